@@ -1,0 +1,22 @@
+"""Structured output from a local language model, with a guarantee."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from structgen.errors import ConstraintError, StructgenError
+
+if TYPE_CHECKING:
+    from structgen.api import Model
+    from structgen.constraint import Constraint
+    from structgen.extraction.task import Task
+
+__all__ = ["Constraint", "ConstraintError", "Model", "StructgenError", "Task"]
+
+# Loaded when first used, so that compiling a grammar never pays for llama.cpp.
+_HOMES = {"Constraint": "constraint", "Model": "api", "Task": "extraction.task"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

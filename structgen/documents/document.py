@@ -1,0 +1,20 @@
+"""One unit of work: a file, an attachment, a row or a line."""
+
+from dataclasses import dataclass
+
+from structgen.records import Failure, Note
+from structgen.text.exact_json import Json
+
+
+@dataclass(frozen=True)
+class Document:
+    """One that could not be read has a `failure` and no text, so that it still gets a record.
+
+    `input` is a row's own cells by column name, or a line's own text.
+    """
+
+    text: str
+    source: str = ""
+    input: Json = None
+    notes: tuple[Note, ...] = ()
+    failure: Failure | None = None

@@ -1,0 +1,128 @@
+"""Rules as a tree. Build nodes with `sequence`, `choice` and `repeat`, which keep it simple."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from structgen.text.charset import CharSet
+
+ROOT = "root"
+
+
+@dataclass(frozen=True, slots=True)
+class Literal:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Chars:
+    """Any one character of a set."""
+
+    members: CharSet
+
+
+@dataclass(frozen=True, slots=True)
+class Ref:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Sequence:
+    items: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    options: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Repeat:
+    """`most` is None where there is no limit. Counts may be of any size."""
+
+    item: Expr
+    least: int
+    most: int | None
+
+
+Expr: TypeAlias = Literal | Chars | Ref | Sequence | Choice | Repeat
+Grammar: TypeAlias = Mapping[str, Expr]
+"""Rules by name. `ROOT` is the start."""
+
+EMPTY = Literal("")
+NEVER = Choice(())
+"""Matches nothing. The constructors fold it away, and it cannot be printed."""
+
+
+def chars(members: CharSet) -> Expr:
+    if not members:
+        return NEVER
+    low, high = members.ranges[0][0], members.ranges[-1][1]
+    return Literal(chr(low)) if low == high else Chars(members)
+
+
+def sequence(*items: Expr) -> Expr:
+    flat: list[Expr] = []
+    for item in items:
+        for part in item.items if isinstance(item, Sequence) else (item,):
+            if isinstance(part, Literal):
+                if flat and isinstance(flat[-1], Literal):
+                    flat[-1] = Literal(flat[-1].text + part.text)
+                elif part.text:
+                    flat.append(part)
+            elif isinstance(part, Choice) and not part.options:
+                return NEVER
+            else:
+                flat.append(part)
+    if len(flat) > 1:
+        return Sequence(tuple(flat))
+    return flat[0] if flat else EMPTY
+
+
+def choice(*options: Expr) -> Expr:
+    nested = (option.options if isinstance(option, Choice) else (option,) for option in options)
+    flat = tuple(dict.fromkeys(part for parts in nested for part in parts))
+    return flat[0] if len(flat) == 1 else Choice(flat)
+
+
+def repeat(item: Expr, least: int = 0, most: int | None = None) -> Expr:
+    if most is not None and most < least:
+        return NEVER
+    if item == NEVER:
+        return NEVER if least else EMPTY
+    if most == 0 or item == EMPTY:
+        return EMPTY
+    return item if least == most == 1 else Repeat(item, least, most)
+
+
+def optional(item: Expr) -> Expr:
+    return repeat(item, 0, 1)
+
+
+class RuleBook:
+    """Collects rules under names that are readable, unique and legal in GBNF."""
+
+    def __init__(self) -> None:
+        self.rules: dict[str, Expr] = {ROOT: NEVER}
+        self._last_suffix: dict[str, int] = {}
+
+    def reserve(self, hint: str) -> Ref:
+        """A new rule named after `hint`, to be defined later so that it can refer to itself."""
+        letters = unicodedata.normalize("NFKD", hint).encode("ascii", "ignore").decode()
+        name = stem = re.sub(r"[^A-Za-z0-9]+", "-", letters).strip("-") or "rule"
+        while name in self.rules:
+            self._last_suffix[stem] = self._last_suffix.get(stem, 1) + 1
+            name = f"{stem}-{self._last_suffix[stem]}"
+        self.rules[name] = NEVER
+        return Ref(name)
+
+    def define(self, rule: Ref, body: Expr) -> Ref:
+        self.rules[rule.name] = body
+        return rule
+
+    def add(self, hint: str, body: Expr) -> Ref:
+        return self.define(self.reserve(hint), body)

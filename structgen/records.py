@@ -1,0 +1,119 @@
+"""What became of one document: its value or its failure, and what is known about either."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Self
+
+from structgen.text.exact_json import Json
+
+RECORD_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that a reader of the result should know, though it is no failure."""
+
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`kind` is unreadable, empty, too-long, cut-off, loop, timeout, invalid or internal."""
+
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True)
+class FieldReport:
+    """How far to trust one value. `confidence` ranks values; it is not a calibrated chance."""
+
+    confidence: float | None
+    span: tuple[int, int] | None = None
+    overruled: bool = False
+    probabilities: Mapping[str, float] | None = None
+
+    def to_json(self) -> Json:
+        ranked = {"probabilities": dict(self.probabilities)} if self.probabilities else {}
+        return {
+            "confidence": self.confidence,
+            "span": self.span and list(self.span),
+            "overruled": self.overruled,
+            **ranked,
+        }
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        confidence, span, ranked = data["confidence"], data["span"], data.get("probabilities")
+        return cls(
+            None if confidence is None else float(confidence),
+            span and (span[0], span[1]),
+            data["overruled"],
+            ranked and {option: float(chance) for option, chance in ranked.items()},
+        )
+
+
+@dataclass(frozen=True)
+class Usage:
+    prompt_tokens: int = 0
+    output_tokens: int = 0
+    attempts: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.prompt_tokens + other.prompt_tokens,
+            self.output_tokens + other.output_tokens,
+            self.attempts + other.attempts,
+        )
+
+
+@dataclass(frozen=True)
+class Record:
+    """With no `error`, `value` satisfies the constraint. `fields` is keyed by JSON Pointer."""
+
+    source: str = ""
+    value: Json = None
+    error: Failure | None = None
+    fields: Mapping[str, FieldReport] = field(default_factory=dict)
+    notes: tuple[Note, ...] = ()
+    model: str = ""
+    usage: Usage = Usage()
+    input: Json = None
+    rejected: Json = None
+    reasoning: str | None = None
+
+    @property
+    def confidence(self) -> float | None:
+        """That of the most doubtful field."""
+        known = (report.confidence for report in self.fields.values())
+        return min((confidence for confidence in known if confidence is not None), default=None)
+
+    def to_json(self) -> Json:
+        occasional = {"input": self.input, "rejected": self.rejected, "reasoning": self.reasoning}
+        return {
+            "version": RECORD_VERSION,
+            "source": self.source,
+            "value": self.value,
+            "error": self.error and asdict(self.error),
+            "fields": {pointer: report.to_json() for pointer, report in self.fields.items()},
+            "notes": [asdict(note) for note in self.notes],
+            "model": self.model,
+            "usage": asdict(self.usage),
+            **{key: value for key, value in occasional.items() if value is not None},
+        }
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        return cls(
+            source=data["source"],
+            value=data["value"],
+            error=data["error"] and Failure(**data["error"]),
+            fields={at: FieldReport.from_json(report) for at, report in data["fields"].items()},
+            notes=tuple(Note(**note) for note in data["notes"]),
+            model=data["model"],
+            usage=Usage(**data["usage"]),
+            input=data.get("input"),
+            rejected=data.get("rejected"),
+            reasoning=data.get("reasoning"),
+        )

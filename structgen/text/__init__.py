@@ -1,0 +1,1 @@
+"""Text with no model and no grammar: encodings, characters, JSON, numbers and dates."""
