@@ -1,0 +1,102 @@
+"""Bytes to text, in whichever encoding they were saved."""
+
+import codecs
+import contextlib
+import re
+
+from structgen.errors import InputError
+
+# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+_CONTROLS = bytes([*range(0x07), *range(0x0E, 0x1B), *range(0x1C, 0x20)])
+_MOST_CONTROLS_IN_TEXT = 0.02  # Compressed or random data has 0.09.
+_SAMPLE_BYTES = 1 << 16
+_NOT_WRITTEN = re.compile("[\x00-\x06\x0e-\x1a\x1c-\x1f\ue000-\uf8ff\ufffd-\uffff]")
+_SEVEN_BIT_JAPANESE = b"\x1b$B"
+_STRAY_BYTES = "structgen-stray-bytes"
+
+
+def decode(data: bytes, declared: str | None = None) -> str:
+    """The text, with no byte order mark and "\\n" ending its lines. InputError for binary data.
+
+    `declared` is the encoding that a page or mail claims; the bytes overrule it where they can.
+    """
+    if wide := wide_encoding(data):
+        return tidy(data.decode(wide, "replace"))
+    data = data.rstrip(b"\0\x1a")  # Padding, and the end-of-file mark of DOS.
+    if b"\0" not in data and _SEVEN_BIT_JAPANESE not in data:
+        with contextlib.suppress(UnicodeDecodeError):
+            return tidy(data.decode())
+    if is_binary(data):
+        raise InputError("The input is binary data, not text.", hint="Save it as UTF-8 text.")
+    return tidy(decode_as(data, narrow_encoding(data, declared)))
+
+
+def tidy(text: str) -> str:
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode_as(data: bytes, encoding: str) -> str:
+    """Never fails: a stray byte in UTF-8 is read as Windows-1252, and elsewhere as U+FFFD."""
+    return data.decode(encoding, _STRAY_BYTES if encoding == "utf-8" else "replace")
+
+
+def is_binary(data: bytes) -> bool:
+    """Whether data that is neither UTF-16 nor UTF-32 has too many control bytes to be text."""
+    sample = data[:_SAMPLE_BYTES]
+    controls = len(sample) - len(sample.translate(None, _CONTROLS))
+    return controls > len(sample) * _MOST_CONTROLS_IN_TEXT
+
+
+def wide_encoding(data: bytes) -> str | None:
+    """The form of UTF-16 or UTF-32 that the data begins in, if any, with or without a mark."""
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    sample = data[:_SAMPLE_BYTES]
+    if b"\0" not in sample:
+        return None
+    shares = {encoding: _ascii_share(sample, encoding) for _, encoding in _MARKS}
+    best = max(shares, key=shares.__getitem__)
+    # ASCII with a stray NUL also reads as UTF-16: as Chinese, with one Latin letter.
+    needed = 0.5 if sample.isascii() and not is_binary(sample.replace(b"\0", b"")) else 0
+    return best if shares[best] > needed else None
+
+
+def narrow_encoding(data: bytes, declared: str | None = None) -> str:
+    """The likeliest encoding of text that is neither UTF-16 nor UTF-32."""
+    if _SEVEN_BIT_JAPANESE in data and data.isascii():
+        return "iso2022_jp_ext"
+    if _is_mostly_utf8(data):
+        return "utf-8"
+    from structgen.text.legacy_encodings import likeliest_encoding
+
+    return likeliest_encoding(data, declared)
+
+
+def _ascii_share(sample: bytes, encoding: str) -> float:
+    text = codecs.getincrementaldecoder(encoding)("replace").decode(sample)
+    if not text or _NOT_WRITTEN.search(text):
+        return 0
+    return len(text.encode("ascii", "ignore")) / len(text)
+
+
+def _is_mostly_utf8(data: bytes) -> bool:
+    """Other encodings seldom form valid sequences by chance, so a few faults do not count."""
+    text = data.decode("utf-8", "replace")
+    faults = text.count("\ufffd")
+    sequences = len(text) - len(text.encode("ascii", "ignore")) - faults
+    return sequences >= 2 * faults
+
+
+def _as_western(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(_STRAY_BYTES, _as_western)
