@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -23,6 +23,13 @@ class Chars:
     """Any one character of a set."""
 
     members: CharSet
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """One token of a model's vocabulary, as GBNF spells it: `<think>`, `<[3-5,9]>`, `!<[1]>`."""
+
+    spelling: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +56,7 @@ class Repeat:
     most: int | None
 
 
-Expr: TypeAlias = Literal | Chars | Ref | Sequence | Choice | Repeat
+Expr: TypeAlias = Literal | Chars | Token | Ref | Sequence | Choice | Repeat
 Grammar: TypeAlias = Mapping[str, Expr]
 """Rules by name. `ROOT` is the start."""
 
@@ -103,11 +110,30 @@ def optional(item: Expr) -> Expr:
     return repeat(item, 0, 1)
 
 
+def parts_of(expr: Expr) -> tuple[Expr, ...]:
+    if isinstance(expr, Sequence):
+        return expr.items
+    if isinstance(expr, Choice):
+        return expr.options
+    return (expr.item,) if isinstance(expr, Repeat) else ()
+
+
+def with_parts(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """`expr` with `change` applied to each of its parts; the same object if none changed."""
+    old = parts_of(expr)
+    new = [change(part) for part in old]
+    if all(before is after for before, after in zip(old, new, strict=True)):
+        return expr
+    if isinstance(expr, Repeat):
+        return repeat(new[0], expr.least, expr.most)
+    return sequence(*new) if isinstance(expr, Sequence) else choice(*new)
+
+
 class RuleBook:
     """Collects rules under names that are readable, unique and legal in GBNF."""
 
-    def __init__(self) -> None:
-        self.rules: dict[str, Expr] = {ROOT: NEVER}
+    def __init__(self, rules: Grammar | None = None) -> None:
+        self.rules: dict[str, Expr] = {ROOT: NEVER, **(rules or {})}
         self._last_suffix: dict[str, int] = {}
 
     def reserve(self, hint: str) -> Ref:
