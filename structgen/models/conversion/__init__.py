@@ -1,0 +1,1 @@
+"""Llama-architecture safetensors to Q8_0 GGUF, with numpy alone."""

@@ -1,0 +1,127 @@
+"""Downloads from the Hugging Face hub, into its own cache. Nothing else here uses the network."""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import HfApi, errors, hf_hub_download
+from tqdm import tqdm
+
+from structgen.errors import ModelError
+from structgen.models import folders
+from structgen.models.interaction import Interaction, Report, format_size
+
+_LISTING_SECONDS = 30
+_ROOM_HINT = "Free some space there, or set HF_HOME to another folder."
+
+
+class HubError(ModelError):
+    """The hub cannot be reached, or will not give what was asked for."""
+
+
+class Repository:
+    """The main branch of a repository. All that is downloaded comes from one commit."""
+
+    def __init__(self, repo: str, ui: Interaction) -> None:
+        self._repo = repo
+        self._ui = ui
+        self._api = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
+        self._commit: str | None = None
+        with self._explained():
+            info = self._api.model_info(repo, files_metadata=True, timeout=_LISTING_SECONDS)
+        self.files = {file.rfilename: file.size or 0 for file in info.siblings or ()}
+
+    def download(self, files: Sequence[str]) -> Path:
+        """Returns the folder in which `files` then lie."""
+        with self._explained():
+            self._require_room(sum(self.files.get(file, 0) for file in files))
+            snapshots = [self._download(file) for file in files]
+        return snapshots[0]
+
+    def _download(self, file: str) -> Path:
+        with self._ui.progress(f"Downloading {self._repo}/{file}") as report:
+            path = hf_hub_download(
+                self._repo,
+                file,
+                revision=self._commit,
+                cache_dir=folders.hub_cache(),
+                endpoint=self._api.endpoint,
+                tqdm_class=_bar_class(report),
+            )
+        snapshot = Path(path).parents[file.count("/")]
+        self._commit = snapshot.name
+        return snapshot
+
+    def _require_room(self, needed: int) -> None:
+        cache = folders.hub_cache()
+        cache.mkdir(parents=True, exist_ok=True)
+        free = shutil.disk_usage(cache).free
+        if needed > free:
+            raise ModelError(
+                f"{self._repo} needs {format_size(needed)}, and {cache} has "
+                f"{format_size(free)} free.",
+                hint=_ROOM_HINT,
+            )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except ModelError:
+            raise
+        except Exception as error:  # Its transports each raise their own kinds.
+            raise self._explain(error) from error
+
+    def _explain(self, error: BaseException) -> ModelError:
+        repo, endpoint = self._repo, self._api.endpoint
+        if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
+            error = error.__cause__
+        if isinstance(error, errors.GatedRepoError):
+            return HubError(
+                f"{repo} is gated: its publisher has to let you in.",
+                hint=f"Ask for access at {endpoint}/{repo}, then set HF_TOKEN to your token.",
+            )
+        if isinstance(error, errors.RepositoryNotFoundError | errors.HFValidationError):
+            return HubError(
+                f"There is no model {repo} on this machine or on the hub.",
+                hint="Check the spelling. If it is private, set HF_TOKEN to your token.",
+            )
+        if isinstance(error, errors.HfHubHTTPError):
+            return HubError(
+                f"The hub would not give {repo}: {endpoint} answered "
+                f"{error.response.status_code} {error.response.reason_phrase}.",
+                hint="Check HF_TOKEN and any proxy, or try again later.",
+            )
+        if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
+            return ModelError(
+                f"Cannot save {repo} in {folders.hub_cache()}: {error.strerror}.", hint=_ROOM_HINT
+            )
+        reason = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+        return HubError(
+            f"Cannot fetch {repo} from {endpoint}: {reason}.",
+            hint="Check the connection, or use a model on disk: see `structgen models list`.",
+        )
+
+
+_DISK_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS, errno.ENOTDIR}
+
+
+def _bar_class(report: Report) -> Any:
+    """A tqdm that draws nothing and tells `report` instead."""
+    bars: list[Any] = []
+
+    class Bar(tqdm):  # type: ignore[type-arg]
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options | {"disable": True})
+            bars.append(self)
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
+            # A Xet download has two bars, for bytes received and bytes written.
+            report(int(max(bar.n for bar in bars)), bars[0].total)
+
+    return Bar

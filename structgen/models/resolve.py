@@ -1,0 +1,142 @@
+"""From a name to a GGUF file. The network is tried last, and only for what is not on disk."""
+
+import difflib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from structgen.errors import ModelError
+from structgen.models import checkpoint, converted, installed, local
+from structgen.models.folders import files_under
+from structgen.models.gguf_files import pick_projector
+from structgen.models.interaction import Interaction
+from structgen.models.names import ALIASES, RepoName
+
+_FIRST_MODEL = {
+    "default": "Qwen3.5 4B, a 3 GB download: the better answers",
+    "small": "SmolLM2 360M, a 0.7 GB download: fast, and often wrong",
+}
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """`name` resolves to `path` again. `repo` is the hub repository that it names, if any."""
+
+    name: str
+    path: Path
+    repo: str | None = None
+
+
+def resolve(name: str | None, *, offline: bool, ui: Interaction | None = None) -> ModelFile:
+    """Finds the model, fetching and converting it if need be. Raises ModelError."""
+    ui = ui or Interaction()
+    name = name or default_name(offline=offline, ui=ui)
+    if path := _as_path(name):
+        return ModelFile(name, local.model_at(path, ui))
+    repo_name = RepoName.parse(name)
+    repo = repo_name.repo if repo_name else None
+    if found := installed.find_installed(name):
+        return ModelFile(name, local.checked_gguf(found.path), repo)
+    if not repo_name:
+        raise _unknown(name)
+    if folder := _checkpoint_of(repo_name):
+        return ModelFile(name, converted.from_repo(repo_name.repo, folder, ui), repo)
+    if _is_offline(offline):
+        raise ModelError(
+            f"The model {name} is not on this machine, and we are told to stay offline.",
+            hint=f"Fetch it first with `structgen models pull {name}`.",
+        )
+    from structgen.models.fetch import fetch_model
+
+    return ModelFile(name, local.checked_gguf(fetch_model(repo_name, ui)), repo)
+
+
+def default_name(*, offline: bool, ui: Interaction | None = None) -> str:
+    """The model to use when none is named. If a person asks for `default`, it is fetched."""
+    ui = ui or Interaction()
+    if is_on_disk("default"):
+        return "default"
+    if not is_on_disk("small") and not _is_offline(offline) and _fetch_default_if_wanted(ui):
+        return "default"
+    ui.notice(
+        "Using the model 'small', which makes many mistakes. For better answers, run "
+        "`structgen models pull default` (3 GB)."
+    )
+    return "small"
+
+
+def is_on_disk(name: str) -> bool:
+    """Whether an alias or a repository's name resolves with no download."""
+    repo_name = RepoName.parse(name)
+    return bool(installed.find_installed(name) or (repo_name and _checkpoint_of(repo_name)))
+
+
+def projector(model: ModelFile, *, offline: bool, ui: Interaction | None = None) -> Path | None:
+    """The file that lets the model see images, from beside it or from its repository.
+
+    None means that it has none, or, offline, that none is on disk.
+    """
+    if found := _projector_on_disk(model):
+        return found
+    if not model.repo or _is_offline(offline) or converted.repos_folder() in model.path.parents:
+        return None
+    from structgen.models.fetch import fetch_projector
+
+    return fetch_projector(model.repo, ui or Interaction())
+
+
+def _projector_on_disk(model: ModelFile) -> Path | None:
+    listed = installed.find_installed(model.name)
+    if listed and listed.projector:
+        return listed.projector
+    if beside := local.projector_beside(model.path):
+        return beside
+    for folder in installed.copies_of(model.repo) if model.repo else ():
+        if file := pick_projector(files_under(folder)):
+            return folder / file
+    return None
+
+
+def _as_path(name: str) -> Path | None:
+    """A name is a path if it exists or looks like one. An alias never is: write ./small."""
+    if name in ALIASES:
+        return None
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's raises for an unknown ~user.
+    names_a_file = name.lower().endswith((".gguf", ".safetensors")) and ":" not in name
+    if os.access(path, os.F_OK) or names_a_file or name.startswith((".", "/", "~")):
+        return path
+    return None
+
+
+def _checkpoint_of(name: RepoName) -> Path | None:
+    if not converted.gives(name.tag):
+        return None
+    return next(filter(checkpoint.is_complete, installed.copies_of(name.repo)), None)
+
+
+def _is_offline(asked: bool) -> bool:
+    return asked or os.environ.get("HF_HUB_OFFLINE", "").lower() in {"1", "on", "yes", "true"}
+
+
+def _fetch_default_if_wanted(ui: Interaction) -> bool:
+    if ui.choose("No model is on this machine yet. Which one to fetch?", _FIRST_MODEL) != "default":
+        return False
+    from structgen.models.hub import HubError
+
+    try:
+        resolve("default", offline=False, ui=ui)
+    except HubError as error:
+        ui.notice(error.message)
+        return False
+    return True
+
+
+def _unknown(name: str) -> ModelError:
+    known = [*ALIASES, *(model.name for model in installed.installed_models())]
+    guesses = difflib.get_close_matches(name.lower(), known, n=1)
+    guess = f"Did you mean {guesses[0]}? " if guesses else ""
+    return ModelError(
+        f"There is no model named {name!r}.",
+        hint=f"{guess}Give a GGUF file, a safetensors folder, ORG/REPO[:QUANT], or a name from "
+        "`structgen models list`.",
+    )
