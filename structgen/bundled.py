@@ -1,0 +1,24 @@
+"""The schemas and grammars that come with structgen."""
+
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+Folder: TypeAlias = Literal["schemas", "grammars"]
+
+_SUFFIXES = {"schemas": ".json", "grammars": ".gbnf"}
+
+
+def names(folder: Folder) -> list[str]:
+    return sorted(path.stem for path in _location(folder).glob(f"*{_SUFFIXES[folder]}"))
+
+
+def find(folder: Folder, name: str) -> Path | None:
+    """By its name, with or without the suffix."""
+    stem = name.removesuffix(_SUFFIXES[folder])
+    return _location(folder) / (stem + _SUFFIXES[folder]) if stem in names(folder) else None
+
+
+def _location(folder: Folder) -> Path:
+    """A wheel holds the folder inside the package; a checkout holds it beside the package."""
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder

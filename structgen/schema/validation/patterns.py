@@ -1,0 +1,104 @@
+"""ECMA-262 patterns, run by regress. A match can take for ever: see validator.py."""
+
+import functools
+import re
+from typing import TYPE_CHECKING
+
+from structgen.errors import ConstraintError
+
+if TYPE_CHECKING:
+    from regress import Regex
+
+_ESCAPE = r"\\(?:[pPu]\{[^}]*\}|.)"
+_TOKEN = re.compile(
+    rf"{_ESCAPE}|\[(?:\\.|[^\]\\])*\]|\(\?P=\w+\)|\(\?P<|\(\?[ims]+\)|\{{\d+(?:,\d*)?\}}|.",
+    re.DOTALL,
+)
+_CLASS_TOKEN = re.compile(rf"{_ESCAPE}|.", re.DOTALL)
+_SHORTHAND_CLASS = re.compile(r"\\[dDsSwWpP]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_RESPELLED = {
+    r"\A": "(?<![^])",
+    r"\Z": "(?![^])",
+    r"\z": "(?![^])",
+    "(?P<": "(?<",
+    "{": r"\{",
+    "}": r"\}",
+    "]": r"\]",
+}
+
+
+def occurs(pattern: str, text: str) -> bool:
+    """JSON Schema's sense of a match: anywhere in the text."""
+    return _compile(pattern, "{}").find(_encodable(text)) is not None
+
+
+def matches_whole(pattern: str, text: str) -> bool:
+    _compile(pattern, "{}")  # `a)(b` would pass once it is wrapped.
+    return _compile(pattern, "^(?:{})$").find(_encodable(text)) is not None
+
+
+def is_pattern(text: str) -> bool:
+    """Whether the text is ECMA-262 as it stands, with none of Python's additions."""
+    from regress import Regex, RegressError
+
+    try:
+        Regex(_encodable(text))
+    except RegressError:
+        return False
+    return True
+
+
+@functools.lru_cache(maxsize=1024)
+def _compile(pattern: str, frame: str) -> "Regex":
+    from regress import Regex, RegressError
+
+    source = frame.format(_translate(_encodable(pattern)))
+    try:
+        return Regex(source, "u")  # `\p` needs this flag, under which some real patterns fail.
+    except RegressError:
+        try:
+            return Regex(source)
+        except RegressError as error:
+            raise ConstraintError(f"The pattern {pattern} is not valid: {error}.") from None
+
+
+def _encodable(text: str) -> str:
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def _translate(pattern: str) -> str:
+    """Respells Python's additions, and the common liberties that the u flag forbids."""
+    written = []
+    # `(?i)` lasts to the end of its group; ECMA-262 has only `(?i:…)`, which must not span a `|`.
+    open_flags: list[list[str]] = [[]]
+    for token in _TOKEN.findall(pattern):
+        if token.startswith("(?P="):
+            written.append(rf"\k<{token[4:-1]}>")
+        elif token.startswith("(?") and token.endswith(")"):
+            open_flags[-1].append(token[:-1] + ":")
+            written.append(open_flags[-1][-1])
+        elif token == "|":
+            written += [")" * len(open_flags[-1]), "|", *open_flags[-1]]
+        elif token == ")" and len(open_flags) > 1:
+            written.append(")" * (len(open_flags.pop()) + 1))
+        elif token.startswith("[") and token.endswith("]"):
+            written.append(_strict_class(token))
+        else:
+            if token.startswith("("):
+                open_flags.append([])
+            written.append(_RESPELLED.get(token) or _strict_escape(token))
+    return "".join(written) + ")" * len(open_flags[0])
+
+
+def _strict_class(source: str) -> str:
+    tokens = _CLASS_TOKEN.findall(source)
+    for index, token in enumerate(tokens):
+        if token == "-" and any(map(_SHORTHAND_CLASS.match, tokens[index - 1 : index + 2])):
+            tokens[index] = r"\-"
+    return "".join(map(_strict_escape, tokens))
+
+
+def _strict_escape(token: str) -> str:
+    needless = len(token) == 2 and token[0] == "\\" and not (token.isascii() and token[1].isalnum())
+    return rf"\u{{{ord(token[1]):x}}}" if needless else token

@@ -1,0 +1,105 @@
+"""YAML as another way to write JSON: YAML 1.2's scalars, exact numbers, and no Python objects."""
+
+import re
+from typing import NoReturn
+
+import yaml
+
+from structgen.text.exact_json import Json, loads
+
+_MOST_REPEATED_VALUES = 100_000
+_CONSTANTS = {
+    **dict.fromkeys(["", "~", "null", "Null", "NULL"]),
+    **dict.fromkeys(["true", "True", "TRUE"], True),
+    **dict.fromkeys(["false", "False", "FALSE"], False),
+}
+_DECIMAL = re.compile(r"(?:\+|(-))?(?=\.?[0-9])([0-9]*)(\.[0-9]*)?([eE][-+]?[0-9]+)?")
+_OTHER_BASE = re.compile(r"0o[0-7]+|0x[0-9a-fA-F]+")
+_STANDARD = "tag:yaml.org,2002:"
+_UNQUOTED = "?"
+_TYPED_TAGS = {_UNQUOTED, *(_STANDARD + name for name in ("null", "bool", "int", "float"))}
+_TAGS = {*_TYPED_TAGS, *(_STANDARD + name for name in ("str", "seq", "map"))}
+
+
+class _Composer(yaml.BaseLoader):
+    """Leaves the type of an unquoted scalar open: PyYAML would decide it by YAML 1.1."""
+
+
+_Composer.add_implicit_resolver(_UNQUOTED, re.compile(""), None)  # type: ignore[no-untyped-call]
+
+
+def load_yaml(text: str) -> Json:
+    """`no`, `on` and `2026-01-01` are strings, and so is every key.
+
+    Raises ValueError, with the line and column.
+    """
+    try:
+        root = yaml.compose(text, _Composer)
+        return None if root is None else _Builder().build(root)
+    except yaml.MarkedYAMLError as error:
+        _refuse(error.problem_mark, ", ".join(filter(None, [error.context, error.problem])))
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise ValueError(f"line {line}: YAML cannot hold U+{error.character:04X}") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply, or an alias refers to itself") from None
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self._built: set[yaml.Node] = set()
+        self._repeats = 0
+
+    def build(self, node: yaml.Node) -> Json:
+        self._repeats += node in self._built
+        self._built.add(node)
+        if self._repeats > _MOST_REPEATED_VALUES:
+            _refuse(node.start_mark, f"aliases repeat more than {_MOST_REPEATED_VALUES:,} values")
+        if node.tag not in _TAGS:
+            _refuse(node.start_mark, f"the tag {node.tag} is not supported")
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.build(item) for item in node.value]
+        return _typed(node.value) if node.tag in _TYPED_TAGS else _joined_surrogates(node.value)
+
+    def _mapping(self, node: yaml.MappingNode) -> Json:
+        inherited: dict[str, Json] = {}
+        own: dict[str, Json] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                _refuse(key.start_mark, "a key must be text")
+            if key.value == "<<" and key.tag == _UNQUOTED:
+                inherited = self._merged(value) | inherited
+            elif key.value in own:
+                _refuse(key.start_mark, f"the key {key.value} appears twice")
+            else:
+                own[_joined_surrogates(key.value)] = self.build(value)
+        return inherited | own
+
+    def _merged(self, node: yaml.Node) -> dict[str, Json]:
+        built = self.build(node)
+        merged: dict[str, Json] = {}
+        for source in built if isinstance(built, list) else [built]:
+            if not isinstance(source, dict):
+                _refuse(node.start_mark, "<< can merge only mappings")
+            merged |= {key: value for key, value in source.items() if key not in merged}
+        return merged
+
+
+def _typed(text: str) -> Json:
+    if number := _DECIMAL.fullmatch(text):
+        sign, whole, fraction, exponent = number.groups("")
+        fraction = ".0" if fraction == "." else fraction
+        return loads(sign + (whole.lstrip("0") or "0") + fraction + exponent)
+    return int(text, 0) if _OTHER_BASE.fullmatch(text) else _CONSTANTS.get(text, text)
+
+
+def _joined_surrogates(text: str) -> str:
+    """PyYAML reads JSON's `\\ud83d\\ude00` as two characters."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _refuse(mark: yaml.Mark | None, problem: str) -> NoReturn:
+    where = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
+    raise ValueError(where + problem) from None
