@@ -1,0 +1,82 @@
+"""Stdout holds answers and nothing else; everything said to a person goes to stderr."""
+
+import re
+import sys
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from structgen.errors import OutputError, StructgenError
+from structgen.text import exact_json
+from structgen.text.exact_json import Json
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+# C0 and C1 controls but tab and newline, bidirectional overrides, and undecodable file names.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@dataclass
+class Loudness:
+    quiet: bool = False
+    verbose: bool = False
+
+
+loudness = Loudness()
+
+
+def printable(text: str) -> str:
+    """The text with each character that could command a terminal spelled as a JSON escape."""
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+@cache
+def stderr() -> "Console":
+    """For tables and progress. It reads no markup, so users' text stays text."""
+    from rich.console import Console
+
+    return Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def emit(text: str, *, end: str = "\n") -> None:
+    """Writes to stdout as UTF-8, at once: exactly when piped, harmlessly on a terminal."""
+    shown = printable(text) if sys.stdout.isatty() else text
+    try:
+        sys.stdout.buffer.write((shown + end).encode(errors="backslashreplace"))
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise OutputError(f"Cannot write to stdout: {error.strerror}.") from error
+
+
+def emit_json(value: Json, *, pretty: bool = False) -> None:
+    """On one line when piped, unless `pretty`; indented and coloured on a terminal."""
+    if not sys.stdout.isatty():
+        emit(exact_json.dumps(value, indent=2 if pretty else None))
+        return
+    from rich.console import Console
+    from rich.highlighter import JSONHighlighter
+
+    text = printable(exact_json.dumps(value, indent=2))
+    Console(soft_wrap=True).print(JSONHighlighter()(text))
+
+
+def notice(text: str) -> None:
+    """One line on stderr, unless --quiet."""
+    if not loudness.quiet:
+        _say(text, "dim")
+
+
+def report(error: StructgenError) -> None:
+    _say(f"error: {error.message}", "red")
+    if error.hint:
+        _say(error.hint, "")
+
+
+def _say(text: str, style: str) -> None:
+    if sys.stderr.isatty():
+        stderr().print(printable(text), style=style, soft_wrap=True)
+    else:
+        print(printable(text), file=sys.stderr, flush=True)

@@ -1,0 +1,148 @@
+"""The options that name a constraint."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from structgen import bundled
+from structgen.errors import ConstraintError, InputError, UsageError
+from structgen.text.files import read_text
+
+if TYPE_CHECKING:
+    from structgen.constraint import Constraint
+
+
+def _option(name: str, text: str, **details: Any) -> Any:
+    return typer.Option(name, help=text, rich_help_panel="Constraint", **details)
+
+
+@dataclass(frozen=True)
+class ConstraintOptions:
+    schema: Annotated[
+        str | None,
+        _option(
+            "--schema",
+            "A JSON Schema: a JSON or YAML file, inline JSON, a bundled name, module:Class, "
+            "or the shorthand 'name, age int'.",
+            metavar="SCHEMA",
+        ),
+    ] = None
+    regex: Annotated[str | None, _option("--regex", "A pattern, matched in full.")] = None
+    choice: Annotated[list[str] | None, _option("--choice", "An allowed answer; repeat it.")] = None
+    choices: Annotated[
+        Path | None, _option("--choices", "Allowed answers, one a line.", metavar="FILE")
+    ] = None
+    grammar: Annotated[
+        str | None, _option("--grammar", "A GBNF file, or a bundled name.", metavar="GBNF")
+    ] = None
+    many: Annotated[bool, _option("--many", "Ask for a list of values of the schema.")] = False
+    faithful: Annotated[
+        bool, _option("--faithful", "Admit every valid value, undeclared keys included.")
+    ] = False
+    strict: Annotated[
+        bool, _option("--strict", "Refuse a keyword that the grammar cannot hold.")
+    ] = False
+    must_say: Annotated[
+        list[str] | None, _option("--must-say", "A phrase that the text must hold; repeat it.")
+    ] = None
+    never_say: Annotated[
+        list[str] | None, _option("--never-say", "A phrase that the text may not hold; repeat it.")
+    ] = None
+    max_words: Annotated[
+        int | None, _option("--max-words", "The most words in the text.", min=1)
+    ] = None
+    task: Annotated[
+        Path | None,
+        _option("--task", "YAML with a constraint and options by their long names.", metavar="FILE"),
+    ] = None
+    schema_is_shared: Annotated[bool, typer.Option(hidden=True)] = False
+    """Set for a schema that a task file names, which may not import code."""
+
+    def build(self) -> "Constraint | None":
+        """None where the answer is free text."""
+        self._check_combination()
+        constraint = self._compile()
+        if self.strict and constraint and constraint.unenforced:
+            found = "".join(f"\n  {at}: {why}" for at, why in constraint.unenforced.items())
+            raise ConstraintError(
+                f"The grammar cannot hold all of the constraint:{found}",
+                hint="Without --strict, the rest is checked once the answer is written.",
+            )
+        return constraint
+
+    def require(self) -> "Constraint":
+        constraint = self.build()
+        if constraint is None:
+            raise UsageError(
+                "This command needs a constraint.",
+                hint="Give --schema, --regex, --choice, --choices or --grammar.",
+            )
+        return constraint
+
+    @property
+    def _has_word_rules(self) -> bool:
+        return bool(self.must_say or self.never_say or self.max_words)
+
+    def _check_combination(self) -> None:
+        kinds = ("schema", "regex", "choice", "choices", "grammar")
+        given = [f"--{kind}" for kind in kinds if getattr(self, kind) not in (None, [])]
+        if len(given) > 1:
+            raise UsageError(f"{' and '.join(given)} cannot be used together.", hint="Give one.")
+        if self.many and self.schema is None:
+            raise UsageError("--many needs --schema.")
+        if self._has_word_rules and given not in ([], ["--regex"]):
+            raise UsageError(
+                f"--must-say, --never-say and --max-words do not go with {given[0]}.",
+                hint="In a schema, put x-must-say or x-never-say on a string field.",
+            )
+
+    def _compile(self) -> "Constraint | None":
+        from structgen.constraint import Constraint
+
+        if self._has_word_rules:
+            must, never = self.must_say or (), self.never_say or ()
+            return Constraint.from_words(must, never, self.max_words, pattern=self.regex)
+        if self.schema is not None:
+            return self._from_schema(self.schema)
+        if self.regex is not None:
+            return Constraint.from_regex(self.regex)
+        if self.choices:
+            return Constraint.from_choices(_read_choices(self.choices))
+        if self.choice:
+            return Constraint.from_choices(self.choice)
+        if self.grammar is not None:
+            return Constraint.from_gbnf(_read_grammar(self.grammar))
+        return None
+
+    def _from_schema(self, argument: str) -> "Constraint":
+        from structgen.constraint import Constraint
+        from structgen.schema.sources import list_of, load_schema
+
+        loaded = load_schema(argument, allow_code=not self.schema_is_shared)
+        schema = list_of(loaded.schema) if self.many else loaded.schema
+        return Constraint.from_schema(schema, faithful=self.faithful, base=loaded.base)
+
+
+def _read_choices(path: Path) -> list[str]:
+    lines = _read(path, "choices file").split("\n")
+    return [line.strip() for line in lines if line.strip()]
+
+
+def _read_grammar(name: str) -> str:
+    path = Path(name) if os.path.isfile(name) else bundled.find("grammars", name)  # noqa: PTH113
+    if path is None:
+        raise ConstraintError(
+            f"{name!r} is neither a GBNF file nor a bundled grammar.",
+            hint=f"The bundled ones are {', '.join(bundled.names('grammars'))}.",
+        )
+    return _read(path, "grammar file")
+
+
+def _read(path: Path, what: str) -> str:
+    try:
+        return read_text(path, what=what)
+    except InputError as error:
+        raise ConstraintError(error.message, hint=error.hint) from error

@@ -1,0 +1,1 @@
+"""Models that answer requests. An engine knows nothing of JSON."""

@@ -1,0 +1,176 @@
+"""The seam between extraction and whatever runs the model."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Protocol
+
+from structgen.errors import UsageError
+
+if TYPE_CHECKING:
+    from structgen.constraint import Constraint
+
+
+@dataclass(frozen=True)
+class Message:
+    """`content` is always text to the model, whatever chat markers it spells."""
+
+    role: str
+    content: str
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """`shared` counts the characters of content, from the first, that other prompts have too.
+
+    `opening` is what the model is made to say before the answer, outside the constraint.
+    `thought` is None with thinking off, empty while the model is to think in a block of its
+    own, and afterwards what it thought there.
+    """
+
+    messages: tuple[Message, ...]
+    shared: int = 0
+    raw: bool = False
+    opening: str = ""
+    thought: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """Truncation by `top_k`, `top_p` and `min_p` applies to the tokens that the grammar allows."""
+
+    temperature: float = 0.0
+    top_k: int | None = None
+    top_p: float = 1.0
+    min_p: float = 0.0
+    seed: int | None = None
+    max_tokens: int = 2048
+    timeout: float | None = None
+    stop: tuple[str, ...] = ()
+    logit_bias: Mapping[str, float] = field(default_factory=dict)
+    beams: int = 1
+
+    def __post_init__(self) -> None:
+        rules = {
+            "temperature must be from 0 to 100": 0 <= self.temperature <= 100,
+            "top-k must be at least 1": self.top_k is None or self.top_k >= 1,
+            "top-p must be above 0 and at most 1": 0 < self.top_p <= 1,
+            "min-p must be from 0 to 1": 0 <= self.min_p <= 1,
+            "seed must not be negative": self.seed is None or self.seed >= 0,
+            "max-tokens must be at least 1": self.max_tokens >= 1,
+            "timeout must be above 0": self.timeout is None or self.timeout > 0,
+            "stop must not be empty": all(self.stop),
+            "beams must be from 1 to 32": 1 <= self.beams <= 32,
+            "beams needs a temperature of 0": self.beams == 1 or self.temperature == 0,
+        }
+        for rule, holds in rules.items():
+            if not holds:
+                raise UsageError(f"--{rule}.")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One of the leading tokens at a step, with its chance before and after the mask."""
+
+    text: str
+    logit: float
+    before: float
+    after: float
+    allowed: bool
+    taken: bool
+
+
+@dataclass(frozen=True)
+class Step:
+    """One token of an answer, which holds its characters from `start` to `end`.
+
+    `logprob` is the model's own, before the mask, and None for a token that was forced.
+    `wanted` is the text of the model's favourite where the grammar overruled it.
+    """
+
+    start: int
+    end: int
+    logprob: float | None
+    wanted: str | None = None
+    leaders: tuple[Candidate, ...] = ()
+
+
+Observer = Callable[[str], bool]
+"""Is shown the answer as it grows, and halts it by returning True."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """`begun` is the start of the answer, already settled, which the constraint must allow.
+
+    The answer will not be any text in `avoid`. With `offsets`, the constraint's choices are
+    scored whole instead of written: each by its log-probability less its offset, if it has one.
+    Those that fall more than `margin` behind the best are dropped unfinished.
+    """
+
+    prompt: Prompt
+    constraint: "Constraint | None" = None
+    sampling: Sampling = field(default_factory=Sampling)
+    observer: Observer | None = None
+    begun: str = ""
+    avoid: tuple[str, ...] = ()
+    trace: bool = False
+    offsets: Mapping[str, float] | None = None
+    margin: float = float("inf")
+
+
+class Ending(Enum):
+    COMPLETE = auto()
+    STOP_TEXT = auto()
+    HALTED = auto()
+    MAX_TOKENS = auto()
+    CONTEXT_FULL = auto()
+    TIMEOUT = auto()
+    TOO_LONG = auto()
+    DEAD_END = auto()
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`seconds` runs from when the model began on it. `scores` is for choices scored whole."""
+
+    text: str
+    ending: Ending
+    prompt_tokens: int
+    steps: tuple[Step, ...] = ()
+    seconds: float = 0.0
+    scores: Mapping[str, float] = field(default_factory=dict)
+
+
+class Engine(Protocol):
+    """Works on many requests at once, a little at each `poll`."""
+
+    @property
+    def name(self) -> str:
+        """For a record's `model`."""
+
+    @property
+    def capacity(self) -> int:
+        """How many requests it can usefully hold at once."""
+
+    @property
+    def context_limit(self) -> int:
+        """The most tokens in a prompt and its answer together."""
+
+    @property
+    def thinks(self) -> bool:
+        """Whether the model has a thinking block of its own."""
+
+    def render(self, prompt: Prompt) -> str: ...
+
+    def count_tokens(self, prompt: Prompt) -> int: ...
+
+    def submit(self, request: Request, *, follow_up: bool = False) -> int:
+        """Returns a ticket. A follow-up goes first, while what it continues is still cached."""
+
+    def poll(self) -> list[tuple[int, Answer]]:
+        """Does one step of work, and returns the answers that it finished, by ticket."""
+
+    def cancel(self, ticket: int) -> None: ...
+
+    def close(self) -> None: ...

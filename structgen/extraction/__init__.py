@@ -1,0 +1,1 @@
+"""From a task and a document to a checked record."""

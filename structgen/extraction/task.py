@@ -1,0 +1,86 @@
+"""What is asked of a model, for one document or for a million."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, field
+from typing import TYPE_CHECKING
+
+from structgen.engine.protocol import Message, Sampling
+from structgen.errors import UsageError
+from structgen.extraction.requirements import Requirement
+from structgen.text import exact_json
+from structgen.text.exact_json import Json
+
+if TYPE_CHECKING:
+    from structgen.constraint import Constraint
+
+
+@dataclass(frozen=True)
+class Example:
+    """A document and its right answer, shown to the model."""
+
+    text: str
+    gold: Json
+
+
+@dataclass(frozen=True)
+class Task:
+    """The fields are the command line's options of the same names.
+
+    With no constraint the answer is free text. `choice_means` comes from `Model.calibrate`.
+    """
+
+    constraint: "Constraint | None" = None
+    prompt: str = ""
+    _: KW_ONLY
+    system: str = ""
+    examples: Sequence[Example] = ()
+    messages: Sequence[Message] = ()
+    raw: bool = False
+    sampling: Sampling = field(default_factory=Sampling)
+    verbatim: bool = False
+    locale: str | None = None
+    think: int = 0
+    rank: bool = False
+    calibrate: bool = False
+    choice_means: Mapping[str, float] | None = None
+    require: Sequence[Requirement] = ()
+    retries: int = 2
+    split: bool = False
+
+    def __post_init__(self) -> None:
+        kind = self.constraint and self.constraint.kind
+        if self.verbatim and kind != "schema":
+            raise UsageError("--verbatim holds the fields of a schema.", hint="Give --schema.")
+        if self.split and kind != "schema":
+            raise UsageError("--split merges the fields of a schema.", hint="Give --schema.")
+        if self.ranks and kind != "choices":
+            raise UsageError("--rank and --calibrate score choices.", hint="Give --choice.")
+        if self.ranks and (self.sampling.beams > 1 or self.sampling.temperature > 0):
+            raise UsageError("--rank and --calibrate do not go with --beams or --temperature.")
+        if self.raw and (self.examples or self.messages or self.system):
+            raise UsageError("--raw leaves no place for --system, --examples or --messages.")
+
+    @property
+    def ranks(self) -> bool:
+        return self.rank or self.calibrate
+
+    def fingerprint(self) -> str:
+        """Changes when the answers may. Stores keep it, so a default must never alter it."""
+        default = Task()._settings()
+        changed = {name: value for name, value in self._settings().items() if value != default[name]}
+        text = exact_json.dumps(dict(sorted(changed.items())))
+        return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+    def _settings(self) -> dict[str, Json]:
+        sampling = asdict(self.sampling)
+        del sampling["timeout"]
+        simple = ("prompt", "system", "raw", "verbatim", "locale", "think", "rank", "calibrate")
+        return {
+            **{name: getattr(self, name) for name in (*simple, "retries", "split")},
+            **{name: repr(value) for name, value in sampling.items()},
+            "constraint": self.constraint and self.constraint.identity,
+            "examples": [[example.text, example.gold] for example in self.examples],
+            "messages": [[message.role, message.content] for message in self.messages],
+            "require": [[rule.expression, rule.message] for rule in self.require],
+        }
