@@ -14,7 +14,7 @@ def fetch_model(name: RepoName, ui: Interaction) -> Path:
     repository = Repository(name.repo, ui)
     files = list(repository.files)
     if file := pick_model(files, name.tag):
-        return repository.download(parts_of(file)) / file
+        return repository.download(parts_of(file), file) / file
     tags = [tag_of(model, files) for model in models_among(files)]
     if checkpoint.has_weights(files):
         if converted.gives(name.tag):
@@ -28,7 +28,7 @@ def fetch_model(name: RepoName, ui: Interaction) -> Path:
 def fetch_projector(repo: str, ui: Interaction) -> Path | None:
     repository = Repository(repo, ui)
     file = pick_projector(repository.files)
-    return repository.download([file]) / file if file else None
+    return repository.download([file], file) / file if file else None
 
 
 def _fetch_checkpoint(repository: Repository) -> Path:
@@ -38,6 +38,6 @@ def _fetch_checkpoint(repository: Repository) -> Path:
     describing = [file for file in checkpoint.DESCRIBING_FILES if file in repository.files]
     if not describing:
         raise UnconvertibleError("it has no config.json")
-    folder = repository.download(describing)
+    folder = repository.download(describing, "the tokenizer")
     check_convertible(folder)
-    return repository.download(checkpoint.weight_files(folder))
+    return repository.download(checkpoint.weight_files(folder), "the weights")

@@ -16,6 +16,7 @@ from structgen.models import folders
 from structgen.models.interaction import Interaction, Report, format_size
 
 _LISTING_SECONDS = 30
+_DISK_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS, errno.ENOTDIR}
 _ROOM_HINT = "Free some space there, or set HF_HOME to another folder."
 
 
@@ -35,23 +36,25 @@ class Repository:
             info = self._api.model_info(repo, files_metadata=True, timeout=_LISTING_SECONDS)
         self.files = {file.rfilename: file.size or 0 for file in info.siblings or ()}
 
-    def download(self, files: Sequence[str]) -> Path:
-        """Returns the folder in which `files` then lie."""
+    def download(self, files: Sequence[str], what: str) -> Path:
+        """Returns the folder in which `files` then lie. `what` names them for a person."""
+        expected = sum(self.files.get(file, 0) for file in files)
         with self._explained():
-            self._require_room(sum(self.files.get(file, 0) for file in files))
-            snapshots = [self._download(file) for file in files]
+            self._require_room(expected)
+            with self._ui.progress(f"Downloading {what} of {self._repo}") as report:
+                tally = _Tally(report, expected)
+                snapshots = [self._download(file, tally) for file in files]
         return snapshots[0]
 
-    def _download(self, file: str) -> Path:
-        with self._ui.progress(f"Downloading {self._repo}/{file}") as report:
-            path = hf_hub_download(
-                self._repo,
-                file,
-                revision=self._commit,
-                cache_dir=folders.hub_cache(),
-                endpoint=self._api.endpoint,
-                tqdm_class=_bar_class(report),
-            )
+    def _download(self, file: str, tally: "_Tally") -> Path:
+        path = hf_hub_download(
+            self._repo,
+            file,
+            revision=self._commit,
+            cache_dir=folders.hub_cache(),
+            endpoint=self._api.endpoint,
+            tqdm_class=tally.next_file(),
+        )
         snapshot = Path(path).parents[file.count("/")]
         self._commit = snapshot.name
         return snapshot
@@ -107,21 +110,34 @@ class Repository:
         )
 
 
-_DISK_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS, errno.ENOTDIR}
+class _Tally:
+    """Adds up the downloads of several files, which huggingface_hub tells only to a tqdm."""
 
+    def __init__(self, report: Report, expected: int) -> None:
+        self._report = report
+        self._expected = expected
+        self._files: list[list[Any]] = []
 
-def _bar_class(report: Report) -> Any:
-    """A tqdm that draws nothing and tells `report` instead."""
-    bars: list[Any] = []
+    def next_file(self) -> Any:
+        """A class of bar that draws nothing."""
+        bars: list[Any] = []
+        self._files.append(bars)
+        changed = self._changed
 
-    class Bar(tqdm):  # type: ignore[type-arg]
-        def __init__(self, **options: Any) -> None:
-            super().__init__(**options | {"disable": True})
-            bars.append(self)
+        class Bar(tqdm):  # type: ignore[type-arg]
+            def __init__(self, **options: Any) -> None:
+                super().__init__(**options | {"disable": True})
+                bars.append(self)
 
-        def update(self, n: float | None = 1) -> None:
-            self.n += n or 0
-            # A Xet download has two bars, for bytes received and bytes written.
-            report(int(max(bar.n for bar in bars)), bars[0].total)
+            def update(self, n: float | None = 1) -> None:
+                self.n += n or 0
+                changed()
 
-    return Bar
+        return Bar
+
+    def _changed(self) -> None:
+        started = [bars for bars in self._files if bars]
+        # A Xet download has two bars, for bytes received and bytes written.
+        done = sum(max(bar.n for bar in bars) for bars in started)
+        total = self._expected or sum(bars[0].total or 0 for bars in started)
+        self._report(int(done), total or None)

@@ -10,6 +10,7 @@ from structgen.models import converted, folders
 from structgen.models.gguf_files import models_among, parts_of, pick_model, tag_of
 from structgen.models.names import RepoName
 
+OLLAMA = "Ollama"
 _OLLAMA_WEIGHTS = "application/vnd.ollama.image.model"
 _OLLAMA_PROJECTOR = "application/vnd.ollama.image.projector"
 
@@ -47,33 +48,31 @@ def installed_models() -> list[Installed]:
 
 def find_installed(name: str) -> Installed | None:
     repo_name = RepoName.parse(name)
-    if repo_name and (path := _gguf_of(repo_name)):
-        return Installed(name, "", path)
-    spellings = {name.lower(), f"{name}:latest".lower(), f"hf.co/{repo_name}".lower()}
+    if repo_name and (model := _gguf_of(repo_name)):
+        return model
+    spellings = [name, f"hf.co/{repo_name}"] if repo_name else [name]
+    wanted = {f"{spelling}{tag}".lower() for spelling in spellings for tag in ("", ":latest")}
     others = (*_loose_files(), *_ollama_models())
-    return next((model for model in others if model.name.lower() in spellings), None)
+    return next((model for model in others if model.name.lower() in wanted), None)
 
 
-def copies_of(repo: str) -> list[Path]:
-    return [copy.folder for copy in _repo_copies() if copy.repo.lower() == repo.lower()]
+def copies_of(repo: str) -> list[RepoCopy]:
+    return [copy for copy in _repo_copies() if copy.repo.lower() == repo.lower()]
 
 
-def _gguf_of(name: RepoName) -> Path | None:
-    for folder in copies_of(name.repo):
-        if file := pick_model(folders.files_under(folder), name.tag):
-            return folder / file
+def _gguf_of(name: RepoName) -> Installed | None:
+    for copy in copies_of(name.repo):
+        if file := pick_model(folders.files_under(copy.folder), name.tag):
+            return Installed(str(name), copy.origin, copy.folder / file)
     # Older builds of llama.cpp wrote ORG_REPO_FILE.gguf straight into their cache.
     prefix = name.repo.replace("/", "_").lower() + "_"
     loose = {
-        model.path.name[len(prefix) :]: model.path
-        for model in _loose_files()
-        if model.path.name.lower().startswith(prefix)
+        path.name[len(prefix) :]: path
+        for path in folders.entries_of(folders.llama_cpp_cache())
+        if path.name.lower().startswith(prefix)
     }
-    file = pick_model(
-        (part for first in loose for part in parts_of(first)),
-        name.tag,
-    )
-    return loose[file] if file else None
+    file = pick_model(loose, name.tag)
+    return Installed(str(name), "llama.cpp", loose[file]) if file else None
 
 
 def _in_repo_copies() -> Iterator[Installed]:
@@ -128,7 +127,7 @@ def _ollama_models() -> Iterator[Installed]:
                 model, _, tag = manifest.rpartition("/")
                 model = model.removeprefix("registry.ollama.ai/").removeprefix("library/")
                 weights, projector = blobs[_OLLAMA_WEIGHTS], blobs.get(_OLLAMA_PROJECTOR)
-                yield Installed(f"{model}:{tag}", "Ollama", weights, projector)
+                yield Installed(f"{model}:{tag}", OLLAMA, weights, projector)
 
 
 def _ollama_blobs(root: Path, manifest: str) -> dict[str, Path]:

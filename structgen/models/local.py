@@ -36,7 +36,7 @@ def model_at(path: Path, ui: Interaction) -> Path:
 
 def checked_gguf(path: Path) -> Path:
     """The first part of the model, once every part is seen to be there and to be GGUF."""
-    if is_projector(path.name) and path.name.lower().startswith("mmproj"):
+    if path.name.lower().startswith("mmproj"):
         raise ModelError(
             f"{path} is a vision projector, not a model.",
             hint="Give it to --mmproj, and the model that goes with it to --model.",

@@ -36,6 +36,7 @@ def resolve(name: str | None, *, offline: bool, ui: Interaction | None = None) -
     repo_name = RepoName.parse(name)
     repo = repo_name.repo if repo_name else None
     if found := installed.find_installed(name):
+        repo = None if found.origin == installed.OLLAMA else repo
         return ModelFile(name, local.checked_gguf(found.path), repo)
     if not repo_name:
         raise _unknown(name)
@@ -43,7 +44,7 @@ def resolve(name: str | None, *, offline: bool, ui: Interaction | None = None) -
         return ModelFile(name, converted.from_repo(repo_name.repo, folder, ui), repo)
     if _is_offline(offline):
         raise ModelError(
-            f"The model {name} is not on this machine, and we are told to stay offline.",
+            f"The model {name} is not on this machine, and --offline or HF_HUB_OFFLINE is set.",
             hint=f"Fetch it first with `structgen models pull {name}`.",
         )
     from structgen.models.fetch import fetch_model
@@ -91,9 +92,9 @@ def _projector_on_disk(model: ModelFile) -> Path | None:
         return listed.projector
     if beside := local.projector_beside(model.path):
         return beside
-    for folder in installed.copies_of(model.repo) if model.repo else ():
-        if file := pick_projector(files_under(folder)):
-            return folder / file
+    for copy in installed.copies_of(model.repo) if model.repo else ():
+        if file := pick_projector(files_under(copy.folder)):
+            return copy.folder / file
     return None
 
 
@@ -111,7 +112,8 @@ def _as_path(name: str) -> Path | None:
 def _checkpoint_of(name: RepoName) -> Path | None:
     if not converted.gives(name.tag):
         return None
-    return next(filter(checkpoint.is_complete, installed.copies_of(name.repo)), None)
+    folders = (copy.folder for copy in installed.copies_of(name.repo))
+    return next(filter(checkpoint.is_complete, folders), None)
 
 
 def _is_offline(asked: bool) -> bool:

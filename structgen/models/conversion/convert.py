@@ -49,7 +49,7 @@ def _architecture(folder: Path) -> tuple[Llama, Vision | None]:
     name = (config.get("architectures") or [config.get("model_type")])[0]
     sees = name in _WITH_VISION and config["text_config"].get("model_type", "llama") == "llama"
     if config and not sees and name not in _TEXT_ONLY:
-        raise UnconvertibleError(f"its architecture is {name}, and we convert only Llama")
+        raise UnconvertibleError(f"its architecture is {name}, and structgen converts only Llama")
     for file in REQUIRED_FILES:
         if not (folder / file).is_file():
             raise UnconvertibleError(f"it has no {file}")
@@ -83,4 +83,4 @@ def _settings_understood() -> Iterator[None]:
     except KeyError as error:
         raise UnconvertibleError(f"its settings do not give {error}") from error
     except (TypeError, ValueError, AttributeError, ArithmeticError, struct.error) as error:
-        raise UnconvertibleError(f"its settings make no sense to us ({error})") from error
+        raise UnconvertibleError(f"its settings make no sense ({error})") from error

@@ -61,7 +61,9 @@ def splitting_of(tokenizer: Settings) -> Splitting:
     for known, splitting in _KNOWN:
         if _same_steps(steps, known) and _merges_alike(model, splitting):
             return splitting
-    raise UnconvertibleError("its tokenizer splits text in a way that we cannot match exactly")
+    raise UnconvertibleError(
+        "its tokenizer splits text in a way that structgen cannot match exactly"
+    )
 
 
 def _steps(stage: Settings | None) -> list[Settings]:

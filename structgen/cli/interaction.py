@@ -1,0 +1,64 @@
+"""Notices, the first-run question and progress bars, for whoever is at the terminal."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from structgen.cli import console
+from structgen.models.interaction import Interaction, Report
+
+_TERMINAL = Path("/dev/tty")
+
+
+class TerminalInteraction(Interaction):
+    def notice(self, message: str) -> None:
+        console.notice(message)
+
+    def choose(self, question: str, options: Mapping[str, str]) -> str | None:
+        """Asks on the terminal itself, since stdin may be the document. The first is Enter's."""
+        if not sys.stderr.isatty() or console.loudness.quiet or not _in_foreground():
+            return None
+        screen = console.stderr()
+        screen.print(question)
+        for name, description in options.items():
+            screen.print(f"  {name:<9}{description}")
+        names = list(options)
+        with _TERMINAL.open(encoding="utf-8", errors="replace") as keyboard:
+            while True:
+                screen.print(f"Model [{names[0]}]: ", end="")
+                if not (line := keyboard.readline()):
+                    raise KeyboardInterrupt
+                typed = line.strip().lower()
+                if chosen := [name for name in names if name.startswith(typed)]:
+                    return chosen[0]
+
+    @contextmanager
+    def progress(self, label: str) -> Iterator[Report]:
+        if console.loudness.quiet or not sys.stderr.isatty():
+            console.notice(label)
+            yield lambda done, total: None
+            return
+        from rich import progress
+
+        with progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.DownloadColumn(),
+            progress.TimeRemainingColumn(),
+            console=console.stderr(),
+            transient=True,
+            redirect_stdout=False,
+        ) as bar:
+            task = bar.add_task(console.printable(label), total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _in_foreground() -> bool:
+    """A background job, or one with no terminal of its own, would wait for an answer forever."""
+    try:
+        with _TERMINAL.open("rb") as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
