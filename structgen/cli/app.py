@@ -14,6 +14,10 @@ from structgen.errors import UsageError
 # Each is a module here that holds a function, or a Typer of subcommands, under the same name.
 COMMANDS = (
     "run",
+    "text",
+    "batch",
+    "export",
+    "models",
 )
 
 _OWN_OPTIONS = ("-h", "--help", "--version", "--install-completion", "--show-completion")

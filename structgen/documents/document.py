@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from structgen.errors import InputError
 from structgen.records import Failure, Note
 from structgen.text.exact_json import Json
 
@@ -18,3 +19,9 @@ class Document:
     input: Json = None
     notes: tuple[Note, ...] = ()
     failure: Failure | None = None
+
+
+def failed(source: str, error: InputError | OSError, content: Json = None) -> Document:
+    if isinstance(error, OSError):
+        error = InputError(f"Reading failed: {error.strerror or error}.")
+    return Document("", source, content, failure=Failure(error.kind, str(error)))

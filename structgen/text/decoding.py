@@ -1,7 +1,6 @@
 """Bytes to text, in whichever encoding they were saved."""
 
 import codecs
-import contextlib
 import re
 
 from structgen.errors import InputError
@@ -18,6 +17,7 @@ _MOST_CONTROLS_IN_TEXT = 0.02  # Compressed or random data has 0.09.
 _SAMPLE_BYTES = 1 << 16
 _NOT_WRITTEN = re.compile("[\x00-\x06\x0e-\x1a\x1c-\x1f\ue000-\uf8ff\ufffd-\uffff]")
 _SEVEN_BIT_JAPANESE = b"\x1b$B"
+_PADDING = b"\0\x1a"  # With the end-of-file mark of DOS.
 _STRAY_BYTES = "structgen-stray-bytes"
 
 
@@ -26,31 +26,39 @@ def decode(data: bytes, declared: str | None = None) -> str:
 
     `declared` is the encoding that a page or mail claims; the bytes overrule it where they can.
     """
+    if not is_text(data):
+        raise InputError("The input is binary data, not text.", hint="Save it as UTF-8 text.")
     if wide := wide_encoding(data):
         return tidy(data.decode(wide, "replace"))
-    data = data.rstrip(b"\0\x1a")  # Padding, and the end-of-file mark of DOS.
-    if b"\0" not in data and _SEVEN_BIT_JAPANESE not in data:
-        with contextlib.suppress(UnicodeDecodeError):
-            return tidy(data.decode())
-    if is_binary(data):
-        raise InputError("The input is binary data, not text.", hint="Save it as UTF-8 text.")
+    data = data.rstrip(_PADDING)
     return tidy(decode_as(data, narrow_encoding(data, declared)))
+
+
+def is_text(data: bytes) -> bool:
+    """Judged by the beginning alone. Valid UTF-8 is text, whatever controls but NUL it holds."""
+    sample = data[:_SAMPLE_BYTES]
+    if wide_encoding(sample) or (b"\0" not in sample and _is_utf8(sample)):
+        return True
+    content = sample.rstrip(_PADDING)
+    return len(content) > len(sample) // 100 and not _is_binary(content)
 
 
 def tidy(text: str) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def well_formed(text: str) -> str:
+    """Without the lone surrogates that escapes in JSON, PDF or mail can make, and UTF-8 cannot."""
+    return (
+        text
+        if text.isascii()
+        else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    )
+
+
 def decode_as(data: bytes, encoding: str) -> str:
     """Never fails: a stray byte in UTF-8 is read as Windows-1252, and elsewhere as U+FFFD."""
     return data.decode(encoding, _STRAY_BYTES if encoding == "utf-8" else "replace")
-
-
-def is_binary(data: bytes) -> bool:
-    """Whether data that is neither UTF-16 nor UTF-32 has too many control bytes to be text."""
-    sample = data[:_SAMPLE_BYTES]
-    controls = len(sample) - len(sample.translate(None, _CONTROLS))
-    return controls > len(sample) * _MOST_CONTROLS_IN_TEXT
 
 
 def wide_encoding(data: bytes) -> str | None:
@@ -64,7 +72,7 @@ def wide_encoding(data: bytes) -> str | None:
     shares = {encoding: _ascii_share(sample, encoding) for _, encoding in _MARKS}
     best = max(shares, key=shares.__getitem__)
     # ASCII with a stray NUL also reads as UTF-16: as Chinese, with one Latin letter.
-    needed = 0.5 if sample.isascii() and not is_binary(sample.replace(b"\0", b"")) else 0
+    needed = 0.5 if sample.isascii() and not _is_binary(sample.replace(b"\0", b"")) else 0
     return best if shares[best] > needed else None
 
 
@@ -72,11 +80,24 @@ def narrow_encoding(data: bytes, declared: str | None = None) -> str:
     """The likeliest encoding of text that is neither UTF-16 nor UTF-32."""
     if _SEVEN_BIT_JAPANESE in data and data.isascii():
         return "iso2022_jp_ext"
-    if _is_mostly_utf8(data):
+    if data.startswith(codecs.BOM_UTF8) or _is_utf8(data) or _is_mostly_utf8(data):
         return "utf-8"
     from structgen.text.legacy_encodings import likeliest_encoding
 
     return likeliest_encoding(data, declared)
+
+
+def _is_binary(sample: bytes) -> bool:
+    controls = len(sample) - len(sample.translate(None, _CONTROLS))
+    return controls > len(sample) * _MOST_CONTROLS_IN_TEXT
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def _ascii_share(sample: bytes, encoding: str) -> float:

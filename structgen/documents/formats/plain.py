@@ -1,0 +1,34 @@
+"""Text, Markdown, JSON and CSV: kinds that need no native parser."""
+
+import json
+import re
+
+from structgen.documents import limits
+from structgen.documents.delimited import DELIMITED_SUFFIXES, cells_of
+from structgen.documents.formats.grid import table_text
+from structgen.text import exact_json
+from structgen.text.decoding import decode
+
+_ESCAPES = re.compile(r"\\\\|\\/|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
+
+
+def plain_text(data: bytes, suffix: str, charset: str | None) -> str:
+    limits.check_size(len(data), limits.TEXT_MB, "The text")
+    text = decode(data, charset)
+    if suffix in DELIMITED_SUFFIXES and (cells := cells_of(text)):
+        return table_text(cells)
+    if _ESCAPES.search(text) and _is_json(text):
+        return _ESCAPES.sub(_unescaped, text)
+    return text
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return isinstance(exact_json.loads(text), dict | list)
+    except ValueError:
+        return False
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """A model reads "Müller" better than "M\\u00fcller", and a verbatim value needs it so."""
+    return escape[0] if escape[0] == "\\\\" else str(json.loads(f'"{escape[0]}"'))

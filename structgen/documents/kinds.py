@@ -1,0 +1,167 @@
+"""What kind of file this is: by its content first, and by its name only where that is silent."""
+
+import re
+import zipfile
+from enum import Enum
+from pathlib import PurePath
+from typing import BinaryIO
+
+from structgen.documents import limits
+from structgen.errors import InputError
+from structgen.text.decoding import decode, is_text
+
+
+class Kind(Enum):
+    """The value is what a message calls it."""
+
+    TEXT = "text"
+    HTML = "web page"
+    MAIL = "mail"
+    PDF = "PDF"
+    DOCX = "Word document"
+    WORKBOOK = "workbook"
+    IMAGE = "image"
+
+
+WORD_BODY = re.compile(r"word/document\d*\.xml")
+
+_HEAD_BYTES = 1 << 14
+_IMAGE = re.compile(
+    rb"\x89PNG\r\n|\xff\xd8\xff|RIFF....WEBP|II[*+]\0|MM\0[*+]|GIF8[79]a|BM....\0\0\0\0..\0\0"
+    rb"|\0...ftyp(hei[cxms]|hev[cx]|m[is]f1|avif)",
+    re.DOTALL,
+)
+_ARCHIVE = re.compile(
+    rb"\x1f\x8b|7z\xbc\xaf|Rar!\x1a|BZh\d1AY|\xfd7zXZ|.{257}ustar[\0 ]", re.DOTALL
+)
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_PAGE_START = re.compile(
+    r"(?:\s|<\?xml[^>]*>|<!--.*?-->)*+<(!doctype\s+html|html|head|body|meta)[\s>]", re.I | re.DOTALL
+)
+_TAG = re.compile(r"</[a-z]\w*>|<(br|p|li|img)\b[^<>]*>", re.I)
+_HEADERS = re.compile(r"\s*(?:From .*\n)?((?:[!-9;-~]+:.*\n(?:[ \t].*\n)*)+)")
+_OF_PEOPLE = {"from", "to", "subject"}
+_OF_MAIL_PROGRAMS = {"mime-version", "received", "message-id", "content-type", "return-path"}
+_KNOWN_SUFFIXES = {".pdf", ".docx", ".xlsx", ".xls", ".png", ".jpg", ".jpeg", ".tif", ".tiff"}
+_SAVE_AS = "Save it as PDF or DOCX."
+_UNPACK = "Unpack it, and name the folder."
+
+
+def suffix_of(name: str) -> str:
+    return PurePath(name).suffix.lower()
+
+
+def kind_of(file: BinaryIO, name: str) -> Kind:
+    """InputError names a kind that is not read. The file is left at its start."""
+    try:
+        return _kind(file, suffix_of(name))
+    finally:
+        file.seek(0)
+
+
+def _kind(file: BinaryIO, suffix: str) -> Kind:
+    head = file.read(_HEAD_BYTES)
+    if _is_pdf(head):
+        return Kind.PDF
+    if _IMAGE.match(head):
+        return Kind.IMAGE
+    if head.startswith((b"PK\3\4", b"PK\5\6")):
+        return _zipped_kind(file)
+    if head.startswith(_OLD_OFFICE):
+        return _old_office_kind(head + file.read(limits.FILE_MB << 20))
+    if _ARCHIVE.match(head):
+        raise InputError("The file is a compressed archive.", hint=_UNPACK)
+    if head.startswith(b"{\\rtf"):
+        raise InputError("The file is in Rich Text Format, which is not read.", hint=_SAVE_AS)
+    if not is_text(head):
+        raise _unknown(suffix)
+    return _text_kind(decode(head), suffix)
+
+
+def _is_pdf(head: bytes) -> bool:
+    # Viewers allow junk before the signature, but a text may also merely mention it.
+    start = re.search(rb"%PDF-\d\.\d", head[:1024])
+    if not start or _is_mail(head[: start.start()].decode("latin-1").replace("\r", ""), ""):
+        return False
+    return start.start() == 0 or re.search(rb"\d 0 obj", head) is not None
+
+
+def _unknown(suffix: str) -> InputError:
+    if suffix in _KNOWN_SUFFIXES:
+        return InputError(
+            f"The file is damaged: its content is not that of a {suffix} file.",
+            hint="Save or download it again.",
+        )
+    return InputError(
+        "The file is binary data of an unknown kind.",
+        hint="Text, PDF, DOCX, HTML, EML, CSV, XLSX, JSON and images are read.",
+    )
+
+
+def _text_kind(text: str, suffix: str) -> Kind:
+    if _PAGE_START.match(text):
+        return Kind.HTML
+    if _is_mail(text + "\n", suffix):
+        return Kind.MAIL
+    named_a_page = suffix in (".html", ".htm", ".xhtml") and _TAG.search(text)
+    # Many programs export an HTML table under a spreadsheet's name.
+    bare_table = suffix == ".xls" and "<table" in text.lower()
+    return Kind.HTML if named_a_page or bare_table else Kind.TEXT
+
+
+def _is_mail(text: str, suffix: str) -> bool:
+    """A mail pasted into a text file stays text: only a mail program's headers make it one."""
+    block = _HEADERS.match(text)
+    if not block:
+        return False
+    names = {line.partition(":")[0].lower() for line in block[1].split("\n")}
+    if suffix == ".eml":
+        return bool(names & (_OF_PEOPLE | _OF_MAIL_PROGRAMS))
+    return bool(names & _OF_MAIL_PROGRAMS and names & (_OF_PEOPLE | {"received"}))
+
+
+def _zipped_kind(file: BinaryIO) -> Kind:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            sizes = {part.filename: part.file_size for part in archive.infolist()}
+            media_type = archive.open("mimetype").read(100) if "mimetype" in sizes else b""
+    except Exception:
+        raise InputError(
+            "The file is a damaged or incomplete DOCX, XLSX or ZIP.",
+            hint="Save or download it again.",
+        ) from None
+    if any(WORD_BODY.fullmatch(name) for name in sizes):
+        text = sum(size for name, size in sizes.items() if name.endswith(".xml"))
+        limits.check_size(text, limits.UNPACKED_WORD_TEXT_MB, "Unpacked, the document's text")
+        return Kind.DOCX
+    if sizes.keys() & {"xl/workbook.xml", "xl/workbook.bin"} or b"spreadsheet" in media_type:
+        limits.check_size(sum(sizes.values()), limits.UNPACKED_MB, "Unpacked, the workbook")
+        return Kind.WORKBOOK
+    if "ppt/presentation.xml" in sizes:
+        raise InputError("The file is a presentation, which is not read.", hint="Save it as PDF.")
+    if b"opendocument" in media_type:
+        raise InputError("The file is an OpenDocument file, which is not read.", hint=_SAVE_AS)
+    raise InputError("The file is a ZIP archive.", hint=_UNPACK)
+
+
+def _old_office_kind(data: bytes) -> Kind:
+    def has_stream(name: str) -> bool:
+        return name.encode("utf-16-le") in data
+
+    if has_stream("__substg1.0_"):
+        raise InputError(
+            "The file is an Outlook message, which is not read.", hint="Save it as EML."
+        )
+    if has_stream("EncryptedPackage"):
+        raise locked("Office file")
+    if has_stream("WordDocument\0"):
+        raise InputError("The file is in Word's old format, which is not read.", hint=_SAVE_AS)
+    if has_stream("Workbook\0") or has_stream("Book\0"):
+        return Kind.WORKBOOK
+    raise InputError("The file is in an old Office format, or damaged.", hint=_SAVE_AS)
+
+
+def locked(subject: str) -> InputError:
+    return InputError(
+        f"The {subject} is locked with a password.", hint="Open it and save a copy without one."
+    )

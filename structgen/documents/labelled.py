@@ -1,0 +1,98 @@
+"""Documents with their right answers, for examples and for scoring."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from structgen.documents.columns import Columns, MissingColumnError, Row, find_name
+from structgen.documents.document import Document
+from structgen.documents.lookup import Library
+from structgen.documents.reader import Reader
+from structgen.documents.rows import cell_text
+from structgen.documents.tables import table_in
+from structgen.errors import InputError
+from structgen.text.exact_json import Json
+
+_SOURCES = ("_source", "source")
+_OF_A_BATCH = ("_confidence", "_notes", "_error")
+_SHAPE = 'Each row needs "gold", and "text" or "source".'
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """With `from_cells`, the leaves of `gold` are a spreadsheet's strings, yet to be typed."""
+
+    document: Document
+    gold: Json
+    from_cells: bool = False
+    line: str = ""
+
+
+def read_labelled(
+    path: Path, reader: Reader, *, folder: Path | None = None, columns: Sequence[str] = ()
+) -> list[Labelled]:
+    """Raises an InputError that gives the line of the first row that cannot be used.
+
+    Sources are relative to `folder`, or else to the file. `columns` make the text of a source
+    that is a row.
+    """
+    try:
+        rows = list(table_in(path, Columns(("text", *_SOURCES), needs=any)))
+    except (InputError, MissingColumnError) as error:
+        raise InputError(f"{path}: {error.message}", hint=error.hint) from None
+    if not rows:
+        raise InputError(f"{path} has no labelled rows.", hint=_SHAPE, kind="empty")
+    library = Library(reader, folder or path.parent, columns)
+    labelled = []
+    for row in rows:
+        try:
+            labelled.append(_labelled(row, f"{path.name}#{row.place}", library))
+        except InputError as error:
+            where = f"{path}, {'line' if row.is_json or row.error else 'row'} {row.place}"
+            raise InputError(f"{where}: {error.message}", hint=error.hint) from None
+    return labelled
+
+
+def _labelled(row: Row, own_source: str, library: Library) -> Labelled:
+    if row.error:
+        raise row.error
+    cells = dict(row.cells)
+    text = cell_text(_take(cells, "text"))
+    # Beside `_source`, which a batch wrote, `source` is one of the fields.
+    source = cell_text(_take(cells, next((n for n in _SOURCES if find_name(n, cells)), "source")))
+    if not text and not source:
+        raise InputError("The row has no text and no source.", hint=_SHAPE)
+    gold = _gold(cells, row.is_json)
+    document = Document(text, source or own_source) if text else library.find(source)
+    if document.failure:
+        raise InputError(f"{source}: {document.failure.message}")
+    return Labelled(document, gold, not row.is_json, row.place)
+
+
+def _take(cells: dict[str, Json], column: str) -> Json:
+    name = find_name(column, cells)
+    return None if name is None else cells.pop(name)
+
+
+def _gold(cells: dict[str, Json], is_json: bool) -> Json:
+    if find_name("gold", cells):
+        return _take(cells, "gold")
+    fields = {name: cell for name, cell in cells.items() if name not in _OF_A_BATCH}
+    if is_json or not fields:
+        raise InputError('The row has no "gold".', hint=_SHAPE)
+    return _nested(fields)
+
+
+def _nested(fields: Mapping[str, Json]) -> Json:
+    gold: dict[str, Json] = {}
+    for name, cell in fields.items():
+        *outer, last = name.split(".")
+        holder = gold
+        for step in outer:
+            holder = holder.setdefault(step, {})
+            if not isinstance(holder, dict):
+                break
+        if not isinstance(holder, dict) or last in holder:
+            raise InputError(f'The column "{name}" overlaps another.', hint="Keep one of them.")
+        holder[last] = cell
+    return gold

@@ -1,0 +1,22 @@
+"""What is refused unread, and how long a parser may take. Each is far above what people bring."""
+
+from structgen.errors import InputError
+
+FILE_MB = 500
+TEXT_MB = 50
+"""For a text read whole, and for one row or line. A file of rows or lines has no limit."""
+UNPACKED_MB = 2000
+UNPACKED_WORD_TEXT_MB = 200
+MEGAPIXELS = 250
+MAIL_DEPTH = 20
+STEP_SECONDS = 300
+"""For one page, one picture, one batch of rows, or a file of any other kind."""
+
+
+def check_size(size: int, limit_mb: int, subject: str) -> None:
+    if size > limit_mb << 20:
+        raise InputError(
+            f"{subject} is {size / (1 << 20):,.1f} MB, over the limit of {limit_mb:,} MB.",
+            hint="Divide it into smaller files.",
+            kind="too-long",
+        )

@@ -1,0 +1,131 @@
+"""The text in a picture, by Tesseract."""
+
+import functools
+import io
+import os
+import re
+import shutil
+import statistics
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from PIL import Image
+
+from structgen.documents.layout import Box, arrange
+from structgen.errors import InputError
+
+NO_TEXT = "OCR found no text in the picture."
+
+_NEEDS_OCR = "A scan or photo needs OCR"
+_SURE = 70  # Of Tesseract's confidence in a word, out of 100.
+_SMALL_PIXELS = 1_000_000
+_LONGEST_SIDE = 30_000  # Tesseract refuses 32,768.
+_UNSPACED = "[\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef]"
+
+
+class _Word(NamedTuple):
+    box: Box
+    line: tuple[str, ...]
+    confidence: float
+
+
+def check_ocr(language: str) -> None:
+    """Raises an InputError that says what to install, unless OCR can run in this language."""
+    if language == "off":
+        raise InputError(f"{_NEEDS_OCR}, which is off.", hint="Install Tesseract; drop --ocr off.")
+    if not shutil.which("tesseract"):
+        raise InputError(
+            f"{_NEEDS_OCR}, and Tesseract is not installed.",
+            hint="Run `apt install tesseract-ocr` or `brew install tesseract`.",
+        )
+    for name in language.split("+"):
+        if name not in _languages():
+            raise InputError(
+                f"{_NEEDS_OCR}, and Tesseract has no language {name!r}; "
+                f"it has {', '.join(_languages()) or 'none'}.",
+                hint="Languages have three-letter codes; for German, run "
+                "`apt install tesseract-ocr-deu` or `brew install tesseract-lang`.",
+            )
+
+
+def recognise(picture: Image.Image, language: str) -> str:
+    """A page that reads badly as it stands is also tried on its sides and upside down."""
+    check_ocr(language)
+    picture = _prepared(picture)
+    best = _words(picture, language)
+    for degrees in (270, 90, 180):
+        if best and 2 * _legible(best) > sum(len(word.box.text) for word in best):
+            break
+        best = max(best, _words(picture.rotate(degrees, expand=True), language), key=_legible)
+    if not _legible(best):
+        return ""
+    # Tesseract puts spaces between the characters of scripts that have none.
+    return re.sub(f"(?<={_UNSPACED}) (?={_UNSPACED})", "", arrange(_levelled(best)))
+
+
+@functools.cache
+def _languages() -> list[str]:
+    return [name for name in _tesseract("--list-langs").splitlines()[1:] if name != "osd"]
+
+
+def _tesseract(*arguments: str, picture: bytes = b"") -> str:
+    # Its threads only spin against each other and against the model's.
+    environment = {**os.environ, "OMP_THREAD_LIMIT": "1"}
+    run = subprocess.run(
+        ["tesseract", *arguments], input=picture, capture_output=True, env=environment
+    )
+    if run.returncode:
+        complaint = " ".join(run.stderr.decode(errors="replace").split())[-200:]
+        raise InputError(f"Tesseract failed with status {run.returncode}. {complaint}".strip())
+    return run.stdout.decode(errors="replace")
+
+
+def _prepared(picture: Image.Image) -> Image.Image:
+    grey = picture.convert("L")
+    if grey.width * grey.height < _SMALL_PIXELS:  # A screenshot's letters are too few pixels high.
+        grey = grey.resize((grey.width * 2, grey.height * 2), Image.Resampling.LANCZOS)
+    grey.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    return grey
+
+
+def _words(picture: Image.Image, language: str) -> list[_Word]:
+    file = io.BytesIO()
+    picture.save(file, "PPM")
+    options = ("-l", language, "--psm", os.environ.get("PSM", "3"), "-c", "tessedit_create_tsv=1")
+    words = []
+    for row in _tesseract("stdin", "stdout", *options, picture=file.getvalue()).split("\n")[1:]:
+        cells = row.split("\t")
+        if len(cells) == 12 and (text := cells[11].strip()):
+            left, top, width, height = map(int, cells[6:10])
+            box = Box(text, left, top, left + width, top + height)
+            words.append(_Word(box, tuple(cells[2:5]), float(cells[10])))
+    return words
+
+
+def _legible(words: list[_Word]) -> int:
+    """How many characters are in sure words that lie flat."""
+    sure = (word.box for word in words if word.confidence >= _SURE)
+    return sum(len(box.text) for box in sure if box.right - box.left > 0.8 * box.height)
+
+
+def _levelled(words: list[_Word]) -> Iterator[Box]:
+    """Takes out the page's tilt, and gives the words of a line one height."""
+    lines: dict[tuple[str, ...], list[Box]] = defaultdict(list)
+    for word in words:
+        lines[word.line].append(word.box)
+    slope = _slope(list(lines.values()))
+    for line in lines.values():
+        middle = statistics.median(box.middle - slope * (box.left + box.right) / 2 for box in line)
+        half = 0.7 * statistics.median(box.height for box in line)
+        yield from (box._replace(top=middle - half, bottom=middle + half) for box in line)
+
+
+def _slope(lines: list[list[Box]]) -> float:
+    ends = [(line[0], line[-1]) for line in lines if line[-1].left > line[0].right]
+    slopes = [
+        2 * (last.middle - first.middle) / (last.left + last.right - first.left - first.right)
+        for first, last in ends
+    ]
+    return statistics.median(slopes) if slopes else 0

@@ -1,0 +1,55 @@
+"""An image file as upright RGB pictures of bounded size."""
+
+import io
+import math
+from collections.abc import Iterator
+
+import pi_heif
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
+
+from structgen.documents import limits
+from structgen.errors import InputError
+
+_FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF")
+
+pi_heif.register_heif_opener()
+Image.MAX_IMAGE_PIXELS = None  # Ours is checked for each page, and allows a phone's 200 megapixels.
+
+
+def load_pictures(data: bytes, most_pixels: int = 20_000_000) -> Iterator[Image.Image]:
+    """Each page of a TIFF, or the one picture of another file, scaled down to `most_pixels`."""
+    try:
+        file = Image.open(io.BytesIO(data), formats=_FORMATS)
+    except UnidentifiedImageError:
+        raise InputError("The image is damaged.", hint="Save or download it again.") from None
+    # Further frames of other formats are animation, thumbnails or depth maps.
+    for frame in ImageSequence.Iterator(file) if file.format == "TIFF" else [file]:
+        _check_pixels(*frame.size)
+        frame.draft("RGB", _size_within(frame, most_pixels))
+        picture = _on_white(ImageOps.exif_transpose(frame))
+        picture.thumbnail(_size_within(picture, most_pixels))
+        yield picture
+
+
+def _check_pixels(width: int, height: int) -> None:
+    if width * height > limits.MEGAPIXELS * 1_000_000:
+        raise InputError(
+            f"The image is {width:,} by {height:,} pixels, "
+            f"over the limit of {limits.MEGAPIXELS} megapixels.",
+            hint="Scale it down.",
+            kind="too-long",
+        )
+
+
+def _size_within(picture: Image.Image, most_pixels: int) -> tuple[int, int]:
+    scale = min(1, math.sqrt(most_pixels / (picture.width * picture.height)))
+    return max(1, int(picture.width * scale)), max(1, int(picture.height * scale))
+
+
+def _on_white(picture: Image.Image) -> Image.Image:
+    if picture.mode.startswith("I"):  # Sixteen bits of grey, which a plain conversion clips.
+        return picture.convert("I").point(lambda level: level / 256).convert("RGB")
+    if not picture.has_transparency_data:
+        return picture.convert("RGB")
+    paper = Image.new("RGBA", picture.size, "white")
+    return Image.alpha_composite(paper, picture.convert("RGBA")).convert("RGB")

@@ -1,0 +1,78 @@
+"""Rows and lines as documents, each made only when it is asked for."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+from structgen.documents.columns import Columns, Row
+from structgen.documents.document import Document, failed
+from structgen.documents.json_rows import cell_at
+from structgen.documents.kinds import Kind, kind_of
+from structgen.documents.opening import open_file
+from structgen.documents.streams import chunks_of, line_blocks
+from structgen.documents.tables import table_in, table_of
+from structgen.errors import InputError
+from structgen.records import Note
+from structgen.text.decoding import tidy
+from structgen.text.exact_json import Json, dumps
+
+
+def rows_in(path: Path, source: str, columns: Sequence[str]) -> Iterator[Document]:
+    """With no `columns`, a row's text is made of all its cells."""
+    return _documents(table_in(path, Columns(columns)), source, columns)
+
+
+def rows_of(stream: BinaryIO, source: str, columns: Sequence[str]) -> Iterator[Document]:
+    return _documents(table_of(stream, Columns(columns)), source, columns)
+
+
+def lines_in(path: Path, source: str) -> Iterator[Document]:
+    try:
+        with open_file(path) as file:
+            if (kind := kind_of(file, path.name)) not in (Kind.TEXT, Kind.HTML, Kind.MAIL):
+                raise InputError(f"The {kind.value} is not lines of text.", hint="Drop --lines.")
+            lines = lines_of(file, source)
+            empty = InputError("The file is empty.", kind="empty")
+            yield next(lines, None) or failed(source, empty)
+            yield from lines
+    except (InputError, OSError) as error:
+        yield failed(source, error)
+
+
+def lines_of(stream: BinaryIO, source: str) -> Iterator[Document]:
+    """Each line as soon as it is whole. Blank lines are counted, and give no document."""
+    try:
+        for number, line in enumerate(chain.from_iterable(line_blocks(chunks_of(stream))), 1):
+            if line.strip():
+                yield Document(line.rstrip(), f"{source}#{number}", input=line)
+    except (InputError, OSError) as error:
+        yield failed(source, error)
+
+
+def cell_text(value: Json) -> str:
+    if value is None:
+        return ""
+    return tidy(value).strip() if isinstance(value, str) else dumps(value)
+
+
+def _documents(rows: Iterator[Row], source: str, columns: Sequence[str]) -> Iterator[Document]:
+    try:
+        for row in rows:
+            yield _document(row, f"{source}#{row.place}", columns or list(row.cells))
+    except (InputError, OSError) as error:
+        yield failed(source, error)
+
+
+def _document(row: Row, source: str, columns: Sequence[str]) -> Document:
+    if row.error:
+        return failed(source, row.error)
+    found = filter(None, (cell_at(row.cells, column) for column in columns))
+    texts = {name: text for name, value in found if (text := cell_text(value))}
+    if not texts:
+        names = " or ".join(f'"{column}"' for column in columns)
+        empty = InputError(f"The row has no text in {names or 'any column'}.", kind="empty")
+        return failed(source, empty, row.cells)
+    lines = texts.values() if len(columns) == 1 else (f"{k}: {v}" for k, v in texts.items())
+    notes = (Note("odd-row", row.doubt),) if row.doubt else ()
+    return Document("\n".join(lines), source, row.cells, notes)

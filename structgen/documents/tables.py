@@ -1,0 +1,99 @@
+"""A table's rows by column name, from CSV, TSV, JSONL, JSON or a workbook, one at a time."""
+
+import io
+from collections.abc import Iterator
+from itertools import chain, groupby, islice
+from pathlib import Path
+from typing import BinaryIO
+
+from structgen.documents import delimited, limits
+from structgen.documents.columns import Columns, MissingColumnError, Row
+from structgen.documents.delimited import Cells
+from structgen.documents.formats.workbook import workbook_rows
+from structgen.documents.headers import HEADER_ROWS, find_header, likeliest_names, rows_under
+from structgen.documents.json_rows import is_json, json_rows
+from structgen.documents.kinds import Kind, kind_of
+from structgen.documents.opening import open_file
+from structgen.documents.parsing import parse_apart
+from structgen.documents.streams import chunks_of, line_blocks
+from structgen.errors import InputError
+from structgen.isolation import Worker
+
+__all__ = ["MissingColumnError", "table_in", "table_of"]
+
+_NOT_TEXT = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"%PDF")
+
+
+def table_in(path: Path, columns: Columns) -> Iterator[Row]:
+    """The rows that are not empty. Raises InputError, or MissingColumnError before the first."""
+    with open_file(path) as file:
+        kind = kind_of(file, path.name)
+        if kind is Kind.TEXT:
+            yield from _text_rows(line_blocks(chunks_of(file)), columns)
+        else:
+            yield from _workbook_rows(kind, path.absolute(), columns)
+
+
+def table_of(stream: BinaryIO, columns: Columns) -> Iterator[Row]:
+    chunks = chunks_of(stream)
+    first = next(chunks)
+    if first.startswith(_NOT_TEXT):
+        data = first + stream.read(limits.FILE_MB << 20)
+        limits.check_size(len(data), limits.FILE_MB, "The input")
+        yield from _workbook_rows(kind_of(io.BytesIO(data), ""), data, columns)
+    else:
+        yield from _text_rows(line_blocks(chain([first], chunks)), columns)
+
+
+def _text_rows(blocks: Iterator[list[str]], columns: Columns) -> Iterator[Row]:
+    """Reads no further ahead than it must to find the header, so that a live stream flows."""
+    head: list[str] = []
+    later = chain.from_iterable(blocks)
+    for block in blocks:
+        head += block
+        if is_json(head):
+            return json_rows(head, later, columns)
+        declared = delimited.declared_separator(head)
+        body = head[1:] if declared else head
+        for separator, rows in _readings(body, declared):
+            if header := find_header(rows, columns):
+                return rows_under(header, delimited.parse(chain(body, later), separator))
+        if sum(map(bool, head)) >= HEADER_ROWS:
+            break
+    if not any(map(str.strip, head)):
+        raise InputError("The table is empty.", kind="empty")
+    readings = [rows for _, rows in _readings(body, declared)]
+    raise columns.missing(likeliest_names(readings, columns))
+
+
+def _readings(lines: list[str], declared: str | None) -> Iterator[tuple[str, list[Cells]]]:
+    """The first rows under each separator that the lines may have, the likeliest first."""
+    candidates = [declared] if declared else delimited.separators(lines)
+    for separator in [*candidates, delimited.SINGLE_COLUMN]:
+        rows = (row for row in delimited.parse(lines, separator) if any(row.cells))
+        yield separator, list(islice(rows, HEADER_ROWS))
+
+
+def _workbook_rows(kind: Kind, content: Path | bytes, columns: Columns) -> Iterator[Row]:
+    """Of every sheet that has the columns. Rows of all but the first are placed by its name."""
+    if kind is not Kind.WORKBOOK:
+        raise InputError(
+            f"The {kind.value} is not a table.",
+            hint="Rows are read from CSV, TSV, XLSX, JSONL and JSON.",
+        )
+    without_header: list[list[Cells]] = []
+    is_first = True
+    with Worker() as worker:
+        steps = parse_apart(worker, kind, workbook_rows, content)
+        for name, sheet in groupby(chain.from_iterable(steps), key=lambda row: row[0]):
+            rows = (Cells(number, cells) for _, number, cells in sheet)
+            head = list(islice(rows, HEADER_ROWS))
+            if header := find_header(head, columns):
+                yield from rows_under(header, chain(head, rows), "" if is_first else f"{name}!")
+                is_first = False
+            else:
+                without_header.append(head)
+    if is_first and not without_header:
+        raise InputError("The workbook is empty.", kind="empty")
+    if is_first:
+        raise columns.missing(likeliest_names(without_header, columns))
