@@ -10,6 +10,8 @@ from structgen.errors import UsageError
 if TYPE_CHECKING:
     from structgen.constraint import Constraint
 
+THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
+
 
 @dataclass(frozen=True)
 class Message:
@@ -95,6 +97,17 @@ class Step:
     leaders: tuple[Candidate, ...] = ()
 
 
+@dataclass(frozen=True)
+class Ranking:
+    """A choice's score is its log-probability less its offset, if it has one.
+
+    A choice that must end more than `margin` behind the best is dropped with no score.
+    """
+
+    offsets: Mapping[str, float] = field(default_factory=dict)
+    margin: float = float("inf")
+
+
 Observer = Callable[[str], bool]
 """Is shown the answer as it grows, and halts it by returning True."""
 
@@ -103,9 +116,8 @@ Observer = Callable[[str], bool]
 class Request:
     """`begun` is the start of the answer, already settled, which the constraint must allow.
 
-    The answer will not be any text in `avoid`. With `offsets`, the constraint's choices are
-    scored whole instead of written: each by its log-probability less its offset, if it has one.
-    Those that fall more than `margin` behind the best are dropped unfinished.
+    A beam search passes over the finished texts for which `avoid` is true. With `ranking`, the
+    constraint's choices are scored whole, and the best is the answer.
     """
 
     prompt: Prompt
@@ -113,10 +125,9 @@ class Request:
     sampling: Sampling = field(default_factory=Sampling)
     observer: Observer | None = None
     begun: str = ""
-    avoid: tuple[str, ...] = ()
+    avoid: Callable[[str], bool] | None = None
     trace: bool = False
-    offsets: Mapping[str, float] | None = None
-    margin: float = float("inf")
+    ranking: Ranking | None = None
 
 
 class Ending(Enum):

@@ -1,0 +1,126 @@
+"""The `Engine` that runs a GGUF file through llama.cpp."""
+
+import time
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+
+from structgen.engine.llama.beams import Beams
+from structgen.engine.llama.drafts import Drafter
+from structgen.engine.llama.grammar_state import GrammarState
+from structgen.engine.llama.jobs import Job
+from structgen.engine.llama.picker import Picker
+from structgen.engine.llama.prompts import PromptEncoder
+from structgen.engine.llama.ranking import Ranker
+from structgen.engine.llama.runtime import Runtime
+from structgen.engine.llama.scheduler import Scheduler
+from structgen.engine.llama.search import Search
+from structgen.engine.llama.stepping import Stepping
+from structgen.engine.llama.writing import Writing
+from structgen.engine.protocol import Answer, Ending, Prompt, Request
+from structgen.engine.settings import Settings
+from structgen.engine.template import ChatTemplate
+from structgen.errors import UsageError
+
+_LEAST_ROOM = 8
+
+
+class LlamaEngine:
+    def __init__(self, path: Path, name: str, settings: Settings) -> None:
+        self.name = name
+        self._runtime = runtime = Runtime(path, settings)
+        self._vocabulary = vocabulary = runtime.vocabulary
+        template = ChatTemplate(runtime.template, vocabulary.template_names())
+        self._prompts = PromptEncoder(vocabulary, template)
+        self._grammars = lru_cache(2)(lambda gbnf: GrammarState.start(vocabulary, gbnf))
+        self._scheduler = Scheduler(runtime, settings)
+        self._drafter = Drafter()
+        self._tickets = count()
+        self._jobs: dict[int, tuple[Job, Request]] = {}
+        self._finished: dict[int, Answer] = {}
+        self.thinks = template.thinks
+        self.capacity = self._scheduler.planner.parallel
+        self.context_limit = settings.ctx_size or runtime.facts.trained_context
+
+    def render(self, prompt: Prompt) -> str:
+        return self._prompts.render(prompt)
+
+    def count_tokens(self, prompt: Prompt) -> int:
+        return len(self._prompts.encode(prompt).tokens)
+
+    def submit(self, request: Request, *, follow_up: bool = False) -> int:
+        ticket, prompt = next(self._tickets), self._prompts.encode(request.prompt)
+        if not prompt.tokens:
+            raise UsageError("The prompt is empty.", hint="Give the model some text to go on from.")
+        room = min(request.sampling.max_tokens, self.context_limit - len(prompt.tokens))
+        if room < min(request.sampling.max_tokens, _LEAST_ROOM):
+            self._finished[ticket] = Answer("", Ending.TOO_LONG, len(prompt.tokens))
+            return ticket
+        job = Job(ticket, prompt, self._search(request, prompt.tokens, room))
+        if ending := job.search.leader.ending:
+            self._finished[ticket] = _answer(job, ending)
+        else:
+            self._jobs[ticket] = job, request
+            self._scheduler.add(job, first=follow_up)
+        return ticket
+
+    def poll(self) -> list[tuple[int, Answer]]:
+        if not self._finished:
+            self._drafter.price = self._draft_price()
+            moved = self._scheduler.step()
+            for job in list(self._scheduler.running):
+                if ending := self._ending(job, has_moved=job in moved):
+                    self.cancel(job.ticket)
+                    self._scheduler.planner.note_output(len(job.search.leader.tokens))
+                    self._finished[job.ticket] = _answer(job, ending)
+        finished, self._finished = self._finished, {}
+        return list(finished.items())
+
+    def cancel(self, ticket: int) -> None:
+        self._finished.pop(ticket, None)
+        if ticket in self._jobs:
+            self._scheduler.remove(self._jobs.pop(ticket)[0])
+
+    def close(self) -> None:
+        self._scheduler.close()
+        self._runtime.close()
+
+    def _search(self, request: Request, prompt: list[int], room: int) -> Search:
+        constraint = request.constraint
+        grammar = self._grammars(constraint.gbnf).clone() if constraint else None
+        start = Writing(request, self._vocabulary, grammar, room)
+        start.take_text(request.begun)
+        picker = Picker(request.sampling, self._vocabulary, trace=request.trace)
+        if request.ranking and constraint:
+            return Ranker(prompt, start, picker, constraint.choices, request.ranking)
+        if request.sampling.beams > 1:
+            return Beams(prompt, start, picker, request.sampling.beams, request.avoid)
+        return Stepping(prompt, start, picker, self._drafter)
+
+    def _ending(self, job: Job, *, has_moved: bool) -> Ending | None:
+        request, leader = self._jobs[job.ticket][1], job.search.leader
+        if leader.ending:
+            return leader.ending
+        if has_moved and request.observer and request.observer(leader.text):
+            return Ending.HALTED
+        timeout = request.sampling.timeout
+        return Ending.TIMEOUT if timeout is not None and _seconds(job) > timeout else None
+
+    def _draft_price(self) -> float:
+        """A pass reads all the weights once, so the fewer tokens it has, the cheaper is one more."""
+        if not self._runtime.facts.cuttable:
+            return 1.0  # A wrong draft could not be taken back.
+        tokens_that_cost_a_pass = 48 if self._runtime.on_gpu else 2
+        answers = max(1, len(self._scheduler.running))
+        return max(0.1, answers / (answers + tokens_that_cost_a_pass))
+
+
+def _seconds(job: Job) -> float:
+    return 0.0 if job.started is None else time.monotonic() - job.started
+
+
+def _answer(job: Job, ending: Ending) -> Answer:
+    leader, scores = job.search.leader, job.search.scores
+    return Answer(
+        leader.text, ending, len(job.prompt.tokens), tuple(leader.steps), _seconds(job), scores
+    )

@@ -1,0 +1,61 @@
+"""llama.cpp's grammar sampler, wrapped so that nothing illegal can reach `accept`."""
+
+import ctypes
+import weakref
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from structgen.engine.llama.native import lib
+from structgen.engine.llama.vocabulary import Vocabulary
+from structgen.errors import ConstraintError
+
+_CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
+
+
+class GrammarState:
+    """A place in a grammar. Freeing one does not touch the vocabulary, so it may outlive it."""
+
+    def __init__(self, handle: lib.llama_sampler_p) -> None:
+        self._handle = handle
+        self._one = lib.llama_token_data()
+        self._one_array = ctypes.pointer(_array(ctypes.pointer(self._one), 1))
+        weakref.finalize(self, lib.llama_sampler_free, handle)
+
+    @classmethod
+    def start(cls, vocabulary: Vocabulary, gbnf: str) -> Self:
+        handle = lib.llama_sampler_init_grammar(vocabulary.handle, gbnf.encode(), b"root")
+        if not handle or not gbnf:  # Either would allow every token.
+            raise ConstraintError(
+                "llama.cpp refuses the grammar for this model.",
+                hint="Each <token> that it names must be one token of the model's vocabulary.",
+            )
+        return cls(handle)
+
+    def clone(self) -> Self:
+        return type(self)(lib.llama_sampler_clone(self._handle))
+
+    def allows(self, token: int) -> bool:
+        self._one.id, self._one.logit = token, 0.0
+        lib.llama_sampler_apply(self._handle, self._one_array)
+        return bool(self._one.logit == 0.0)
+
+    def allowed(self, tokens: NDArray[np.intp]) -> NDArray[np.bool_]:
+        rows = np.zeros(len(tokens), _CANDIDATE)
+        rows["id"] = tokens
+        array = _array(ctypes.cast(rows.ctypes.data, lib.llama_token_data_p), len(tokens))
+        lib.llama_sampler_apply(self._handle, ctypes.byref(array))
+        verdicts: NDArray[np.bool_] = rows["logit"] == 0
+        return verdicts
+
+    def accept(self, token: int) -> bool:
+        """Moves past the token if it is allowed. Accepting any other would abort the process."""
+        if not self.allows(token):
+            return False
+        lib.llama_sampler_accept(self._handle, token)
+        return True
+
+
+def _array(rows: object, size: int) -> lib.llama_token_data_array:
+    return lib.llama_token_data_array(data=rows, size=size, selected=-1, sorted=False)

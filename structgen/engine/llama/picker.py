@@ -1,0 +1,154 @@
+"""From logits to the next token, asking the grammar about as few tokens as it can."""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from structgen.engine.llama.context import Logits
+from structgen.engine.llama.vocabulary import Vocabulary
+from structgen.engine.llama.writing import Writing
+from structgen.engine.protocol import Candidate, Sampling
+from structgen.errors import UsageError
+
+_FEW, _MANY = 32, 2048
+_TRACED = 5
+
+
+class Picker:
+    def __init__(self, sampling: Sampling, vocabulary: Vocabulary, *, trace: bool = False) -> None:
+        self._sampling = sampling
+        self._trace = trace
+        self._bias = _bias_by_token(sampling.logit_bias, vocabulary)
+        self._random = np.random.default_rng(sampling.seed) if sampling.temperature else None
+
+    def biased(self, logits: Logits) -> Logits:
+        for token, amount in self._bias.items():
+            logits[token] += amount
+        return logits
+
+    def pick(self, logits: Logits, writing: Writing) -> int | None:
+        """None where nothing is allowed."""
+        scores = logits
+        if self._random is not None:
+            # The best allowed token under Gumbel noise is a draw from the masked distribution.
+            waits = self._random.standard_exponential(len(logits), np.float32)
+            noise = -np.log(np.maximum(waits, np.finfo(np.float32).tiny))
+            scores = self._truncated(logits, writing) + noise * self._sampling.temperature
+        return next(iter(best_allowed(scores, writing, 1)), None)
+
+    def take(self, token: int, logits: Logits, writing: Writing) -> None:
+        """Adds the token to the writing, with what the logits say of it."""
+        favourite, total = int(logits.argmax()), log_total(logits)
+        overruled = favourite != token and not writing.allows(favourite)
+        writing.take(
+            token,
+            float(logits[token]) - total,
+            writing.vocabulary.text(favourite) if overruled else None,
+            _leaders(token, logits, writing) if self._trace else (),
+        )
+
+    def _truncated(self, logits: Logits, writing: Writing) -> Logits:
+        """As llama.cpp's samplers do it: top-k, top-p, then min-p, all before the temperature."""
+        sampling = self._sampling
+        if sampling.top_k is None and sampling.top_p == 1 and sampling.min_p == 0:
+            return logits
+        if sampling.top_k is None:
+            kept = _all_allowed(logits, writing)
+        else:
+            kept = np.array(best_allowed(logits, writing, sampling.top_k), np.intp)
+        truncated = np.full_like(logits, -np.inf)
+        if len(kept):
+            weights = np.exp((logits[kept] - logits[kept[0]]).astype(np.float64))
+            before = np.cumsum(weights) - weights
+            kept = kept[(before < sampling.top_p * weights.sum()) & (weights >= sampling.min_p)]
+            truncated[kept] = logits[kept]
+        return truncated
+
+
+def best_allowed(scores: Logits, writing: Writing, count: int) -> list[int]:
+    """Up to `count` allowed tokens, the best first."""
+    favourite = int(scores.argmax())
+    if count == 1 and math.isfinite(scores[favourite]) and writing.allows(favourite):
+        return [favourite]
+    found: list[int] = []
+    for candidates in _widening(scores, writing):
+        allowed = map(int, _by_grammar(candidates, scores, writing))
+        found = list(islice(filter(writing.is_text, allowed), count))
+        if len(found) == count:
+            break
+    return found
+
+
+def log_total(logits: Logits) -> float:
+    """What a logit must lose to become a log-probability."""
+    most = logits.max()
+    return float(most) + math.log(np.exp(logits - most).sum())
+
+
+def _widening(scores: Logits, writing: Writing) -> Iterator[NDArray[np.intp]]:
+    """Ever longer lists of the best tokens. The last holds all that can be allowed."""
+    if not writing.vocabulary.is_indexed:
+        yield _top(scores, _FEW)
+        yield _top(scores, _MANY)
+    pool = writing.next_tokens()
+    among = scores if pool is None else scores[pool]
+    width = _FEW
+    while width < len(among) // 8:
+        yield _top(among, width) if pool is None else pool[_top(among, width)]
+        width *= 16
+    yield np.arange(len(scores)) if pool is None else pool
+
+
+def _top(scores: Logits, count: int) -> NDArray[np.intp]:
+    count = min(count, len(scores))
+    return np.argpartition(scores, -count)[-count:]
+
+
+def _by_grammar(candidates: NDArray[np.intp], scores: Logits, writing: Writing) -> NDArray[np.intp]:
+    """Those that llama.cpp allows, the best first."""
+    kept = candidates[np.isfinite(scores[candidates])]
+    if writing.grammar and len(kept):
+        kept = kept[writing.grammar.allowed(kept)]
+    kept = np.unique(kept)
+    return kept[np.argsort(-scores[kept], kind="stable")]
+
+
+def _all_allowed(logits: Logits, writing: Writing) -> NDArray[np.intp]:
+    """The best first. Past the leaders, which hold the weight, only the grammar is asked."""
+    pool = writing.next_tokens() if writing.vocabulary.is_indexed else None
+    kept = _by_grammar(np.arange(len(logits)) if pool is None else pool, logits, writing)
+    leaders = [token for token in kept[:_MANY].tolist() if writing.is_text(token)]
+    return np.concatenate([np.array(leaders, np.intp), kept[_MANY:]])
+
+
+def _leaders(taken: int, logits: Logits, writing: Writing) -> tuple[Candidate, ...]:
+    total, allowed_total = log_total(logits), log_total(logits[_all_allowed(logits, writing)])
+    tokens = sorted({taken, *_top(logits, _TRACED).tolist()}, key=lambda token: -logits[token])
+    return tuple(
+        Candidate(
+            text=writing.vocabulary.piece(token).decode(errors="backslashreplace"),
+            logit=(logit := float(logits[token])),
+            before=math.exp(logit - total),
+            after=math.exp(logit - allowed_total) if writing.allows(token) else 0.0,
+            allowed=writing.allows(token),
+            taken=token == taken,
+        )
+        for token in tokens
+    )
+
+
+def _bias_by_token(bias: Mapping[str, float], vocabulary: Vocabulary) -> dict[int, float]:
+    """A text of several tokens is biased by its first. `<[7]>` names a token by id, as in GBNF."""
+    by_token = {}
+    for text, amount in bias.items():
+        if text.startswith("<[") and text.endswith("]>") and text[2:-2].isdecimal():
+            tokens = [int(text[2:-2])]
+        else:
+            tokens = vocabulary.tokenize_within(text, markers=True)
+        if not tokens or tokens[0] >= vocabulary.size:
+            raise UsageError(f"--logit-bias names {text!r}, for which this model has no token.")
+        by_token[tokens[0]] = amount
+    return by_token
