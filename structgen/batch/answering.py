@@ -1,0 +1,39 @@
+"""What a batch needs of a model, wherever that runs, and of whoever watches it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+
+from structgen.documents.document import Document
+from structgen.records import Record
+from structgen.text.exact_json import Json
+
+Answer = Callable[[Iterable[Document]], Iterator[tuple[int, Record]]]
+"""Gives each record as it finishes, with its document's position. It pulls the documents a
+bounded way ahead, and may do so on another thread."""
+
+
+class Memos:
+    """Where a task keeps what it must find unchanged when it is resumed. This one keeps nothing."""
+
+    def recall(self, key: str) -> Json:
+        """What was remembered for this task and model, or None."""
+
+    def remember(self, key: str, value: Json) -> None:
+        """Durably. Numbers with a fraction come back as decimals."""
+
+
+OpenModel = Callable[[Memos], AbstractContextManager[Answer]]
+"""Called at most once, and only when a document needs an answer."""
+
+
+class Watcher:
+    """Hears of a batch's progress, from any thread. This one ignores it."""
+
+    def start(self, count: Callable[[], int | None]) -> None:
+        """The model is ready. `count` estimates all the documents, which takes a pass over them."""
+
+    def advance(self, *, answered: int = 0, failed: int = 0, skipped: int = 0) -> None:
+        """The `failed` are among the `answered`. The `skipped` needed no work of the model."""
+
+    def warn(self, message: str) -> None:
+        """Of something that is no failure."""

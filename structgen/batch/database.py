@@ -1,0 +1,95 @@
+"""The store's file: where it lies, which version it has, and what its failures mean."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from structgen.errors import InputError, OutputError
+
+STORE_SUFFIX = ".structgen"
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"SGEN")
+_BUSY_SECONDS = 30
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_FAULTS_OF_THE_FILE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def store_path(output: Path) -> Path:
+    return output.with_name(output.name + STORE_SUFFIX)
+
+
+def connect(path: Path, *, create: bool = False) -> sqlite3.Connection:
+    """A connection with no implicit transactions, to a store that this release understands."""
+    with explained(path):
+        if create and not path.exists():
+            # It will hold every document's text, whoever may read the documents themselves.
+            os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+        connection = sqlite3.connect(
+            f"{path.absolute().as_uri()}?mode=rw",
+            uri=True,
+            timeout=_BUSY_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+        try:
+            if create and not connection.execute("PRAGMA page_count").fetchone()[0]:
+                _lay_out(connection)
+            _check_format(connection, path)
+        except BaseException:
+            connection.close()
+            raise
+    return connection
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turns the failures of a store's disk or file into errors for its user."""
+    try:
+        yield
+    except (OSError, sqlite3.OperationalError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise OutputError(
+            f"Cannot use {path}, which keeps the results: {cause}.",
+            hint="See that the disk has room and that you may write there; "
+            "the same command then does what is left.",
+        ) from None
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _FAULTS_OF_THE_FILE:
+            raise
+        raise _foreign(path) from None
+
+
+def storable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which neither UTF-8 nor SQLite can hold."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def _lay_out(connection: sqlite3.Connection) -> None:
+    tables = files(__package__).joinpath(f"format_{FORMAT_VERSION}.sql").read_text("utf-8")
+    connection.executescript(
+        f"BEGIN; PRAGMA application_id = {_APPLICATION_ID};"
+        f"PRAGMA user_version = {FORMAT_VERSION}; {tables} COMMIT;"
+    )
+
+
+def _check_format(connection: sqlite3.Connection, path: Path) -> None:
+    if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+        raise _foreign(path)
+    version = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this structgen reads up to "
+            f"version {FORMAT_VERSION}.",
+            hint="Upgrade structgen to use it.",
+        )
+
+
+def _foreign(path: Path) -> InputError:
+    return InputError(
+        f"{path} is damaged, or is not a store of structgen's results.",
+        hint="Restore it from a copy, or move it away and run the batch anew.",
+    )

@@ -1,0 +1,75 @@
+"""What a batch's results were made with, as far as later commands need to know it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from structgen.batch.explode import Explosion
+from structgen.batch.outline import Outline, outline_of
+from structgen.text.exact_json import Json
+
+if TYPE_CHECKING:
+    from structgen.constraint import Constraint
+
+_PLAIN_TEXT = Outline("string")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A change of `task`, its fingerprint, or of `model` calls for new answers.
+
+    `constraint` is None for free text, or has one of the keys schema (with `base`), regex,
+    choices and grammar. `outline` needs none of the files that a schema may refer to.
+    """
+
+    task: str
+    model: str
+    constraint: Json = None
+    outline: Outline = _PLAIN_TEXT
+    explode: str | None = None
+
+    @classmethod
+    def of(
+        cls, task: str, model: str, constraint: "Constraint | None", explode: str | None
+    ) -> Self:
+        """Raises UsageError if the constraint has no list to explode by that name."""
+        outline = _PLAIN_TEXT
+        if constraint and constraint.kind == "schema":
+            outline = outline_of(constraint.schema, constraint.base)
+        Explosion(outline, explode)
+        return cls(task, model, constraint and _described(constraint), outline, explode)
+
+    @classmethod
+    def described(cls, task: str, model: str, description: Json) -> Self:
+        outline = Outline.from_json(description["outline"])
+        return cls(task, model, description["constraint"], outline, description["explode"])
+
+    def description(self) -> Json:
+        outline = self.outline.to_json()
+        return {"constraint": self.constraint, "outline": outline, "explode": self.explode}
+
+    def compile(self) -> "Constraint | None":
+        from structgen.constraint import Constraint
+
+        match self.constraint:
+            case {"schema": schema, "base": base}:
+                return Constraint.from_schema(schema, base=base and Path(base))
+            case {"regex": pattern}:
+                return Constraint.from_regex(pattern)
+            case {"choices": choices}:
+                return Constraint.from_choices(choices)
+            case {"grammar": gbnf}:
+                return Constraint.from_gbnf(gbnf)
+        return None
+
+
+def _described(constraint: "Constraint") -> Json:
+    match constraint.kind:
+        case "schema":
+            base = constraint.base and str(constraint.base.absolute())
+            return {"schema": constraint.schema, "base": base}
+        case "regex":
+            return {"regex": constraint.pattern}
+        case "choices":
+            return {"choices": constraint.choices}
+    return {"grammar": constraint.gbnf}

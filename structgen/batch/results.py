@@ -1,0 +1,118 @@
+"""The reading side of a store, for writing tables, for review and for scoring."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from structgen.batch.database import STORE_SUFFIX, connect, explained, store_path
+from structgen.batch.recipe import Recipe
+from structgen.errors import InputError
+from structgen.records import Failure, Note, Record
+from structgen.text.exact_json import loads
+
+_SHOWN_RECIPE = (
+    "SELECT id, task, model, description FROM recipes WHERE turn ORDER BY turn DESC LIMIT 1"
+)
+# CROSS JOIN keeps SQLite to this order of tables, in which the rows need no sorting.
+_DOCUMENTS = """
+    FROM files f CROSS JOIN documents d ON d.file = f.id
+    LEFT JOIN answers a ON a.recipe = ? AND a.digest = d.digest AND a.copy = d.copy
+    WHERE f.name IS NOT NULL"""
+_FINISHED = "(d.failure IS NOT NULL OR a.failed IS NOT NULL)"
+_FAILED = "(d.failure IS NOT NULL OR a.failed)"
+
+
+@dataclass(frozen=True)
+class Result:
+    """`text` is the document as the model was given it, which the record's spans count in."""
+
+    record: Record
+    text: str
+
+
+class Results:
+    """A batch's finished documents in order, as they stood when this was opened.
+
+    `path` is an output of `batch` or the store beside it. The batch may be unfinished, or
+    running. Each iteration reads from the disk, a row at a time.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.store = path if path.suffix == STORE_SUFFIX else store_path(path)
+        if not self.store.is_file():
+            raise InputError(
+                f"There are no results of a batch at {path}: {self.store.name} is not there.",
+                hint="Name an output of `structgen batch`, and keep its store beside it.",
+            )
+        self._connection = connect(self.store)
+        try:
+            self._recipe_id, self.recipe = self._shown_recipe()
+        except BaseException:
+            self.close()
+            raise
+
+    def __iter__(self) -> Iterator[Result]:
+        return self._results(_FINISHED)
+
+    def records(self) -> Iterator[Record]:
+        return (result.record for result in self)
+
+    def failures(self) -> Iterator[Result]:
+        return self._results(_FAILED)
+
+    def count(self) -> tuple[int, int]:
+        """How many documents are finished, and how many more have been read but not answered."""
+        query = f"SELECT count(*), count(*) FILTER (WHERE {_FINISHED}) {_DOCUMENTS}"
+        with explained(self.store):
+            listed, finished = self._connection.execute(query, (self._recipe_id,)).fetchone()
+        return finished, listed - finished
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _shown_recipe(self) -> tuple[int, Recipe]:
+        with explained(self.store):
+            self._connection.execute("BEGIN")
+            row = self._connection.execute(_SHOWN_RECIPE).fetchone()
+        if row is None:
+            raise InputError(
+                f"{self.store} holds no results yet.", hint="Run the batch's command again."
+            )
+        return row[0], Recipe.described(row[1], row[2], loads(row[3]))
+
+    def _results(self, condition: str) -> Iterator[Result]:
+        query = (
+            f"SELECT d.text, d.source, d.input, d.notes, d.failure, a.record {_DOCUMENTS}"
+            f" AND {condition} ORDER BY f.name, d.position"
+        )
+        with explained(self.store):
+            for text, *parts in self._connection.execute(query, (self._recipe_id,)):
+                yield Result(_record(*parts), text)
+
+
+def model_in_use(output: Path) -> str | None:
+    """The model that this output's results came from, as it was asked for."""
+    try:
+        with Results(output) as results:
+            return results.recipe.model
+    except InputError:
+        return None  # If the store is there and unusable, opening it to write will say so.
+
+
+def _record(
+    source: str, cells: str | None, notes: str | None, failure: str | None, answer: str
+) -> Record:
+    record = Record(error=Failure(**loads(failure))) if failure else Record.from_json(loads(answer))
+    return replace(
+        record,
+        source=source,
+        input=cells and loads(cells),
+        notes=(*(Note(**note) for note in loads(notes)), *record.notes) if notes else record.notes,
+    )

@@ -1,0 +1,206 @@
+"""The writing side of a store. Its methods may be called from any thread."""
+
+import contextlib
+import hashlib
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from structgen.batch.answering import Memos
+from structgen.batch.database import connect, explained, storable
+from structgen.batch.recipe import Recipe
+from structgen.documents.document import Document
+from structgen.records import Record
+from structgen.text.exact_json import Json, dumps, loads
+
+AnswerKey = tuple[bytes, int]
+"""A text's digest, and which of the copies of that text in its file is meant."""
+
+_ADD_DOCUMENT = """
+    INSERT INTO documents (file, position, digest, copy, source, input, notes, failure, text)
+    VALUES (:file, :position, :digest, coalesce((
+        SELECT copy + 1 FROM documents WHERE file = :file AND digest = :digest
+        ORDER BY position DESC LIMIT 1
+    ), 0), :source, :input, :notes, :failure, :text)"""
+
+_UNANSWERED = """
+    SELECT d.digest, d.copy, d.source, d.text FROM documents d
+    LEFT JOIN answers a ON a.recipe = ? AND a.digest = d.digest AND a.copy = d.copy
+    WHERE d.file = ? AND d.position >= ? AND d.position < ? AND d.failure IS NULL
+        AND (a.failed IS NULL OR a.failed AND ?)
+    ORDER BY d.position"""
+
+_SAVE_ANSWER = """
+    INSERT INTO answers (recipe, digest, copy, failed, record) VALUES (?, ?, ?, ?, ?)
+    ON CONFLICT (recipe, digest, copy)
+    DO UPDATE SET failed = excluded.failed, record = excluded.record WHERE failed"""
+
+_FIND_FILE = """
+    SELECT id, fingerprint,
+        (SELECT coalesce(max(position) + 1, 0) FROM documents WHERE file = files.id),
+        EXISTS (SELECT 1 FROM documents WHERE file = files.id
+            AND (failure IS NOT NULL OR notes IS NOT NULL))
+    FROM files WHERE name = ?"""
+
+
+@dataclass(frozen=True)
+class ListedFile:
+    """A file as it was last read. `has_gaps`: not all of it could be read."""
+
+    id: int
+    fingerprint: str | None
+    documents: int
+    has_gaps: bool
+
+
+class Store(Memos):
+    """One run's hold on a store. The caller sees to it that there is no other writer.
+
+    Until the run has an answer or ends well, readers see the recipe of the run before it, so
+    that a slip in the command hides no results.
+    """
+
+    def __init__(self, path: Path, recipe: Recipe) -> None:
+        self._path = path
+        self._recipe = recipe
+        self._lock = threading.Lock()
+        self._connection = connect(path, create=True)
+        self.answers_saved = 0
+        try:
+            self._recipe_id, self._run = self._begin()
+        except BaseException:
+            self.close()
+            raise
+
+    def find_file(self, name: str) -> ListedFile | None:
+        with self._transaction() as database:
+            row = database.execute(_FIND_FILE, (name,)).fetchone()
+        return row and ListedFile(*row)
+
+    def keep_file(self, file: int) -> None:
+        with self._transaction() as database:
+            database.execute("UPDATE files SET run = ? WHERE id = ?", (self._run, file))
+
+    def new_file(self) -> int:
+        """A file that readers will not see until it is named."""
+        with self._transaction() as database:
+            added = database.execute("INSERT INTO files (run) VALUES (?)", (self._run,))
+        assert added.lastrowid
+        return added.lastrowid
+
+    def add_documents(self, file: int, start: int, documents: Iterable[Document]) -> None:
+        rows = [_row(file, at, document) for at, document in enumerate(documents, start)]
+        with self._transaction() as database:
+            database.executemany(_ADD_DOCUMENT, rows)
+
+    def name_file(self, file: int, name: str, fingerprint: str | None) -> None:
+        """Puts it in the place of the file that had this name."""
+        with self._transaction() as database:
+            database.execute("DELETE FROM files WHERE name = ?", (name,))
+            database.execute(
+                "UPDATE files SET name = ?, fingerprint = ? WHERE id = ?", (name, fingerprint, file)
+            )
+
+    def drop_files_not_found(self) -> None:
+        with self._transaction() as database:
+            database.execute("DELETE FROM files WHERE run < ?", (self._run,))
+
+    def unanswered(
+        self, file: int, positions: range, *, or_failed: bool
+    ) -> Sequence[tuple[AnswerKey, Document]]:
+        """These have only their text and source: the rest is joined to the answer on reading."""
+        wanted = (self._recipe_id, file, positions.start, positions.stop, or_failed)
+        with self._transaction() as database:
+            rows = database.execute(_UNANSWERED, wanted).fetchall()
+        return [((digest, copy), Document(text, source)) for digest, copy, source, text in rows]
+
+    def save(self, key: AnswerKey, record: Record) -> None:
+        """On the disk when this returns. It replaces a failure, and never a value."""
+        answer = storable(dumps(replace(record, source="").to_json()))
+        with self._transaction(synced=True) as database:
+            database.execute(_SAVE_ANSWER, (self._recipe_id, *key, bool(record.error), answer))
+            if not self.answers_saved:
+                self._show_recipe(database)
+        self.answers_saved += 1
+
+    def finish(self) -> None:
+        with self._transaction(synced=True) as database:
+            self._show_recipe(database)
+
+    def recall(self, key: str) -> Json:
+        with self._transaction() as database:
+            query = "SELECT value FROM memos WHERE recipe = ? AND key = ?"
+            row = database.execute(query, (self._recipe_id, key)).fetchone()
+        return row and loads(row[0])
+
+    def remember(self, key: str, value: Json) -> None:
+        with self._transaction(synced=True) as database:
+            memo = (self._recipe_id, key, storable(dumps(value)))
+            database.execute("INSERT OR REPLACE INTO memos VALUES (?, ?, ?)", memo)
+
+    def close(self) -> None:
+        with self._lock:
+            # At rest a store is one file, which can be read where nothing may be written.
+            with contextlib.suppress(sqlite3.Error):
+                self._connection.execute("PRAGMA busy_timeout = 0")
+                self._connection.execute("PRAGMA journal_mode = DELETE")
+            self._connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _begin(self) -> tuple[int, int]:
+        with explained(self._path):
+            for setting in ("journal_mode = WAL", "foreign_keys = ON", "secure_delete = ON"):
+                self._connection.execute(f"PRAGMA {setting}")
+        identity = (self._recipe.task, storable(self._recipe.model))
+        with self._transaction() as database:
+            database.execute("DELETE FROM files WHERE name IS NULL")
+            database.execute(
+                "INSERT OR IGNORE INTO recipes (task, model, description) VALUES (?, ?, '{}')",
+                identity,
+            )
+            recipe, run = database.execute(
+                "SELECT id, (SELECT coalesce(max(run), 0) + 1 FROM files)"
+                " FROM recipes WHERE task = ? AND model = ?",
+                identity,
+            ).fetchone()
+        return recipe, run
+
+    def _show_recipe(self, database: sqlite3.Connection) -> None:
+        database.execute(
+            "UPDATE recipes SET description = ?,"
+            " turn = (SELECT coalesce(max(turn), 0) + 1 FROM recipes) WHERE id = ?",
+            (storable(dumps(self._recipe.description())), self._recipe_id),
+        )
+
+    @contextlib.contextmanager
+    def _transaction(self, *, synced: bool = False) -> Iterator[sqlite3.Connection]:
+        """Every commit outlives the process; one that is `synced` outlives a power cut too."""
+        with self._lock, explained(self._path), self._connection as database:
+            database.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
+            database.execute("BEGIN")
+            yield database
+
+
+def _row(file: int, position: int, document: Document) -> dict[str, object]:
+    text = storable(document.text)
+    extras = {
+        "input": document.input,
+        "notes": [asdict(note) for note in document.notes] or None,
+        "failure": document.failure and asdict(document.failure),
+    }
+    return {
+        "file": file,
+        "position": position,
+        "digest": hashlib.sha256(text.encode()).digest(),
+        "source": storable(document.source),
+        "text": text,
+        **{key: None if value is None else storable(dumps(value)) for key, value in extras.items()},
+    }

@@ -1,0 +1,208 @@
+"""Records as rows and columns, for the formats that have those."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+
+from structgen.batch.explode import Explosion, Steps, Variant
+from structgen.batch.names import Names
+from structgen.batch.outline import Outline
+from structgen.records import Failure, Note, Record
+from structgen.text.exact_json import Json, dumps
+
+Cell = bool | int | Decimal | str | None
+Records = Callable[[], Iterable[Record]]
+"""Gives the same records at each call. None of them are held in memory."""
+
+MAIN_TABLE = "results"
+_LINE_COLUMN = "input"
+_CONFIDENCE_PLACES = 4
+_TYPES_OF_OURS = {
+    "_id": "integer",
+    "_parent": "integer",
+    "_source": "string",
+    "_item": "integer",
+    "_confidence": "number",
+    "_notes": "string",
+    "_error": "string",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """`type` is a JSON type, or None where the schema names no single one."""
+
+    name: str
+    type: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """With a `parent`, it holds the items of a list in that table's rows."""
+
+    name: str
+    columns: tuple[Column, ...]
+    parent: "Table | None"
+
+
+@dataclass(eq=False)
+class _Slot:
+    """A place in a value that gets a column.
+
+    One whose content has columns or a table of its own keeps only what those leave over, such as
+    undeclared keys, and gets a column only if some record has leftovers.
+    """
+
+    steps: Steps
+    outline: Outline
+    child: "_Part | None"
+    is_shown: bool
+
+    def cell(self, value: Json) -> Cell:
+        value = _at(value, self.steps)
+        if self.child and isinstance(value, list):
+            return None
+        if (declared := self.outline.properties) and isinstance(value, dict):
+            value = {key: inner for key, inner in value.items() if key not in declared} or None
+        return _cell(value)
+
+
+class _Part:
+    """The slots of a value, or of a list's items, which make one table."""
+
+    def __init__(self, steps: Steps, outline: Outline, *, nests: bool) -> None:
+        self.steps = steps
+        self._nests = nests
+        self.slots = list(self._slots(outline, ()))
+        self.children = [(slot.steps, slot.child) for slot in self.slots if slot.child]
+
+    def survey(self, value: Json) -> None:
+        for slot in self.slots:
+            slot.is_shown = slot.is_shown or slot.cell(value) is not None
+        for child, _, item in self.items(value):
+            child.survey(item)
+
+    def items(self, value: Json) -> Iterator[tuple["_Part", int, Json]]:
+        for steps, child in self.children:
+            if isinstance(items := _at(value, steps), list):
+                yield from ((child, number, item) for number, item in enumerate(items, 1))
+
+    def columns(self, names: Names) -> list[Column]:
+        return [
+            Column(names.claim(".".join(slot.steps or ["answer"])), slot.outline.type)
+            for slot in self.slots
+            if slot.is_shown
+        ]
+
+    def cells(self, value: Json) -> list[Cell]:
+        return [slot.cell(value) for slot in self.slots if slot.is_shown]
+
+    def _slots(self, outline: Outline, steps: Steps) -> Iterator[_Slot]:
+        for name, inner in outline.properties.items():
+            yield from self._slots(inner, (*steps, name))
+        child = None
+        if self._nests and outline.items and outline.items.properties:
+            child = _Part((*self.steps, *steps), outline.items, nests=True)
+        yield _Slot(steps, outline, child, is_shown=not (child or outline.properties))
+
+
+class Tables:
+    """The main table comes first. If it `nests`, each list of objects has a table of its own."""
+
+    def __init__(self, records: Records, explosion: Explosion, *, nests: bool) -> None:
+        self._records = records
+        self._explosion = explosion
+        self._main = _Part((), explosion.outline, nests=nests)
+        self._own_columns = self._survey()
+        self._tables: dict[_Part, Table] = {}
+        self._numbered: set[_Part] = set()
+        self._lay_out(self._main, None)
+        self.all = list(self._tables.values())
+
+    def rows(self) -> Iterator[tuple[Table, list[Cell]]]:
+        """Each row comes before the rows of its lists."""
+        counts: Counter[_Part] = Counter()
+        for record in self._records():
+            own = _own_cells(record)
+            lead = [record.source, *(_cell(own.get(name)) for name in self._own_columns)]
+            remarks = [_remarks(record.notes), _remarks([record.error] if record.error else [])]
+            for variant in self._explosion.variants(record.value):
+                tail = [_confidence(record, variant), *remarks]
+                yield from self._rows(self._main, variant.value, record.source, lead, tail, counts)
+
+    def _rows(
+        self,
+        part: _Part,
+        value: Json,
+        source: str,
+        lead: Iterable[Cell],
+        tail: Iterable[Cell],
+        counts: Counter[_Part],
+    ) -> Iterator[tuple[Table, list[Cell]]]:
+        counts[part] += 1
+        identity = [counts[part]] if part in self._numbered else []
+        yield self._tables[part], [*identity, *lead, *part.cells(value), *tail]
+        for child, number, item in part.items(value):
+            yield from self._rows(child, item, source, (*identity, source, number), (), counts)
+
+    def _survey(self) -> list[str]:
+        own: dict[str, Json] = {}
+        for record in self._records():
+            own |= _own_cells(record)
+            for variant in self._explosion.variants(record.value):
+                self._main.survey(variant.value)
+        return list(own)
+
+    def _lay_out(self, part: _Part, parent: _Part | None) -> None:
+        # Where `_source` does not single out a row, the rows of its lists need another link to it.
+        if part.children and (parent or not self._explosion.is_idle):
+            self._numbered.add(part)
+        names = Names(*_TYPES_OF_OURS)
+        fields = part.columns(names)
+        identity = _ours("_id") if part in self._numbered else []
+        if parent:
+            link = _ours("_parent") if parent in self._numbered else []
+            columns = (*identity, *link, *_ours("_source", "_item"), *fields)
+            table = Table(".".join(part.steps or ["answer"]), columns, self._tables[parent])
+        else:
+            own = [
+                Column(names.claim(f"input.{name}" if name in names else name), None)
+                for name in self._own_columns
+            ]
+            remarks = _ours("_confidence", "_notes", "_error")
+            table = Table(MAIN_TABLE, (*identity, *_ours("_source"), *own, *fields, *remarks), None)
+        self._tables[part] = table
+        for _, child in part.children:
+            self._lay_out(child, part)
+
+
+def _ours(*names: str) -> list[Column]:
+    return [Column(name, _TYPES_OF_OURS[name]) for name in names]
+
+
+def _at(value: Json, steps: Steps) -> Json:
+    for step in steps:
+        value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def _cell(value: Json) -> Cell:
+    cell: Cell = dumps(value) if isinstance(value, dict | list) else value
+    return cell
+
+
+def _own_cells(record: Record) -> dict[str, Json]:
+    if isinstance(record.input, dict):
+        return record.input
+    return {} if record.input is None else {_LINE_COLUMN: record.input}
+
+
+def _remarks(remarks: Iterable[Note | Failure]) -> str | None:
+    return "\n".join(f"{remark.kind}: {remark.message}" for remark in remarks) or None
+
+
+def _confidence(record: Record, variant: Variant) -> Decimal | None:
+    in_row = (report.confidence for at, report in record.fields.items() if variant.holds(at))
+    least = min((confidence for confidence in in_row if confidence is not None), default=None)
+    return None if least is None else Decimal(str(round(least, _CONFIDENCE_PLACES)))

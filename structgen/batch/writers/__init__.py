@@ -1,0 +1,1 @@
+"""One module a format. Each writes a new file, and raises OSError when its disk fails."""

@@ -1,0 +1,175 @@
+"""`structgen batch`: one record for each document."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from structgen.cli import console
+from structgen.cli.export import ExplodeOption, ForceOption
+from structgen.cli.options import LogOptions, ModelOptions, Panel, TaskOptions, output_option
+from structgen.errors import StructgenError, UsageError
+from structgen.extraction.task import Task
+
+if TYPE_CHECKING:
+    from structgen.batch.answering import Answer, Memos
+    from structgen.batch.sources import Sources
+    from structgen.batch.tally import Tally
+
+_batch, _prompt = Panel("Batch"), Panel("Prompt")
+
+
+@dataclass(frozen=True)
+class SourceOptions:
+    glob: Annotated[
+        list[str] | None, _batch("--glob", "In folders, take only such files; repeat it.")
+    ] = None
+    column: Annotated[
+        list[str] | None,
+        _batch("--column", "A document a row, made of this column; repeat it.", metavar="NAME"),
+    ] = None
+    lines: Annotated[bool, _batch("--lines", "A document a line.")] = False
+    limit: Annotated[int | None, _batch("--limit", "A trial on the first N.", min=1)] = None
+
+    @contextmanager
+    def open(self, paths: list[str], ocr: str, output: Path | None) -> Iterator["Sources"]:
+        from structgen.batch.own_files import OwnFiles
+        from structgen.batch.sources import Sources
+        from structgen.documents.reader import Reader
+
+        own_files = OwnFiles(output)
+        own_files.refuse(paths)
+        with Reader(ocr) as reader:
+            yield Sources(
+                paths,
+                reader,
+                ocr=ocr,
+                globs=self.glob or (),
+                columns=self.column or (),
+                lines=self.lines,
+                limit=self.limit,
+                is_ours=own_files,
+            )
+
+
+@dataclass(frozen=True)
+class ResultOptions:
+    output: Annotated[
+        Path | None,
+        output_option(
+            "--output -o", ".csv, .xlsx, .sqlite or .jsonl; else stdout.", metavar="FILE"
+        ),
+    ] = None
+    explode: ExplodeOption = None
+    force: ForceOption = False
+    retry_failed: Annotated[bool, _batch("--retry-failed", "Redo the failures too.")] = False
+
+    def __post_init__(self) -> None:
+        if self.retry_failed and not self.output:
+            raise UsageError("--retry-failed needs the --output of an earlier run.")
+
+
+@dataclass(frozen=True)
+class _Work:
+    task: Task
+    models: ModelOptions
+    parallel: int | None
+
+    @contextmanager
+    def open_model(self, name: str | None, memos: "Memos") -> Iterator["Answer"]:
+        with self.models.load(name, parallel=self.parallel) as model:
+            yield partial(model.as_completed, self.task)
+
+    def model_for(self, output: Path) -> str:
+        """The name to keep in the store: one that means the same model from any folder."""
+        from structgen.batch.results import model_in_use
+        from structgen.cli.interaction import TerminalInteraction
+        from structgen.models.resolve import as_path, default_name
+
+        if asked := self.models.asked_for:
+            path = as_path(asked)
+            return os.path.abspath(path) if path else asked  # noqa: PTH100  (links keep their names)
+        offline = self.models.offline
+        return model_in_use(output) or default_name(offline=offline, ui=TerminalInteraction())
+
+
+def batch(
+    options: TaskOptions,
+    models: ModelOptions,
+    inputs: SourceOptions,
+    results: ResultOptions,
+    log: LogOptions,
+    paths: Annotated[
+        list[str], typer.Argument(help="Folders, files, or - for stdin.", metavar="PATH...")
+    ],
+    prompt: Annotated[str | None, _prompt("--prompt -p", "The instruction.")] = None,
+    parallel: Annotated[
+        int | None, _batch("--parallel", "Documents answered at once.", min=1, max=256)
+    ] = None,
+) -> None:
+    """Give a record for each document. With --output, a rerun does only what is left.
+
+    \b
+      structgen batch invoices/ --schema invoice --output invoices.csv
+      structgen batch tickets.csv --column body --choice bug --choice billing -o tickets.xlsx
+      tail -f app.log | structgen batch - --lines --schema incident
+    """
+    from structgen.batch.formats import check_format
+
+    check_format(results.output, results.explode)
+    work = _Work(options.build(prompt), models, parallel)
+    with inputs.open(paths, options.documents.ocr, results.output) as sources:
+        if results.output:
+            tally = _to_file(sources, work, results, results.output)
+        else:
+            tally = _to_stdout(sources, work)
+    if tally.failures:
+        raise typer.Exit(1)
+
+
+def _to_stdout(sources: "Sources", work: _Work) -> "Tally":
+    from structgen.batch.stream import stream_batch
+    from structgen.batch.writers.jsonl import record_line
+    from structgen.cli.progress import BatchProgress, summarize
+
+    with BatchProgress(prints_records=True) as progress:
+        tally = stream_batch(
+            sources,
+            partial(work.open_model, None),
+            lambda record: console.emit(record_line(record)),
+            progress,
+        )
+    summarize(tally, "all")
+    return tally
+
+
+def _to_file(sources: "Sources", work: _Work, results: ResultOptions, path: Path) -> "Tally":
+    from structgen.batch.database import store_path
+    from structgen.batch.job import Job
+    from structgen.batch.output import Output
+    from structgen.batch.recipe import Recipe
+    from structgen.cli.progress import BatchProgress, summarize
+
+    with Output(path, store_path(path), "batch", force=results.force) as output:
+        model = work.model_for(path)
+        recipe = Recipe.of(work.task.fingerprint(), model, work.task.constraint, results.explode)
+        progress = BatchProgress(prints_records=False)
+        job = Job(sources, recipe, output, progress, results.retry_failed)
+        try:
+            with progress:
+                tally = job.run(partial(work.open_model, model))
+        except (KeyboardInterrupt, StructgenError) as stop:
+            if job.tally:
+                summarize(job.tally, str(path))
+            if job.tally or isinstance(stop, KeyboardInterrupt):
+                console.notice("Stopped early. The same command does what is left.")
+            raise
+    summarize(tally, str(path))
+    if tally.failures and not results.retry_failed:
+        console.notice("--retry-failed tries the failures again.")
+    return tally

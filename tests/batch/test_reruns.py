@@ -1,0 +1,205 @@
+import threading
+from contextlib import contextmanager
+from decimal import Decimal
+
+import pytest
+
+from structgen.batch.answering import Watcher
+from structgen.batch.results import model_in_use
+from structgen.batch.sources import Sources
+from structgen.batch.stream import stream_batch
+from structgen.documents.reader import Reader
+from structgen.errors import InputError, ModelError, OutputError
+from structgen.records import Failure, Record
+from tests.batch.scripted import put, shout
+
+
+def table(folder, *texts):
+    put(folder, {"t.csv": "id,body\n" + "".join(f"{n},{t}\n" for n, t in enumerate(texts))})
+
+
+def stopping_at(text, error=KeyboardInterrupt):
+    def respond(document):
+        if document.text.strip() == text:
+            raise error
+        return shout(document)
+
+    return respond
+
+
+def test_a_rerun_with_nothing_to_do_reads_no_file_and_opens_no_model(scripted, folder):
+    put(folder, {"a.txt": "one", "b.txt": "two", "empty.txt": ""})
+    scripted.run(folder)
+    before = scripted.output.read_bytes()
+    (folder / "a.txt").touch()
+    tally = scripted.run(folder)
+    assert (scripted.read, scripted.memos) == ([], None)
+    assert (tally.finished, tally.answered, tally.failures) == (3, 0, {"empty": 1})
+    assert scripted.output.read_bytes() == before
+
+
+def test_changed_and_new_files_are_done_moved_ones_are_not_and_gone_ones_leave(scripted, folder):
+    put(folder, {"a.txt": "one", "b.txt": "two", "c.txt": "three", "d.txt": "four"})
+    scripted.run(folder)
+    put(folder, {"a.txt": "uno", "e.txt": "five"})
+    (folder / "b.txt").unlink()
+    (folder / "c.txt").rename(folder / "z.txt")
+    scripted.run(folder)
+    assert scripted.asked == ["uno", "five"]
+    assert scripted.values() == [
+        ("a.txt", "UNO"),
+        ("d.txt", "FOUR"),
+        ("e.txt", "FIVE"),
+        ("z.txt", "THREE"),
+    ]
+
+
+def test_the_text_of_a_file_that_has_gone_leaves_the_store(scripted, folder):
+    put(folder, {"a.txt": "keep", "b.txt": "a private matter"})
+    scripted.run(folder)
+    store = scripted.output.with_name("out.jsonl.structgen")
+    assert b"a private matter" in store.read_bytes()
+    (folder / "b.txt").unlink()
+    scripted.run(folder)
+    assert b"a private matter" not in store.read_bytes()
+
+
+def test_a_row_inserted_at_the_top_is_the_only_one_done(scripted, folder):
+    table(folder, "one", "two")
+    scripted.run(folder, columns=["body"])
+    table(folder, "zero", "one", "two")
+    scripted.run(folder, columns=["body"])
+    assert scripted.asked == ["zero"]
+    assert [(r["source"], r["input"]["id"], r["value"]) for r in scripted.records()] == [
+        ("t.csv#2", "0", "ZERO"),
+        ("t.csv#3", "1", "ONE"),
+        ("t.csv#4", "2", "TWO"),
+    ]
+
+
+def test_equal_lines_each_get_and_keep_an_answer_of_their_own(scripted, folder):
+    put(folder, {"a.txt": "again\n" * 300})
+    for _ in range(2):
+        scripted.run(folder, lines=True, respond=lambda _: Record(value=len(scripted.asked)))
+        assert [value for _, value in scripted.values()] == list(range(1, 301))
+
+
+@pytest.mark.parametrize("change", [{"task": "other"}, {"model": "other"}])
+def test_another_task_or_model_redoes_all_and_going_back_is_free(scripted, folder, change):
+    put(folder, {"a.txt": "one"})
+    scripted.run(folder)
+    scripted.run(folder, respond=lambda _: Record(value="new"), **change)
+    assert (scripted.values(), scripted.read) == ([("a.txt", "new")], [])
+    scripted.run(folder)
+    assert (scripted.values(), scripted.asked) == ([("a.txt", "ONE")], [])
+
+
+def test_other_reading_options_read_again_and_redo_what_reads_differently(scripted, folder):
+    table(folder, "one")
+    scripted.run(folder, columns=["body"])
+    scripted.run(folder, columns=["id"])
+    assert scripted.asked == ["0"]
+    scripted.run(folder, ocr="eng")
+    scripted.run(folder, ocr="deu")
+    assert (scripted.read, scripted.asked) == (["t.csv"], [])
+
+
+def test_a_trial_is_reused_by_the_full_run_and_hides_none_of_its_results(scripted, folder):
+    table(folder, "one", "two", "three")
+    put(folder, {"u.csv": "id,body\n9,four\n"})
+    scripted.run(folder, columns=["body"], limit=2)
+    assert [value for _, value in scripted.values()] == ["ONE", "TWO"]
+    scripted.run(folder, columns=["body"])
+    assert scripted.asked == ["three", "four"]
+    table(folder, "zero", "one", "two", "three")
+    scripted.run(folder, columns=["body"], limit=1)
+    assert [value for _, value in scripted.values()] == ["ZERO", "ONE", "TWO", "THREE", "FOUR"]
+
+
+def test_a_trial_of_another_task_costs_the_first_task_nothing(scripted, folder):
+    put(folder, {"a.txt": "one", "b.txt": "two"})
+    scripted.run(folder)
+    scripted.run(folder, task="other", limit=1)
+    assert len(scripted.records()) == 1
+    scripted.run(folder)
+    assert (len(scripted.records()), scripted.asked, scripted.read) == (2, [], [])
+
+
+def test_failures_stand_until_they_are_retried(scripted, folder):
+    put(folder, {"a.txt": "one", "b.txt": "two", "empty.txt": ""})
+    failure = Record(error=Failure("timeout", "Too slow."))
+    scripted.run(folder, respond=lambda d: failure if "two" in d.text else shout(d))
+    assert scripted.run(folder).failures == {"timeout": 1, "empty": 1}
+    assert scripted.run(folder, retry_failed=True).failures == {"empty": 1}
+    assert (scripted.asked, scripted.read) == (["two"], ["empty.txt"])
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt(), ModelError("The server has gone.")])
+def test_a_stopped_rerun_writes_new_and_earlier_results(scripted, folder, error):
+    put(folder, {"c.txt": "three", "d.txt": "four"})
+    scripted.run(folder)
+    put(folder, {"a.txt": "one", "b.txt": "two"})
+    with pytest.raises(type(error)):
+        scripted.run(folder, respond=stopping_at("two", error))
+    assert [source for source, _ in scripted.values()] == ["a.txt", "c.txt", "d.txt"]
+
+
+def test_a_mistyped_model_or_an_empty_folder_changes_nothing(scripted, folder, tmp_path):
+    put(folder, {"a.txt": "one"})
+    scripted.run(folder)
+    with pytest.raises(ModelError):
+        scripted.run(folder, model="slip", respond=stopping_at("one", ModelError("No such.")))
+    with pytest.raises(InputError, match="no documents"):
+        scripted.run(folder, globs=["*.pdf"])
+    assert model_in_use(scripted.output) == "model"
+    assert scripted.values() == [("a.txt", "ONE")]
+    assert [result.record.value for result in scripted.stored()] == ["ONE"]
+
+
+def test_an_output_that_is_saved_during_the_run_is_left_and_no_answer_is_lost(scripted, folder):
+    put(folder, {"a.txt": "one"})
+
+    def save_meanwhile(document):
+        scripted.output.write_text("mine")
+        return shout(document)
+
+    with pytest.raises(OutputError, match="--force"):
+        scripted.run(folder, respond=save_meanwhile)
+    assert scripted.output.read_text() == "mine"
+    scripted.run(folder, force=True)
+    assert (scripted.values(), scripted.asked) == ([("a.txt", "ONE")], [])
+
+
+def test_memos_belong_to_one_task_and_outlive_the_run(scripted, folder):
+    recalled = []
+
+    def respond(document):
+        recalled.append(scripted.memos.recall("means"))
+        scripted.memos.remember("means", {"yes": -0.25})
+        return shout(document)
+
+    for name, task in [("a", "first"), ("b", "first"), ("c", "second")]:
+        put(folder, {name: name})
+        scripted.run(folder / name, respond=respond, task=task)
+    assert recalled == [None, {"yes": Decimal("-0.25")}, None]
+
+
+def test_records_that_finish_out_of_order_are_streamed_in_order(folder):
+    put(folder, {"a.txt": "one\ntwo\nthree\n"})
+
+    @contextmanager
+    def open_model(memos):
+        def answer(documents):
+            pulled = []
+            thread = threading.Thread(target=lambda: pulled.extend(documents))
+            thread.start()
+            thread.join()
+            return ((position, shout(pulled[position])) for position in (2, 0, 1))
+
+        yield answer
+
+    emitted = []
+    with Reader() as reader:
+        sources = Sources([str(folder)], reader, lines=True)
+        stream_batch(sources, open_model, emitted.append, Watcher())
+    assert [record.value for record in emitted] == ["ONE", "TWO", "THREE"]
