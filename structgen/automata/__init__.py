@@ -1,0 +1,1 @@
+"""Regular languages over decoded characters: patterns, lengths, numbers, phrases and runs."""

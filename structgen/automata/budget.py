@@ -1,0 +1,35 @@
+"""Work is counted in steps, not seconds, so that a constraint compiles alike on every machine."""
+
+from structgen.errors import ConstraintError
+
+STEPS = 300_000
+"""About half a second of one core."""
+
+
+class OverBudgetError(ConstraintError):
+    """A language is too large to be written as rules."""
+
+    def __init__(
+        self,
+        message: str = "The constraint needs more states than a grammar can hold.",
+        *,
+        hint: str | None = "Lower its counts and lengths, or split it into simpler parts.",
+    ) -> None:
+        super().__init__(message, hint=hint)
+
+
+class Budget:
+    __slots__ = ("_left",)
+
+    def __init__(self, steps: int = STEPS) -> None:
+        self._left = steps
+
+    def spend(self, steps: int = 1) -> None:
+        self._left -= steps
+        if self._left < 0:
+            raise OverBudgetError
+
+
+def unlimited() -> Budget:
+    """For work that is linear in something already built."""
+    return Budget(1 << 62)

@@ -1,0 +1,68 @@
+"""The sets of characters that patterns name: `\\d`, `\\p{Greek}`, a letter in either case."""
+
+import re
+import sys
+from array import array
+from collections import defaultdict
+from functools import cache, lru_cache
+
+from structgen.text.charset import ANY, CharSet
+
+DIGIT = CharSet.between("0", "9")
+WORD = DIGIT | CharSet.between("A", "Z") | CharSet.between("a", "z") | CharSet.of("_")
+LINE_BREAK = CharSet.of("\n\r\u2028\u2029")
+SPACE = (
+    LINE_BREAK
+    | CharSet.of("\t\v\f \u00a0\u1680\u202f\u205f\u3000\ufeff")
+    | CharSet.between("\u2000", "\u200a")
+)
+
+_BLOCK = 256
+_CASED_BELOW = 0x1F000
+
+
+@cache
+def with_property(name: str) -> CharSet | None:
+    """What `\\p{name}` matches, asked of the engine that validates answers; None if unknown."""
+    import regress
+
+    if not re.fullmatch(r"\w+(=\w+)?", name, re.ASCII):
+        return None
+    try:
+        run = regress.Regex(rf"\p{{{name}}}+", "u")
+    except regress.RegressError:
+        return None
+    text, encoded = _every_character()
+    spans = (encoded[match.range()].decode() for match in run.find_iter(text) or ())
+    return CharSet.of_ranges((ord(span[0]), ord(span[-1])) for span in spans) & ANY
+
+
+@cache
+def _every_character() -> tuple[str, bytes]:
+    codes = array("I")
+    for low, high in ANY.ranges:
+        codes.extend(range(low, high + 1))
+    text = codes.tobytes().decode(f"utf-32-{sys.byteorder[0]}e")
+    return text, text.encode()
+
+
+@lru_cache(maxsize=4096)
+def in_either_case(members: CharSet) -> CharSet:
+    """Adds each character that has the same simple case folding as a member."""
+    partners = _case_partners()
+    cased = members if len(members) < len(partners) else (c for c in partners if c in members)
+    return members | CharSet.of("".join(partners.get(character, "") for character in cased))
+
+
+@cache
+def _case_partners() -> dict[str, str]:
+    families: defaultdict[str, str] = defaultdict(str)
+    for start in range(0, _CASED_BELOW, _BLOCK):
+        block = "".join(map(chr, range(start, start + _BLOCK)))
+        for character in block if block != block.casefold() else "":
+            folded = next(
+                f for f in (character.casefold(), character.lower(), character) if not f[1:]
+            )
+            if folded != character:
+                families[folded] += character
+    return {c: folded + others for folded, others in families.items() for c in folded + others}
