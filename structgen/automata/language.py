@@ -134,6 +134,9 @@ class Language:
     def shortcut_to_intersection(self, other: Language) -> Language | None:
         return None
 
+    def limits_only_length(self) -> bool:
+        return isinstance(self, _AnyOfLength)
+
     @cached_property
     def _automaton(self) -> Dfa | None:
         try:
@@ -149,7 +152,7 @@ class Language:
     def _complement(self) -> Language:
         if self.is_empty():
             return Language.anything()
-        if isinstance(self, _AnyOfLength):
+        if self.limits_only_length():
             least, most = self.length_range()
             longer = _NOTHING if most is None else Language.of_lengths(most + 1, None)
             return Language.of_lengths(0, least - 1) | longer
@@ -242,7 +245,7 @@ class _AnyOfLength(_Plain):
         shortest, longest = other.length_range()
         if shortest >= least and (most is None or (longest is not None and longest <= most)):
             return other
-        if isinstance(other, _AnyOfLength):
+        if other.limits_only_length():
             limits = [limit for limit in (most, longest) if limit is not None]
             return Language.of_lengths(max(least, shortest), min(limits, default=None))
         return other.shortcut_to_intersection(self) or _remembered(_limited, other, self)

@@ -60,9 +60,8 @@ def _case_partners() -> dict[str, str]:
     for start in range(0, _CASED_BELOW, _BLOCK):
         block = "".join(map(chr, range(start, start + _BLOCK)))
         for character in block if block != block.casefold() else "":
-            folded = next(
-                f for f in (character.casefold(), character.lower(), character) if not f[1:]
-            )
+            forms = (character.casefold(), character.lower(), character)
+            folded = next(form for form in forms if len(form) == 1)
             if folded != character:
                 families[folded] += character
     return {c: folded + others for folded, others in families.items() for c in folded + others}

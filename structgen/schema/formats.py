@@ -15,9 +15,8 @@ _DATE = (
 )
 _CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d"
 _FRACTION = r"(?:\.\d{1,18})?"
-_TIME = (
-    rf"(?:{_CLOCK}:[0-5]\d{_FRACTION}(?:[Zz]|[+-]{_CLOCK})|23:59:60{_FRACTION}(?:[Zz]|[+-]00:00))"
-)
+_LEAP_SECOND = f"23:59:60{_FRACTION}(?:[Zz]|[+-]00:00)"
+_TIME = rf"(?:{_CLOCK}:[0-5]\d{_FRACTION}(?:[Zz]|[+-]{_CLOCK})|{_LEAP_SECOND})"
 _HOURS = r"T\d+(?:H(?:\d+M(?:\d+S)?)?|M(?:\d+S)?|S)"
 _DURATION = rf"P(?:\d+(?:(?:Y(?:\d+M(?:\d+D)?)?|M(?:\d+D)?|D)(?:{_HOURS})?|W)|{_HOURS})"
 
@@ -71,9 +70,11 @@ def _names(*shapes: tuple[int, int, int]) -> str:
 
 
 def _mailbox(domain: str, wide: str = "") -> str:
-    """RFC 5321, with at most 64 characters before the @."""
+    """RFC 5321, with at most 64 characters before the @; or RFC 6531, with `wide` ones."""
     atom = rf"[\w!#$%&'*+/=?^`{{|}}~{wide}-]"
     dotted = rf"{atom}(?:\.?{atom}){{0,31}}|{atom}{{1,40}}\.{atom}{{1,23}}|{atom}{{33,64}}"
+    if wide:
+        dotted = rf"{atom}+(?:\.{atom}+)*"
     quoted = rf'"(?:[ !#-\[\]-~{wide}]|\\[ -~]){{1,31}}"'
     return rf"(?:{dotted}|{quoted})@(?:{domain}|\[(?:{_IPV4}|IPv6:{_ipv6()})\])"
 
@@ -132,8 +133,6 @@ _PATTERNS = {
 _IDNA = "a grammar cannot hold IDNA's rules for a label"
 _INEXACT = {"idn-email": _IDNA, "idn-hostname": _IDNA}
 _PARTIAL = {"time", "date-time", "email", "idn-email", "hostname", "uri-template", "regex"}
-MOMENTS = ("date", "time", "date-time")
-"""The formats that have an order."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """Dates and times between two limits, for formatMinimum and formatMaximum."""
 
+import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
@@ -13,7 +14,7 @@ from structgen.schema.formats import format_language
 _EXAMPLES = {"date": "2026-01-31", "time": "09:30:00Z", "date-time": "2026-01-31T09:30:00Z"}
 _SOME_DAY = "2000-01-15T"
 _SECOND, _DAY = timedelta(seconds=1), timedelta(days=1)
-_FIRST, _LAST = datetime(1, 1, 5, tzinfo=UTC), datetime(9999, 12, 27, tzinfo=UTC)
+_ROUNDED_DOWN = re.compile(r":60|\.0*[1-9]")
 
 
 @lru_cache(maxsize=128)
@@ -35,7 +36,7 @@ def moments_between(name: str, least: str | None, most: str | None) -> Language:
         return known.language & starting_between(least or "", most or "")
     prefix = _SOME_DAY if name == "time" else ""
     low, high = (_instant(prefix + limit) if limit else None for limit in (least, most))
-    if low and least and least.partition(".")[2].lstrip("0")[:1].isdigit():
+    if low and least and _ROUNDED_DOWN.search(least):
         low += _SECOND
     zones = dict.fromkeys([UTC, *(limit.tzinfo for limit in (low, high) if limit and limit.tzinfo)])
     texts = Language.nothing() if prefix else _days_well_inside(low, high)
@@ -71,7 +72,7 @@ def _in_zone(low: datetime | None, high: datetime | None, zone: tzinfo, prefix: 
         )
     except OverflowError:
         return Language.nothing()
-    offset = _FIRST.astimezone(zone).isoformat()[19:].replace("+", r"\+")
+    offset = datetime(2000, 1, 1, tzinfo=zone).isoformat()[19:].replace("+", r"\+")
     ending = r"(?:[Zz]|[+-]00:00)" if zone == UTC else offset
     whole_seconds = _sorted(first, last, prefix) & _matching(rf"[^t.]*(?:\.0+)?{ending}")
     return whole_seconds | _sorted(first, before, prefix) & _matching(f"[^t]*{ending}")
