@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi, errors, hf_hub_download
+from huggingface_hub import HfApi, errors, hf_hub_download, try_to_load_from_cache
 from tqdm import tqdm
 
 from structgen.errors import ModelError
@@ -38,7 +38,7 @@ class Repository:
 
     def download(self, files: Sequence[str], what: str) -> Path:
         """Returns the folder in which `files` then lie. `what` names them for a person."""
-        expected = sum(self.files.get(file, 0) for file in files)
+        expected = sum(self.files.get(file, 0) for file in files if not self._is_cached(file))
         with self._explained():
             self._require_room(expected)
             with self._ui.progress(f"Downloading {what} of {self._repo}") as report:
@@ -58,6 +58,9 @@ class Repository:
         snapshot = Path(path).parents[file.count("/")]
         self._commit = snapshot.name
         return snapshot
+
+    def _is_cached(self, file: str) -> bool:
+        return isinstance(try_to_load_from_cache(self._repo, file, folders.hub_cache()), str)
 
     def _require_room(self, needed: int) -> None:
         cache = folders.hub_cache()
@@ -126,7 +129,8 @@ class _Tally:
 
         class Bar(tqdm):  # type: ignore[type-arg]
             def __init__(self, **options: Any) -> None:
-                super().__init__(**options | {"disable": True})
+                options["disable"] = True
+                super().__init__(**options)
                 bars.append(self)
 
             def update(self, n: float | None = 1) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from structgen.models import converted, folders
 from structgen.models.gguf_files import models_among, parts_of, pick_model, tag_of
-from structgen.models.names import RepoName
+from structgen.models.names import ALIASES, RepoName
 
 OLLAMA = "Ollama"
 _OLLAMA_WEIGHTS = "application/vnd.ollama.image.model"
@@ -44,6 +44,10 @@ def installed_models() -> list[Installed]:
     for model in (*_in_repo_copies(), *_loose_files(), *_ollama_models()):
         by_name.setdefault(model.name, model)
     return list(by_name.values())
+
+
+def aliases_on_disk() -> dict[Path, str]:
+    return {model.path: alias for alias in ALIASES if (model := find_installed(alias))}
 
 
 def find_installed(name: str) -> Installed | None:

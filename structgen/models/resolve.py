@@ -55,15 +55,19 @@ def resolve(name: str | None, *, offline: bool, ui: Interaction | None = None) -
 def default_name(*, offline: bool, ui: Interaction | None = None) -> str:
     """The model to use when none is named. If a person asks for `default`, it is fetched."""
     ui = ui or Interaction()
-    if is_on_disk("default"):
-        return "default"
-    if not is_on_disk("small") and not _is_offline(offline) and _fetch_default_if_wanted(ui):
+    present = default_on_disk()
+    may_fetch = present is None and not _is_offline(offline)
+    if present == "default" or (may_fetch and _fetch_default_if_wanted(ui)):
         return "default"
     ui.notice(
         "Using the model 'small', which makes many mistakes. For better answers, run "
         "`structgen models pull default` (3 GB)."
     )
     return "small"
+
+
+def default_on_disk() -> str | None:
+    return next(filter(is_on_disk, ("default", "small")), None)
 
 
 def is_on_disk(name: str) -> bool:

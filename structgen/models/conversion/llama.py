@@ -32,11 +32,11 @@ class Rope:
 
     @classmethod
     def from_config(cls, config: Settings) -> Self:
-        settings = config.get("rope_parameters") or config.get("rope_scaling") or {}
+        settings: Settings = config.get("rope_parameters") or config.get("rope_scaling") or {}
         kind = settings.get("rope_type", settings.get("type", "default"))
         if kind not in ("default", "linear", "llama3"):
             raise UnconvertibleError(f"it scales positions by the {kind!r} method")
-        return cls(settings.get("rope_theta", config.get("rope_theta", 10000)), kind, settings)
+        return cls((config | settings).get("rope_theta", 10000), kind, settings)
 
     def llama3_divisors(self, head_size: int) -> Floats:
         """Slow rotations are slowed by `factor`, fast ones kept, and those between are blended."""

@@ -95,5 +95,5 @@ def _read_file(path: Path) -> list[Tensor]:
 def _floats(tensor: LocalTensor) -> Floats:
     values = np.asarray(tensor.mmap_bytes()).view(_ELEMENTS[tensor.dtype]).reshape(tensor.shape)
     if tensor.dtype == "BF16":  # The upper half of a float32.
-        return np.left_shift(values, 16, dtype=np.uint32).view(np.float32)
-    return values.astype(np.float32)
+        values = np.left_shift(values, 16, dtype=np.uint32).view(np.float32)
+    return np.asarray(values, np.float32)

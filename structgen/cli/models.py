@@ -1,0 +1,116 @@
+"""`structgen models`: what is on disk, fetching more, and what this machine can run it on."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from structgen.cli import console
+from structgen.cli.groups import with_groups
+from structgen.cli.interaction import TerminalInteraction
+from structgen.cli.options import LogOptions
+from structgen.models.interaction import format_size
+
+if TYPE_CHECKING:
+    from structgen.models.resolve import ModelFile
+
+models = typer.Typer(help="List, fetch and describe models.", no_args_is_help=True)
+
+_NAMES = "ORG/REPO:QUANT, a path, or default, small, tiny or tiny-vision."
+_AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with paths and exact sizes.")]
+
+
+@models.command("list")
+def list_models(as_json: _AsJson = False) -> None:
+    """The models on disk: ours, and those of Hugging Face, llama.cpp, LM Studio and Ollama."""
+    from structgen.models.installed import aliases_on_disk, installed_models
+    from structgen.models.names import ALIASES
+    from structgen.models.resolve import is_on_disk
+
+    aliases = aliases_on_disk()
+    found: list[dict[str, Any]] = [
+        {
+            "name": model.name,
+            "alias": aliases.get(model.path),
+            "bytes": model.size,
+            "folder": model.origin,
+            "path": str(model.path),
+        }
+        for model in installed_models()
+    ]
+    if as_json:
+        console.emit_json(found)
+    elif found:
+        rows = [(m["name"], m["alias"] or "", format_size(m["bytes"]), m["folder"]) for m in found]
+        _emit_table([("NAME", "ALIAS", "SIZE", "FOLDER"), *rows])
+    if absent := [alias for alias in ALIASES if not is_on_disk(alias)]:
+        console.notice(f"Not on disk: {', '.join(absent)}. Use `structgen models pull NAME`.")
+
+
+@models.command()
+@with_groups
+def pull(log: LogOptions, name: Annotated[str, typer.Argument(help=_NAMES)]) -> None:
+    """Fetch a model, convert it if need be, and print the path of its GGUF file."""
+    from structgen.models.resolve import resolve
+
+    console.emit(str(resolve(name, offline=False, ui=TerminalInteraction()).path))
+
+
+@models.command()
+@with_groups
+def info(
+    log: LogOptions,
+    name: Annotated[str | None, typer.Argument(help=_NAMES)] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Never fetch a model.")] = False,
+    as_json: _AsJson = False,
+) -> None:
+    """A model's facts, and the devices that this build can use.
+
+    With no name, the model that a run would use, if it is on disk.
+    """
+    from structgen.engine.llama.devices import devices
+    from structgen.models.resolve import default_on_disk, resolve
+
+    name = name or os.environ.get("STRUCTGEN_MODEL") or default_on_disk()
+    model = _facts(resolve(name, offline=offline, ui=TerminalInteraction())) if name else None
+    if as_json:
+        console.emit_json({"model": model, "devices": [asdict(device) for device in devices()]})
+        return
+    rows = _model_rows(model) if model else [("model", "none yet: see `structgen models pull`")]
+    for device in devices():
+        memory = f"{format_size(device.free_bytes)} free of {format_size(device.total_bytes)}"
+        rows.append(("device", f"{device.name}: {device.description} ({device.kind}, {memory})"))
+    _emit_table(rows)
+
+
+def _facts(file: "ModelFile") -> dict[str, Any]:
+    from structgen.engine.llama.weights import facts
+    from structgen.models.resolve import projector
+
+    sight = projector(file, offline=True)
+    paths = {"path": str(file.path), "projector": str(sight) if sight else None}
+    return {"name": file.name, **paths, **asdict(facts(file.path))}
+
+
+def _model_rows(model: dict[str, Any]) -> list[tuple[str, str]]:
+    return [
+        ("model", model["name"]),
+        ("file", model["path"]),
+        ("kind", model["description"]),
+        ("parameters", f"{model['parameters']:,} in {model['layers']} layers"),
+        ("weights", format_size(model["weight_bytes"])),
+        ("context", f"{model['trained_context']:,} tokens"),
+        ("cache", f"up to {format_size(model['bytes_per_token'])} a token"),
+        ("vocabulary", f"{model['vocabulary']:,} tokens"),
+        ("chat template", "yes" if model["has_template"] else "no"),
+        ("projector", model["projector"] or "none on disk"),
+    ]
+
+
+def _emit_table(rows: Sequence[Sequence[str]]) -> None:
+    """Plain columns that are never wrapped or cut, so that a name can be copied whole."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        console.emit("  ".join(map(str.ljust, row, widths)).rstrip())
