@@ -34,7 +34,9 @@ class Counts:
 
     def within_limit(self, large: Repeat, owner: str) -> Expr:
         """`large`, a part of rule `owner`, with no count above `MAX_COUNT`."""
-        item = large.item if isinstance(large.item, Ref) else self._rule(f"{owner}-item", large.item)
+        item = (
+            large.item if isinstance(large.item, Ref) else self._rule(f"{owner}-item", large.item)
+        )
         required = self._exactly(item, min(large.least, _LONGER_THAN_ANY_TEXT))
         if large.most is None or large.most >= _LONGER_THAN_ANY_TEXT:
             return sequence(required, repeat(item))

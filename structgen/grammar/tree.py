@@ -129,6 +129,16 @@ def with_parts(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     return sequence(*new) if isinstance(expr, Sequence) else choice(*new)
 
 
+def derived_name(owner: str, role: str) -> str:
+    """A name, for a rule that rewriting adds, which no user's rule has. The printer tidies it."""
+    return f"{origin(owner)}#{role}"
+
+
+def origin(name: str) -> str:
+    """The rule, as its author knows it, that rule `name` is or came from."""
+    return name.partition("#")[0]
+
+
 class RuleBook:
     """Collects rules under names that are readable, unique and legal in GBNF."""
 

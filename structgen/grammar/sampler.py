@@ -1,0 +1,170 @@
+"""Random sentences of a grammar: short, mostly printable, and always finished."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Iterator
+
+from structgen.errors import ConstraintError
+from structgen.grammar.lettering import LEAST_APPEAL, appeal, pick, spells_words
+from structgen.grammar.shortest import Efforts
+from structgen.grammar.steps import text_of
+from structgen.grammar.tree import (
+    ROOT,
+    Chars,
+    Choice,
+    Expr,
+    Grammar,
+    Literal,
+    Ref,
+    Repeat,
+    Sequence,
+    Token,
+)
+from structgen.text.charset import CharSet
+
+MAX_EFFORT = 5_000_000
+_STEPS_AT_LEISURE = 5_000
+_DETOUR = 10_000
+_CHANCE_TO_NEST_AGAIN = 0.55
+_LOOKAHEAD = 6
+_ITEM_COUNTS = (0, 1, 1, 2, 2, 3)
+_LETTER_COUNTS = (3, 4, 5, 6, 7, 8, 9, 10, 12, 14)
+
+
+def sentence(grammar: Grammar, rng: random.Random) -> str:
+    """For many sentences of one grammar, keep a `Sampler`."""
+    return Sampler(grammar).sentence(rng)
+
+
+class Sampler:
+    def __init__(self, grammar: Grammar) -> None:
+        self._grammar = grammar
+        self.efforts = Efforts(grammar)
+        self._weights: dict[int, list[float]] = {}
+        self._starts: dict[tuple[str, int], CharSet] = {}
+
+    def sentence(self, rng: random.Random, boldness: float = 0.0) -> str:
+        """Pleasant at `boldness` 0; as it nears 1, lengths and characters grow more varied."""
+        self._check_effort()
+        pieces: list[str] = []
+        recent = ""
+        for leaf in self.leaves(Ref(ROOT), rng, boldness):
+            if isinstance(leaf, Literal):
+                pieces.append(leaf.text)
+            elif rng.random() < boldness:
+                pieces.append(pick(_some_of(leaf.members, rng), "", rng))
+            else:
+                pieces.append(pick(leaf.members, recent, rng))
+            recent = (recent + pieces[-1])[-4:]
+        return "".join(pieces)
+
+    def leaves(
+        self, expr: Expr, rng: random.Random | None, boldness: float = 0.0
+    ) -> Iterator[Literal | Chars]:
+        """A sentence of `expr` whose classes are still open; with no `rng`, the easiest one."""
+        # A name in `pending` marks the end of that rule. Haste is for good, down a whole branch.
+        pending: list[tuple[Expr | str, random.Random | None]] = [(expr, rng)]
+        inside: Counter[str] = Counter()
+        steps = 0
+        while pending:
+            part, luck = pending.pop()
+            steps += 1
+            luck = luck if steps < _STEPS_AT_LEISURE else None
+            if isinstance(part, Literal | Chars):
+                yield part
+            elif isinstance(part, str):
+                inside[part] -= 1
+            elif isinstance(part, Ref):
+                if pending and isinstance(finished := pending[-1][0], str):
+                    inside[finished] -= 1
+                    pending.pop()
+                if luck and luck.random() >= _CHANCE_TO_NEST_AGAIN ** inside[part.name]:
+                    luck = None
+                inside[part.name] += 1
+                pending += [(part.name, None), (self._grammar[part.name], luck)]
+            else:
+                pending += [(inner, luck) for inner in reversed(self._expand(part, luck, boldness))]
+
+    def _check_effort(self) -> None:
+        effort = self.efforts.of(Ref(ROOT))
+        if effort == math.inf:
+            raise ConstraintError(
+                "The grammar has no sentence that can be written without a model's token ids.",
+                hint="Write tokens by name, as in <think>, or as text.",
+            )
+        if effort > MAX_EFFORT:
+            raise ConstraintError(
+                f"The shortest answer takes over {MAX_EFFORT:,} characters and rules to write.",
+                hint="Lower the minimum lengths and counts.",
+            )
+
+    def _expand(
+        self, expr: Sequence | Choice | Repeat | Token, rng: random.Random | None, boldness: float
+    ) -> tuple[Expr, ...]:
+        if isinstance(expr, Sequence):
+            return expr.items
+        if isinstance(expr, Token):
+            return (text_of(expr),)
+        if isinstance(expr, Repeat):
+            return (expr.item,) * (self._count(expr, rng, boldness) if rng else expr.least)
+        if rng is None:
+            return (min(expr.options, key=self.efforts.of),)
+        weights = self._weights_of(expr)
+        if rng.random() < boldness:
+            weights = [bool(weight) for weight in weights]
+        return (rng.choices(expr.options, weights)[0],)
+
+    def _weights_of(self, expr: Choice) -> list[float]:
+        if id(expr) not in self._weights:
+            efforts = [self.efforts.of(option) for option in expr.options]
+            limit = min(efforts) + _DETOUR
+            self._weights[id(expr)] = [
+                self._appeal(option) if effort <= limit else 0
+                for option, effort in zip(expr.options, efforts, strict=True)
+            ]
+        return self._weights[id(expr)]
+
+    def _count(self, expr: Repeat, rng: random.Random, boldness: float) -> int:
+        effort, start = self.efforts.of(expr.item), self._start(expr.item, _LOOKAHEAD)
+        if effort > _DETOUR:
+            return expr.least
+        if rng.random() < boldness:
+            extra = int(rng.expovariate(0.15))
+        elif start and appeal(start) == LEAST_APPEAL:
+            extra = 0
+        elif start and start.ranges[-1][1] <= ord(" "):
+            extra = rng.randint(0, 1) if not expr.least else 0
+        elif expr.most == 1:
+            extra = rng.random() < 0.6
+        else:
+            letters = effort <= 3 and spells_words(start)
+            extra = rng.choice(_LETTER_COUNTS if letters else _ITEM_COUNTS)
+        if expr.most is not None and expr.least + extra > expr.most:
+            return rng.randint(min(expr.least + 1, expr.most), expr.most)
+        return expr.least + extra
+
+    def _appeal(self, option: Expr) -> float:
+        start = self._start(option, _LOOKAHEAD)
+        return appeal(start) if start else 1.0
+
+    def _start(self, expr: Expr, rules: int) -> CharSet:
+        """Roughly what `expr` begins with, looking no more than `rules` rules deep."""
+        if isinstance(expr, Literal | Chars):
+            return expr.members if isinstance(expr, Chars) else CharSet.of(expr.text[:1])
+        if isinstance(expr, Sequence | Repeat):
+            return self._start(expr.item if isinstance(expr, Repeat) else expr.items[0], rules)
+        if isinstance(expr, Choice):
+            starts = (self._start(option, rules) for option in expr.options)
+            return CharSet.of_ranges(pair for start in starts for pair in start.ranges)
+        if not (isinstance(expr, Ref) and rules):
+            return CharSet()
+        if (key := (expr.name, rules)) not in self._starts:
+            self._starts[key] = self._start(self._grammar[expr.name], rules - 1)
+        return self._starts[key]
+
+
+def _some_of(members: CharSet, rng: random.Random) -> CharSet:
+    """A random part of the printable ASCII in `members`; all of `members` if that is none."""
+    low = rng.randint(ord(" "), ord("~"))
+    return members & CharSet(((low, min(low + 8, ord("~"))),)) or members
