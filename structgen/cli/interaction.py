@@ -40,12 +40,13 @@ class TerminalInteraction(Interaction):
             console.notice(label)
             yield lambda done, total: None
             return
-        from rich import progress
+        from rich import progress, table
 
+        one_line = table.Column(no_wrap=True, max_width=max(20, console.stderr().width - 42))
         with progress.Progress(
-            progress.TextColumn("{task.description}", markup=False),
+            progress.TextColumn("{task.description}", markup=False, table_column=one_line),
             progress.BarColumn(),
-            progress.DownloadColumn(),
+            progress.DownloadColumn(table_column=table.Column(no_wrap=True)),
             progress.TimeRemainingColumn(),
             console=console.stderr(),
             transient=True,

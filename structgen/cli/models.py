@@ -98,7 +98,7 @@ def _model_rows(model: dict[str, Any]) -> list[tuple[str, str]]:
     return [
         ("model", model["name"]),
         ("file", model["path"]),
-        ("kind", model["description"]),
+        ("architecture", model["architecture"]),
         ("parameters", f"{model['parameters']:,} in {model['layers']} layers"),
         ("weights", format_size(model["weight_bytes"])),
         ("context", f"{model['trained_context']:,} tokens"),
