@@ -42,7 +42,7 @@ class TerminalInteraction(Interaction):
             return
         from rich import progress, table
 
-        one_line = table.Column(no_wrap=True, max_width=max(20, console.stderr().width - 42))
+        one_line = table.Column(no_wrap=True, max_width=max(20, console.stderr().width - 34))
         with progress.Progress(
             progress.TextColumn("{task.description}", markup=False, table_column=one_line),
             progress.BarColumn(),

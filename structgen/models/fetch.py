@@ -38,6 +38,6 @@ def _fetch_checkpoint(repository: Repository) -> Path:
     describing = [file for file in checkpoint.DESCRIBING_FILES if file in repository.files]
     if not describing:
         raise UnconvertibleError("it has no config.json")
-    folder = repository.download(describing, "the tokenizer")
+    folder = repository.download(describing, "tokenizer")
     check_convertible(folder)
-    return repository.download(checkpoint.weight_files(folder), "the weights")
+    return repository.download(checkpoint.weight_files(folder), "weights")

@@ -41,7 +41,9 @@ class Repository:
         expected = sum(self.files.get(file, 0) for file in files if not self._is_cached(file))
         with self._explained():
             self._require_room(expected)
-            with self._ui.progress(f"Downloading {what} of {self._repo}") as report:
+            with self._ui.progress(
+                f"Downloading {self._repo.partition('/')[2]} ({what})"
+            ) as report:
                 tally = _Tally(report, expected)
                 snapshots = [self._download(file, tally) for file in files]
         return snapshots[0]

@@ -25,7 +25,7 @@ def test_pull_prints_only_the_path_and_list_then_shows_the_model(cli, hybrid):
     assert cli("models", "list").stdout == ""
     pulled = cli("models", "pull", "small")
     assert Path(pulled.stdout.removesuffix("\n")).read_bytes() == hybrid.read_bytes()
-    assert pulled.stderr == f"Downloading a-Q4_K_M.gguf of {SMALL}\n"
+    assert pulled.stderr == "Downloading SmolLM2-360M-Instruct (a-Q4_K_M.gguf)\n"
 
     listed = cli("models", "list")
     assert listed.stdout.splitlines()[1].split()[:2] == [f"{SMALL}:Q4_K_M", "small"]
