@@ -17,6 +17,7 @@ COMMANDS = (
     "text",
     "batch",
     "export",
+    "repair",
     "models",
 )
 

@@ -37,7 +37,9 @@ class Expectation:
 
     @property
     def choices(self) -> list[Json]:
-        return [choice for listed in self.stated("enum") for choice in listed] + self.stated("const")
+        return [choice for listed in self.stated("enum") for choice in listed] + self.stated(
+            "const"
+        )
 
     @property
     def types(self) -> set[str]:

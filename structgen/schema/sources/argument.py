@@ -52,7 +52,7 @@ def load_schema(
         model_class = import_class(text, folder or Path())
         return LoadedSchema(schema_of(model_class), model_class=model_class)
     _refuse_what_is_no_shorthand(text, path)
-    return LoadedSchema(expand(text))
+    return LoadedSchema(expand(argument))
 
 
 def _from_file(path: Path) -> LoadedSchema:

@@ -35,8 +35,10 @@ def _opened(data: Json) -> Json:
         return data
     for key in ("response_format", "json_schema", "function", "tools"):
         if isinstance(data.get(key), dict) or (key == "tools" and _is_tools(data.get(key))):
-            return _opened(data[key])
-    return _contents(data)
+            return _opened({"type": key, **data[key]} if key == "function" else data[key])
+    contents = _contents(data)
+    takes_nothing = contents is data and kind == "function"
+    return {"type": "object", "additionalProperties": False} if takes_nothing else contents
 
 
 def _contents(data: dict[str, Json]) -> Json:

@@ -49,18 +49,20 @@ _is_ipv6 = functools.partial(_is_address, ipaddress.IPv6Address)
 
 def _is_hostname(text: str) -> bool:
     return len(text) <= _LONGEST_HOSTNAME and all(
-        _match(_LABEL, label) and (label[:4].lower() != "xn--" or _to_ascii(label.lower()))
-        for label in text.split(".")
+        _match(_LABEL, label) for label in text.split(".")
     )
 
 
 def _is_idn_hostname(text: str) -> bool:
     labels = re.split("[.\u3002\uff0e\uff61]", text)
-    return _is_hostname(".".join(each if each.isascii() else _to_ascii(each) for each in labels))
+    return _is_hostname(".".join(map(_to_ascii, labels)))
 
 
 def _to_ascii(label: str) -> str:
     """Empty for a label that IDNA 2008 forbids."""
+    if label.isascii() and not label.lower().startswith("xn--"):
+        return label
+
     import idna
 
     try:

@@ -9,7 +9,7 @@ from jsonschema import Draft7Validator, Draft201909Validator, Draft202012Validat
 from structgen.schema.validation import moments, patterns
 from structgen.schema.validation.drafts import Draft
 from structgen.schema.validation.formats import conforms
-from structgen.schema.validation.messages import Fault, shown
+from structgen.schema.validation.messages import PlainError, shown
 from structgen.schema.validation.resources import Node, in_force
 from structgen.schema.validation.words import phrase_faults
 from structgen.text.exact_json import Json
@@ -34,7 +34,7 @@ def is_declared(key: str, schema: Json) -> bool:
 
 def check_extra_key(cursor: Cursor, extra: Json, value: Json, key: str) -> Errors:
     if extra is False:
-        yield Fault(f"must not have the key {shown(key)}")
+        yield PlainError(f"must not have the key {shown(key)}")
     else:
         yield from cursor.descend(value[key], extra, path=key)
 
@@ -62,7 +62,7 @@ def _bound(keyword: str, exclusive: str) -> Callable[..., Errors]:
 
 def _multiple_of(cursor: Cursor, step: Json, value: Json, schema: Node) -> Errors:
     if cursor.is_type(value, "number") and not _divides(Decimal(step), Decimal(value)):
-        yield Fault(f"must be a multiple of {shown(step)}, not {shown(value)}")
+        yield PlainError(f"must be a multiple of {shown(step)}, not {shown(value)}")
 
 
 def _divides(step: Decimal, value: Decimal) -> bool:
@@ -81,12 +81,12 @@ def _split(number: Decimal) -> tuple[int, int]:
 
 def _pattern(cursor: Cursor, pattern: str, value: Json, schema: Node) -> Errors:
     if isinstance(value, str) and not patterns.occurs(pattern, value):
-        yield Fault(f"must match the pattern {pattern}, and {shown(value)} does not")
+        yield PlainError(f"must match the pattern {pattern}, and {shown(value)} does not")
 
 
 def _format(cursor: Cursor, name: str, value: Json, schema: Node) -> Errors:
     if isinstance(value, str) and not conforms(value, name):
-        yield Fault(f"must be a valid {name}, not {shown(value)}")
+        yield PlainError(f"must be a valid {name}, not {shown(value)}")
 
 
 def _moment_bound(wording: str, allowed: set[int]) -> Callable[..., Errors]:
@@ -94,7 +94,7 @@ def _moment_bound(wording: str, allowed: set[int]) -> Callable[..., Errors]:
         if isinstance(value, str):
             order = moments.compare(schema.get("format"), value, limit)
             if order is not None and order not in allowed:
-                yield Fault(f"must be {wording.format(limit)}, not {shown(value)}")
+                yield PlainError(f"must be {wording.format(limit)}, not {shown(value)}")
 
     return check
 
@@ -103,7 +103,7 @@ def _phrases(*, wanted: bool) -> Callable[..., Errors]:
     def check(cursor: Cursor, phrases: Json, value: Json, schema: Node) -> Errors:
         if isinstance(value, str):
             listed = [phrases] if isinstance(phrases, str) else phrases
-            yield from map(Fault, phrase_faults(value, listed, wanted=wanted))
+            yield from map(PlainError, phrase_faults(value, listed, wanted=wanted))
 
     return check
 
@@ -125,7 +125,7 @@ def _contains(cursor: Cursor, wanted: Json, value: Json, schema: Node) -> Errors
         most = in_force(schema).get("maxContains", count)
         if not least <= count <= most:
             limit = f"at least {least}" if count < least else f"at most {most}"
-            yield Fault(f"must have {limit} of its items match {shown(wanted)}, not {count}")
+            yield PlainError(f"must have {limit} of its items match {shown(wanted)}, not {count}")
 
 
 def _unique_items(cursor: Cursor, unique: bool, value: Json, schema: Node) -> Errors:
@@ -133,7 +133,7 @@ def _unique_items(cursor: Cursor, unique: bool, value: Json, schema: Node) -> Er
         seen = set()
         for item in value:
             if (identity := _identity(item)) in seen:
-                yield Fault(f"must not repeat the item {shown(item)}")
+                yield PlainError(f"must not repeat the item {shown(item)}")
             seen.add(identity)
 
 
@@ -144,6 +144,16 @@ def _identity(value: Json) -> Hashable:
     if isinstance(value, list):
         return list, tuple(map(_identity, value))
     return isinstance(value, bool), value
+
+
+def _properties(cursor: Cursor, schemas: Json, value: Json, schema: Node) -> Errors:
+    """Tags first, so that the wrong branch of a union is left at once, and for the right reason."""
+    tags = {key: each for key, each in schemas.items() if _is_tag(each)}
+    yield from _STOCK["properties"](cursor, tags | schemas, value, schema)
+
+
+def _is_tag(schema: Json) -> bool:
+    return isinstance(schema, dict) and ("const" in schema or len(schema.get("enum", ())) == 1)
 
 
 def _pattern_properties(cursor: Cursor, schemas: Json, value: Json, schema: Node) -> Errors:
@@ -165,7 +175,9 @@ def _property_names(cursor: Cursor, names: Json, value: Json, schema: Node) -> E
     if isinstance(value, dict):
         for key in value:
             if not holds(cursor, key, names):
-                yield Fault(f"must not have the key {shown(key)}: keys must match {shown(names)}")
+                yield PlainError(
+                    f"must not have the key {shown(key)}: keys must match {shown(names)}"
+                )
 
 
 def _alternatives(*, exclusive: bool) -> Callable[..., Errors]:
@@ -182,7 +194,7 @@ def _alternatives(*, exclusive: bool) -> Callable[..., Errors]:
         if matched == 0:
             yield ValidationError("no alternative matches", context=faults)
         elif matched > 1:
-            yield Fault(f"must match exactly one of its alternatives, not {matched}")
+            yield PlainError(f"must match exactly one of its alternatives, not {matched}")
 
     return check
 
@@ -190,7 +202,9 @@ def _alternatives(*, exclusive: bool) -> Callable[..., Errors]:
 # jsonschema's own `not` and `if` overlook an `$id` on their subschema.
 def _not(cursor: Cursor, banned: Json, value: Json, schema: Node) -> Errors:
     if holds(cursor, value, banned):
-        yield Fault("is not allowed" if banned in (True, {}) else f"must not match {shown(banned)}")
+        yield PlainError(
+            "is not allowed" if banned in (True, {}) else f"must not match {shown(banned)}"
+        )
 
 
 def _if(cursor: Cursor, condition: Json, value: Json, schema: Node) -> Errors:
@@ -220,6 +234,7 @@ KEYWORDS: dict[str, Callable[..., Errors]] = {
     "additionalItems": _additional_items,
     "contains": _contains,
     "uniqueItems": _unique_items,
+    "properties": _properties,
     "patternProperties": _pattern_properties,
     "additionalProperties": _additional_properties,
     "propertyNames": _property_names,

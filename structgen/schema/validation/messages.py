@@ -19,7 +19,7 @@ _COMPARISONS = {
 _COUNTED = {"Length": "character", "Items": "item", "Properties": "key"}
 
 
-class Fault(ValidationError):
+class PlainError(ValidationError):
     """An error whose message is already ours."""
 
 
@@ -31,19 +31,26 @@ def shown(value: Json) -> str:
 def describe(error: ValidationError) -> tuple[Sequence[str | int], str]:
     """The path to the value at fault, and what it must be."""
     if not error.context:
-        return error.absolute_path, error.message if isinstance(error, Fault) else _reword(error)
+        return error.absolute_path, error.message if isinstance(error, PlainError) else _reword(
+            error
+        )
     # The alternatives that took the value's type and failed further in are the ones meant.
     near = [each for each in error.context if each.path or each.validator != "type"]
     if not near:
         names = [name for each in error.context for name in _listed(each.validator_value)]
         return error.absolute_path, _wrong_type(names, error.instance)
-    tagged = [each for each in near if each.path and each.validator == "const"]
-    meant = [describe(each) for each in near if each not in tagged] or map(describe, tagged)
+    meant = [each for each in near if not _is_wrong_tag(each)] or near
     by_path: dict[tuple[str | int, ...], list[str]] = {}
-    for path, message in meant:
+    for path, message in map(describe, meant):
         by_path.setdefault(tuple(path), []).append(message)
     deepest = max(by_path, key=len)
     return deepest, "; or ".join(list(dict.fromkeys(by_path[deepest]))[:_MOST_LISTED])
+
+
+def _is_wrong_tag(error: ValidationError) -> bool:
+    wanted: Json = error.validator_value
+    fixed = error.validator == "const" or (error.validator == "enum" and len(wanted) == 1)
+    return fixed and len(error.path) == 1
 
 
 def _reword(error: ValidationError) -> str:

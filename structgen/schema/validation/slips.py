@@ -47,7 +47,9 @@ _FORMATS = {"date": "date", "time": "time", "datetime": "date-time", "email": "e
 
 def refuse_example(schema: Json) -> None:
     """Raises ConstraintError for a document, or a bare map of fields, given as the schema."""
-    if not isinstance(schema, dict) or "$schema" in schema or _CONSTRAINING & schema.keys():
+    if not isinstance(schema, dict) or "$schema" in schema:
+        return
+    if any(_constrains(key, schema[key]) for key in _CONSTRAINING & schema.keys()):
         return
     strangers = [
         key for key in schema if key not in _KNOWN and not str(key).startswith(("x-", "$"))
@@ -104,6 +106,15 @@ def keyword_hint(keyword: str, held: Json) -> str | None:
     return None
 
 
+def _constrains(keyword: str, held: Json) -> bool:
+    """Documents have a "type" and "items" of their own."""
+    if keyword == "type":
+        return isinstance(held, list) or _type_hint(held) is not None or held in list(_TYPE_ALIASES)
+    if keyword == "items" and isinstance(held, list):
+        return any(isinstance(each, dict) and each.keys() <= _KNOWN for each in held)
+    return True
+
+
 def _type_hint(held: Json) -> str | None:
     for name in held if isinstance(held, list) else [held]:
         if name is None:
@@ -112,7 +123,7 @@ def _type_hint(held: Json) -> str | None:
             continue
         if kind := _FORMATS.get(name.lower().replace("-", "")):
             return f'Did you mean "type": "string", "format": "{kind}"?'
-        if meant := _TYPES.get(name.lower()) or _closest(name.lower(), _TYPE_ALIASES, 0.7):
+        if meant := _TYPES.get(name.lower()) or _closest(name.lower(), _TYPE_ALIASES, 0.75):
             return f'Did you mean "{meant}"?'
     return None
 
@@ -129,7 +140,9 @@ def _misspelt_required(node: dict[str, Json], steps: tuple[str | int, ...]) -> I
 
 @functools.lru_cache(maxsize=4096)
 def _resembled(word: str) -> str | None:
-    folded = {keyword.lower(): keyword for keyword in _CONSTRAINING}
+    if word.startswith(("_", "@", "/", "#")):  # Switched off on purpose, or JSON-LD.
+        return None
+    folded = {keyword.lower(): keyword for keyword in _CONSTRAINING - {"if", "not"}}
     return _swapped(word) or folded.get(_closest(word.lower(), folded) or "")
 
 

@@ -1,0 +1,84 @@
+"""`structgen repair`: sloppy JSON from any model to a valid value."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from structgen.cli import console
+from structgen.cli.options import LogOptions
+from structgen.errors import InputError, UsageError
+from structgen.text.exact_json import Json, dumps
+
+if TYPE_CHECKING:
+    from structgen.schema.sources import LoadedSchema
+
+
+def repair(
+    log: LogOptions,
+    file: Annotated[
+        Path | None, typer.Argument(help="A model's reply. Without it, stdin.", metavar="[FILE]")
+    ] = None,
+    schema: Annotated[
+        str | None,
+        typer.Option("--schema", help="What the value must fit, as for `run`.", metavar="SCHEMA"),
+    ] = None,
+    many: Annotated[bool, typer.Option("--many", help="A list of values of the schema.")] = False,
+    locale: Annotated[
+        str | None, typer.Option(help="How to read 1.234 and 03/04/2026, such as de_DE.")
+    ] = None,
+    pretty: Annotated[bool, typer.Option("--pretty", help="Indent the JSON.")] = False,
+) -> None:
+    """Mend sloppy JSON from any model into a value that fits a schema. Needs no model."""
+    from structgen.repair import repair as repaired
+    from structgen.schema.sources import list_of
+    from structgen.text.locales import find_locale
+
+    if locale:
+        find_locale(locale)
+    loaded = _load(schema)
+    wanted = list_of(loaded.schema) if many else loaded.schema
+    result = repaired(_read(file), wanted, base=loaded.base, locale=locale)
+    if loaded.model_class:
+        for value in result.value if many else [result.value]:
+            _run_validators(loaded.model_class, value)
+    for change in result.changes:
+        console.notice(change)
+    for warning in result.warnings:  # Even with --quiet: part of the value may be missing.
+        console.stderr().print(console.printable(f"warning: {warning}"), soft_wrap=True)
+    console.emit_json(result.value, pretty=pretty)
+
+
+def _load(argument: str | None) -> "LoadedSchema":
+    from structgen.schema.sources import LoadedSchema, load_schema
+    from structgen.schema.validation import check_schema
+
+    loaded = LoadedSchema(True) if argument is None else load_schema(argument)
+    for warning in check_schema(loaded.schema):
+        console.notice(warning)
+    return loaded
+
+
+def _read(file: Path | None) -> str:
+    from structgen.text.decoding import decode
+    from structgen.text.files import read_text
+
+    if file and str(file) != "-":
+        text = read_text(file, what="file")
+    elif sys.stdin is None or sys.stdin.isatty():
+        raise UsageError("There is nothing to repair.", hint="Name a file, or pipe the text in.")
+    else:
+        text = decode(sys.stdin.buffer.read())
+    if not text.strip():
+        raise InputError("The text to repair is empty.", kind="empty")
+    return text
+
+
+def _run_validators(model_class: type, value: Json) -> None:
+    from structgen.repair import RepairError
+
+    try:
+        model_class.model_validate_json(dumps(value))  # type: ignore[attr-defined]
+    except ValueError as error:
+        raise RepairError(f"The JSON does not pass {model_class.__name__}: {error}") from None

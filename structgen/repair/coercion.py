@@ -1,0 +1,150 @@
+"""Moves a value toward a schema, touching only the places that the validator finds fault with."""
+
+import contextlib
+import copy
+from decimal import Decimal
+from pathlib import Path
+
+from structgen.repair.outcome import Repaired, RepairError
+from structgen.repair.scalars import meanings, respellings
+from structgen.schema.expectations import Expectation
+from structgen.schema.validation import Problem, Validator
+from structgen.text.exact_json import Json, dumps, loads
+
+_MOST_ROUNDS = 100  # Inside alternatives, the validator reports one fault at a time.
+_MOST_PROBLEMS = 10
+_LONGEST_VALUE = 60
+# A number that breaks one of these must not slip past it as a string.
+_NUMERIC_LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+
+_Step = tuple[Json, str]
+"""A new value, and what was done to get it."""
+
+
+class Coercer:
+    def __init__(self, schema: Json, base: Path | None, locale: str | None) -> None:
+        self._validator = Validator(schema, base)
+        self._expected = Expectation.of(schema, base)
+        self._locale = locale
+
+    def coerce(self, reading: Repaired) -> Repaired:
+        """Raises RepairError unless the result is valid."""
+        holder, changes = [copy.deepcopy(reading.value)], list(reading.changes)
+        problems = self._validator.problems(holder[0])
+        tried: set[tuple[str, str]] = set()
+        for _ in range(_MOST_ROUNDS):
+            # The deepest first, so that no change moves a place that is still to be visited.
+            places = sorted(dict.fromkeys(p.pointer for p in problems), key=lambda p: -p.count("/"))
+            made = [change for place in places if (change := self._mend(holder, place, tried))]
+            if not made:
+                break
+            changes += made
+            problems = self._validator.problems(holder[0])
+        if problems:
+            raise _still_invalid(problems)
+        return Repaired(holder[0], tuple(changes), reading.warnings)
+
+    def _mend(self, holder: list[Json], place: str, tried: set[tuple[str, str]]) -> str | None:
+        parent: Json = holder
+        step: str | int = 0
+        around = expected = self._expected
+        for token in place.split("/")[1:]:
+            parent = parent[step]
+            step = int(token) if isinstance(parent, list) else _unescaped(token)
+            around, expected = expected, expected.at(step)
+        value, label = parent[step], place or "The value"
+        if (attempt := (place, dumps(value))) in tried:
+            return None
+        tried.add(attempt)
+        if value is None and isinstance(step, str) and step not in around.required:
+            del parent[step]
+            return f"{label}: left out, since it is optional and may not be null."
+        change = self._reread(value, expected, label) or _reshaped(value, expected, label)
+        if not change:
+            return None
+        parent[step] = change[0]
+        return f"{label}: {change[1]}."
+
+    def _reread(self, value: Json, expected: Expectation, label: str) -> _Step | None:
+        found: list[Json] = []
+        if isinstance(value, str):
+            found = [each for each in meanings(value, expected, self._locale) if each != value]
+        elif isinstance(value, int | Decimal) and not isinstance(value, bool):
+            if "boolean" in expected.types and value in (0, 1):
+                found = [bool(value)]
+            elif "string" in expected.types and not any(map(expected.stated, _NUMERIC_LIMITS)):
+                found = [dumps(value)]
+        if len(found) > 1:
+            raise RepairError(
+                f"{label} is ambiguous: {_shown(value)} may be {' or '.join(map(_shown, found))}.",
+                hint=None if expected.choices else "--locale says how to read it: en_US, de_DE.",
+            )
+        return (found[0], f"read {_shown(value)} as {_shown(found[0])}") if found else None
+
+
+def _reshaped(value: Json, expected: Expectation, label: str) -> _Step | None:
+    types = expected.types
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") and types & {"object", "array"}:
+        with contextlib.suppress(ValueError):
+            return loads(value), "read the JSON inside the string"
+        return None
+    if isinstance(value, list):
+        alone = len(value) == 1 and types and "array" not in types
+        return (value[0], "took the one item out of its list") if alone else None
+    if isinstance(value, dict) and (change := _rekeyed(value, expected)):
+        return change
+    if (
+        "array" not in types
+        or value in (None, "")
+        or (isinstance(value, dict) and "object" in types)
+    ):
+        return None
+    if isinstance(value, str) and "," in value:
+        raise RepairError(f"{label} is ambiguous: {_shown(value)} may be one item or several.")
+    return [value], "put the one value in a list"
+
+
+def _rekeyed(value: dict[str, Json], expected: Expectation) -> _Step | None:
+    known = set(expected.keys)
+    strangers = [key for key in value if key not in known]
+    for key in strangers:
+        meant = respellings(key, list(known - value.keys()))
+        if len(meant) == 1 and len(respellings(meant[0], strangers)) == 1:
+            renamed = {meant[0] if each == key else each: held for each, held in value.items()}
+            return renamed, f"renamed the key {_shown(key)} to {_shown(meant[0])}"
+    if len(value) == len(strangers) == 1 and _is_wrapper(strangers[0], value, expected):
+        return value[strangers[0]], f"took what is inside {_shown(strangers[0])}"
+    closed = any(each is False for each in expected.stated("additionalProperties"))
+    if closed and 0 < len(strangers) < len(value) and not expected.stated("patternProperties"):
+        kept = {key: held for key, held in value.items() if key in known}
+        return kept, f"left out {', '.join(map(_shown, strangers))}, which the schema forbids"
+    return None
+
+
+def _is_wrapper(key: str, value: dict[str, Json], expected: Expectation) -> bool:
+    if isinstance(value[key], dict):
+        return any(inner in value[key] for inner in expected.keys)
+    return (
+        isinstance(value[key], list)
+        and "array" in expected.types
+        and key not in expected.at(0).keys
+    )
+
+
+def _unescaped(token: str) -> str:
+    return token.replace("~1", "/").replace("~0", "~")
+
+
+def _shown(value: Json) -> str:
+    text = dumps(value)
+    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "…"
+
+
+def _still_invalid(problems: list[Problem]) -> RepairError:
+    lines = [f"\n  {problem}" for problem in problems[:_MOST_PROBLEMS]]
+    if more := len(problems[_MOST_PROBLEMS:]):
+        lines.append(f"\n  and {more} more")
+    return RepairError(
+        f"The JSON does not fit the schema:{''.join(lines)}",
+        hint="Repair invents no value. `structgen run` can extract one from the same text.",
+    )

@@ -1,0 +1,50 @@
+import pytest
+
+from structgen.text.exact_json import dumps
+from structgen.text.yaml_data import load_yaml
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "[no, on, 2026-01-01, 12:30, 1_000, .inf]",
+            '["no", "on", "2026-01-01", "12:30", "1_000", ".inf"]',
+        ),
+        (
+            "[true, False, ~, null, 'null', \"1\", !!str 2]",
+            '[true, false, null, null, "null", "1", "2"]',
+        ),
+        ("[19.90, 1e3, +.5, 5., -010, 0x1F, 0o17]", "[19.90, 1e3, 0.5, 5.0, -10, 31, 15]"),
+        ("200: a\ntrue: b\nc:", '{"200": "a", "true": "b", "c": null}'),
+        ("a: |\n  12\n", '{"a": "12\\n"}'),
+        ("a: &a {x: 1, y: 2}\nb: {y: 3, <<: *a}", '{"a": {"x": 1, "y": 2}, "b": {"x": 1, "y": 3}}'),
+        ('"\\ud83d\\ude00"', '"😀"'),
+        ("# nothing", "null"),
+    ],
+)
+def test_scalars_are_those_of_yaml_1_2_and_numbers_are_exact(text, expected):
+    assert dumps(load_yaml(text)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("a: 1\nb: [1,\nc: }", "line 3, column 4"),
+        ("a: 1\na: 2", "line 2, column 1: the key a appears twice"),
+        ("a: !!python/tuple [1]", "tag .* is not supported"),
+        ("? [a]\n: 1", "a key must be text"),
+        ("a: 1\n---\nb: 2", "single document"),
+        ("&a [*a]", "refers to itself"),
+        ("a: 1\nb: \x01", "line 2"),
+    ],
+)
+def test_what_is_not_plain_data_is_refused_with_its_place(text, said):
+    with pytest.raises(ValueError, match=said):
+        load_yaml(text)
+
+
+def test_aliases_that_multiply_are_refused():
+    levels = [f"- &n{n} [{', '.join([f'*n{n - 1}'] * 9)}]" for n in range(1, 12)]
+    with pytest.raises(ValueError, match="aliases repeat"):
+        load_yaml("\n".join(["- &n0 x", *levels]))
