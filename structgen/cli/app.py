@@ -14,6 +14,9 @@ from structgen.errors import UsageError
 # Each is a module here that holds a function, or a Typer of subcommands, under the same name.
 COMMANDS = (
     "run",
+    "check",
+    "sample",
+    "grammar",
     "text",
     "batch",
     "export",

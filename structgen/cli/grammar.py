@@ -1,0 +1,57 @@
+"""`structgen grammar`: the GBNF of a constraint, or what holds each part of it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from structgen.cli import console
+from structgen.cli.constraint_options import ConstraintOptions
+from structgen.cli.options import LogOptions
+from structgen.errors import OutputError
+
+if TYPE_CHECKING:
+    from structgen.schema.explanation import Explanation
+
+_WIDEST_ALIGNED = 60
+
+
+def grammar(
+    constraint: ConstraintOptions,
+    log: LogOptions,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write it here.", metavar="FILE")
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Say instead what enforces each keyword.")
+    ] = False,
+) -> None:
+    """Print the grammar of a constraint, as GBNF that stock llama.cpp loads."""
+    compiled = constraint.require()
+    if not explain:
+        for at, why in compiled.unenforced.items():
+            console.notice(f"The grammar does not hold {at or 'all of the pattern'}: {why}.")
+    text = _table(compiled.explain()) if explain else compiled.gbnf
+    if output is None:
+        console.emit(text, end="")
+        return
+    try:
+        output.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise OutputError(
+            f"Cannot write {output}: {error.strerror}.", hint="Name another file with --output."
+        ) from error
+
+
+def _table(rows: "list[Explanation]") -> str:
+    """One line a row, never wrapped or cut, so that it can be searched and a pointer copied."""
+    from rich.cells import cell_len
+
+    cells = [("KEYWORD", "HELD", "HOW OR WHY")]
+    cells += [(console.printable(at) or "(all)", status, detail) for at, status, detail in rows]
+    first = min(max(cell_len(at) for at, _, _ in cells), _WIDEST_ALIGNED)
+    second = max(len(status) for _, status, _ in cells)
+    return "".join(
+        f"{at}{' ' * (first - cell_len(at))}  {status:{second}}  {detail}".rstrip() + "\n"
+        for at, status, detail in cells
+    )

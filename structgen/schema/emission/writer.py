@@ -1,0 +1,141 @@
+"""Walks the shapes that a root leads to, and writes a rule for each."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from structgen.grammar.tree import ROOT, Expr, Grammar, Ref, choice
+from structgen.schema import narrowing
+from structgen.schema.emission.book import JsonBook, rule_name
+from structgen.schema.emission.containers import Containers
+from structgen.schema.emission.scalars import Scalars
+from structgen.schema.emission.verdicts import Verdicts
+from structgen.schema.layout.facts import Facts
+from structgen.schema.layout.graph import Graph
+from structgen.schema.layout.solver import Solver, View
+from structgen.schema.shapes.cases import (
+    ALL_ARRAYS,
+    ALL_OBJECTS,
+    Arrays,
+    Case,
+    Constants,
+    Numbers,
+    Objects,
+    Strings,
+)
+from structgen.schema.shapes.terms import ANYTHING, Shape, Subschema
+
+_MOST_INLINE = 12
+"""Levels written within one call. Deeper ones wait their turn, which spares Python's stack."""
+
+
+class Writer:
+    """Writes one grammar. `held` is how evidence limits the cases, if it does."""
+
+    def __init__(self, facts: Facts, held: View, *, faithful: bool, whole_fractions: bool) -> None:
+        self.verdicts = Verdicts()
+        self._faithful = faithful
+        self._closed = cache(narrowing.closed)
+        held, given_up = cache(held), dict[Case, Arrays | Objects]()
+        self.solver = Solver(facts, held, given_up)
+        self._strict = Solver(facts, lambda case: self._closed(held(case)), given_up)
+        self._book = JsonBook(facts.algebra.work)
+        self._scalars = Scalars(
+            self._book, self.verdicts, faithful=faithful, whole_fractions=whole_fractions
+        )
+        self._containers = Containers(self._book, self._scalars, self.solver, self._value)
+        self._written: dict[Shape, Expr] = {}
+        self._open: dict[Shape, None] = {}
+        self._pending: list[tuple[Shape, Ref, str]] = []
+
+    def rules(self, root: Shape) -> Grammar:
+        """`root` must have a value."""
+        root = _referent(root)
+        self._written[root] = Ref(ROOT)
+        self._pending.append((root, Ref(ROOT), ROOT))
+        for shape, rule, name in self._pending:
+            self._book.define(rule, self._body(shape, name))
+        return self._book.rules
+
+    def _value(self, shape: Shape, hint: str) -> Expr:
+        shape = _referent(shape)
+        if (known := self._written.get(shape)) is not None:
+            return known
+        cases = self.solver.cases(shape)
+        nests = any(isinstance(case, Arrays | Objects) for case in cases)
+        own_name = _own_name(shape, cases)
+        name = own_name or hint
+        if nests and (own_name or shape in self._open or len(self._open) > _MOST_INLINE):
+            rule = self._written[shape] = self._book.reserve(name)
+            self._pending.append((shape, rule, name))
+            return rule
+        self._open[shape] = None
+        body = self._body(shape, name)
+        del self._open[shape]
+        if own_name:
+            body = self._book.shared(own_name, body)
+        return self._written.setdefault(shape, body)
+
+    def _body(self, shape: Shape, name: str) -> Expr:
+        cases = self._intended(shape)
+        options = []
+        for kind, brackets, word in ((Objects, "{}", "object"), (Arrays, "[]", "array")):
+            chosen = [case for case in cases if isinstance(case, kind)]
+            if layouts := [layout for case in chosen if (layout := self._layout(case))]:
+                body = self._containers.union(brackets, layouts, name)
+                is_whole_rule = shape in self._written and len(chosen) == len(cases)
+                hint = word if chosen[0] in (ALL_ARRAYS, ALL_OBJECTS) else f"{name}-{word}"
+                options.append(body if is_whole_rule else self._book.shared(hint, body))
+        for case in cases:
+            if not isinstance(case, Arrays | Objects) and self.solver.has_case(case):
+                options.append(self._scalar(case, name))
+        return choice(*options)
+
+    def _intended(self, shape: Shape) -> Sequence[Case]:
+        """Narrowing is left out wherever it would leave no value, or only endless ones."""
+        cases = self.solver.cases(shape)
+        if self._faithful:
+            return cases
+        intended = narrowing.of_intended_kinds(cases)
+        if len(intended) < len(cases) and any(
+            map(self._strict.has_case, map(self._closed, intended))
+        ):
+            cases = list(intended)
+        risky = any(map(narrowing.may_need_other_keys, cases)) and not self._strict.has(shape)
+        return [
+            case if risky and narrowing.may_need_other_keys(case) else self._narrowed(case)
+            for case in cases
+        ]
+
+    def _narrowed(self, case: Case) -> Case:
+        closed = self._closed(case)
+        if closed is not case and isinstance(case, Objects):
+            self.verdicts.narrow(case.declared_at, "no other keys")
+        return closed
+
+    def _layout(self, case: Case) -> Graph | Arrays | None:
+        assert isinstance(case, Arrays | Objects)
+        layout = self.solver.laid_out(case)
+        if layout:
+            self.verdicts.doubt(layout.doubts)
+        return layout
+
+    def _scalar(self, case: Strings | Numbers | Constants, name: str) -> Expr:
+        self.verdicts.doubt(case.doubts)
+        if isinstance(case, Strings):
+            return self._scalars.strings(case, name)
+        if isinstance(case, Numbers):
+            return self._scalars.numbers(case, name)
+        return self._scalars.constants(case, name)
+
+
+def _referent(shape: Shape) -> Shape:
+    """A schema that only refers to another is that other."""
+    while isinstance(shape, Subschema) and isinstance(shape.body, Subschema):
+        shape = shape.body
+    return shape
+
+
+def _own_name(shape: Shape, cases: Sequence[Case]) -> str | None:
+    if shape is ANYTHING:
+        return "value"
+    return rule_name(shape.name) if isinstance(shape, Subschema) and shape.name else None

@@ -1,0 +1,1 @@
+"""Sets of JSON values, and their intersection, union and complement."""

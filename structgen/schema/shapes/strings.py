@@ -1,0 +1,89 @@
+"""Intersection and difference of string cases, and the language that one comes to."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+from structgen.automata.budget import OverBudgetError
+from structgen.automata.language import Language
+from structgen.schema.shapes.cases import Clause, Doubt, Doubts, Strings, lower_limit
+
+_RARE_FORMS = "it rules out a format whose rarest forms the grammar does not know"
+_TOO_LARGE = "together with the other limits on this string, it needs too many rules"
+
+
+def meet(left: Strings, right: Strings) -> Strings | None:
+    least, most = max(left.least, right.least), lower_limit(left.most, right.most)
+    if most is not None and most < least:
+        return None
+    return Strings(
+        least,
+        most,
+        left.least_at if least == left.least else right.least_at,
+        left.most_at if most == left.most else right.most_at,
+        tuple(dict.fromkeys(left.clauses + right.clauses)),
+        left.is_date or right.is_date,
+        right.verbatim if left.verbatim is None else left.verbatim,
+        left.doubts + right.doubts,
+    )
+
+
+def outside(case: Strings, at: str) -> Iterator[Strings]:
+    """Cases that together hold every string that `case` does not."""
+    if case.least:
+        yield Strings(most=case.least - 1, most_at=at)
+    if case.most is not None:
+        yield Strings(least=case.most + 1, least_at=at)
+    for clause in case.clauses:
+        doubts = (Doubt(at, _RARE_FORMS),) if clause.partial else ()
+        yield Strings(clauses=(Clause(clause.language, at, not clause.inside),), doubts=doubts)
+
+
+def without(case: Strings, words: Iterable[str], at: str) -> Strings:
+    inside = [word for word in words if admits(case, word)]
+    if not inside:
+        return case
+    return replace(case, clauses=(*case.clauses, Clause(Language.of(inside), at, inside=False)))
+
+
+def admits(case: Strings, text: str) -> bool:
+    if len(text) < case.least or (case.most is not None and len(text) > case.most):
+        return False
+    return all((text in clause.language) == clause.inside for clause in case.clauses)
+
+
+def language_of(case: Strings) -> tuple[Language, Doubts]:
+    """With doubts for the limits that were too costly to hold. Lengths are the first to go."""
+    language, dropped = Language.anything(), []
+    for clause in case.clauses:
+        if (narrower := combined(language, clause.language, clause.inside)) is None:
+            dropped.append(clause.at)
+        else:
+            language = narrower
+    for least, most, left_out in (
+        (case.least, case.most, []),
+        (case.least, None, [case.most_at]),
+        (0, None, [case.most_at, case.least_at]),
+    ):
+        if (narrower := _within(language, least, most)) is not None:
+            dropped += filter(None, left_out)
+            return narrower, tuple(Doubt(at, _TOO_LARGE) for at in dropped)
+    raise AssertionError("Without lengths there is nothing to intersect.")
+
+
+@lru_cache(maxsize=256)
+def combined(language: Language, other: Language, inside: bool) -> Language | None:
+    """The part of `language` that is inside or outside `other`; None where that costs too much."""
+    try:
+        if not inside:
+            return language - other
+        return other if language.is_anything() else language & other
+    except OverBudgetError:
+        return None
+
+
+@lru_cache(maxsize=256)
+def _within(language: Language, least: int, most: int | None) -> Language | None:
+    if not least and most is None:
+        return language
+    return combined(language, Language.of_lengths(least, most), True)
