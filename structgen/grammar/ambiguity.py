@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from structgen.grammar.lettering import plainest
 from structgen.grammar.probes import Probe, Probes
 from structgen.grammar.steps import Call, Step, Steps
-from structgen.grammar.tree import Chars, Grammar, Literal, origin
+from structgen.grammar.tree import Chars, Grammar, Literal, Ref, origin
 from structgen.text.charset import CharSet
 
 # llama.cpp compares every stack with every other at each character.
@@ -69,7 +69,7 @@ class _Machine:
                     return Ambiguity(origin(_where_they_part(stacks)), text, len(stacks))
                 if self.work > 2 * _WORK_IN_ALL:
                     return None
-            if peak <= earlier_peak:
+            if peak <= earlier_peak or (isinstance(probe.start, Ref) and not _has_twins(stacks)):
                 break
             earlier_peak = peak
         return None
@@ -104,7 +104,7 @@ class _Machine:
         return waiting
 
 
-def _character_sets(text: list[Literal | Chars]) -> Iterator[CharSet | str]:
+def _character_sets(text: Iterable[Literal | Chars]) -> Iterator[CharSet | str]:
     for leaf in text:
         yield from leaf.text if isinstance(leaf, Literal) else [leaf.members]
 
@@ -117,6 +117,11 @@ def _most_welcome(members: CharSet | str, stacks: list[_Stack]) -> str:
         if isinstance(step.action, CharSet):
             members = members & step.action or members
     return plainest(members)
+
+
+def _has_twins(stacks: list[_Stack]) -> bool:
+    """Unless two stacks enter a rule together, nesting it again cannot multiply them."""
+    return len({stack.top for stack in stacks}) < len(stacks)
 
 
 def _crowded(stacks: list[_Stack]) -> bool:

@@ -3,8 +3,8 @@
 import re
 
 TEXTBOOK_BNF = (
-    "This looks like textbook BNF. In GBNF a rule's name has no angle brackets, text goes in double "
-    'quotes, and a comment begins with #: digit ::= "0" | "1"  # a comment'
+    "This looks like textbook BNF. In GBNF a rule's name has no angle brackets, text goes in "
+    'double quotes, and a comment begins with #: digit ::= "0" | "1"  # a comment'
 )
 
 _ADVICE = {
@@ -12,7 +12,7 @@ _ADVICE = {
     r";": "A comment begins with #, not ;, and a rule ends with its line.",
     r"//|/\*|\(\*|--|%": "A comment begins with # and runs to the end of its line.",
     r"```": "Remove the Markdown fence around the grammar.",
-    r"\??[\w-]+\s*(?::=|=|:(?!:=)|->|→|<-)": 'A rule is defined with ::=, as in digit ::= "0" | "1".',
+    r"\??[\w-]+\s*(?::=|=|:(?!:=)|->|→|<-)": "A rule is defined with ::=, as in bit ::= [01].",
     r"::=": "Each rule begins on a line of its own, and its name has no spaces or angle brackets.",
     r"['‘’“”]": 'Text goes in plain double quotes: "like this".',
     r",": "Items follow one another with only a space between them.",

@@ -2,6 +2,8 @@
 
 Where options share a prefix only inside the rules that they begin with, those rules are opened.
 Not every grammar can be factored, so a rule is opened at most once along a path, within a budget.
+Opening makes a grammar harder to read, and is undone where it saves only a few stacks for a few
+characters.
 """
 
 from collections import deque
@@ -25,6 +27,7 @@ from structgen.grammar.tree import (
 )
 
 _MAX_DEPTH = 12
+_CROWD = 8
 _COPIES_PER_RULE = 2_000
 _COPIES_IN_ALL = 100_000
 
@@ -57,15 +60,25 @@ class _Factoring:
         self._rules = {body: Ref(name) for name, body in draft.rules.items()}
         self._jobs: deque[_Job] = deque()
         self._rule = ""
-        self._copies = self._allowance = 0
+        self._copies = self._earlier_copies = self._allowance = 0
+        self._gained = False
 
     def run(self) -> None:
         for name, body in list(self._draft.rules.items()):
-            self._allowance = min(self._copies + _COPIES_PER_RULE, _COPIES_IN_ALL)
-            self._jobs.append(_Job(name, body, frozenset()))
-            while self._jobs:
-                self._rule, body, opened = self._jobs.popleft()
-                self._draft.rules[self._rule] = self._body(body, opened)
+            known, self._gained = len(self._rules), False
+            self._factor(name, body, min(_COPIES_PER_RULE, _COPIES_IN_ALL - self._earlier_copies))
+            self._earlier_copies += self._copies
+            if self._copies and not self._gained:
+                while len(self._rules) > known:
+                    self._rules.popitem()
+                self._factor(name, body, allowance=0)
+
+    def _factor(self, name: str, body: Expr, allowance: int) -> None:
+        self._copies, self._allowance = 0, allowance
+        self._jobs.append(_Job(name, body, frozenset()))
+        while self._jobs:
+            self._rule, body, opened = self._jobs.popleft()
+            self._draft.rules[self._rule] = self._body(body, opened)
 
     def _body(self, body: Expr, opened: frozenset[Expr]) -> Expr:
         if self._runs_on(items_of(body), 0, opened):
@@ -77,6 +90,7 @@ class _Factoring:
         groups, before = _by_head(body), opened
         while heads := self._to_open(groups, before):
             options: list[Expr] = []
+            self._gained |= any(self._is_a_gain(groups[head]) for head in heads if opened != before)
             for head, group in groups.items():
                 options += self._copied(head, _after_head(group)) if head in heads else group
             groups = _by_head(choice(*options))
@@ -98,26 +112,35 @@ class _Factoring:
         return with_parts(expr, lambda part: self._expr(part, opened, depth + 1))
 
     def _merged(self, groups: _Groups, opened: frozenset[Expr], depth: int) -> Expr:
+        if self._copies and not self._gained:
+            self._gained = any(map(self._is_a_gain, groups.values()))
         options = [self._expr(_joined(group), opened, depth + 1) for group in groups.values()]
         if EMPTY in groups:
             return optional(choice(*(option for option in options if option != EMPTY)))
         return choice(*options)
 
+    def _is_a_gain(self, group: list[Expr]) -> bool:
+        if len(group) == 1:
+            return False
+        return len(group) >= _CROWD or self._heads.runs_deep(split_shared(group)[0])
+
     def _to_open(self, groups: _Groups, opened: frozenset[Expr]) -> set[Expr]:
         """The outermost heads that hide a head of another group."""
         if self._copies >= self._allowance:
             return set()
-        closed = [head for head in groups if self._may_open(head, opened)]
+        closed = {head for head, group in groups.items() if self._may_open(head, group, opened)}
         if not closed:
             return set()
         seen = shared = hidden = 0
-        within = {head: self._heads.within(_joined(group)) for head, group in groups.items()}
-        for head, bits in within.items():
+        behind: dict[Expr, int] = {}
+        for head, group in groups.items():
+            bits = self._heads.within(_joined(group))
             shared |= seen & bits
             seen |= bits
-            if self._may_open(head, opened):
-                hidden |= bits & ~self._heads.bit(head)
-        return {h for h in closed if within[h] & shared and not self._heads.bit(h) & hidden}
+            if head in closed:
+                behind[head] = bits & ~self._heads.bit(head)
+                hidden |= behind[head]
+        return {h for h in closed if behind[h] & shared and not self._heads.bit(h) & hidden}
 
     def _runs_on(self, items: tuple[Expr, ...], place: int, opened: frozenset[Expr]) -> bool:
         """Might an item and what follows it begin alike, as in `(value ",")* value`?"""
@@ -131,8 +154,9 @@ class _Factoring:
             and bool(self._heads.within(item) & self._heads.within(sequence(*items[place + 1 :])))
         )
 
-    def _may_open(self, head: Expr, opened: frozenset[Expr]) -> bool:
-        return bool(self._heads.opened(head)) and _identity(head) not in opened
+    def _may_open(self, head: Expr, group: list[Expr], opened: frozenset[Expr]) -> bool:
+        screens = isinstance(head, Repeat) and not head.least and any(map(self._heads.nests, group))
+        return (screens or self._heads.is_worth_opening(head)) and _identity(head) not in opened
 
     def _copied(self, head: Expr, rest: Expr) -> list[Expr]:
         options = self._heads.opened(head)

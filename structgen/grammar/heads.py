@@ -1,7 +1,5 @@
 """What options begin with: the facts that factoring decides by."""
 
-from os.path import commonprefix
-
 from structgen.grammar.analysis import (
     components,
     cycles,
@@ -22,6 +20,7 @@ from structgen.grammar.tree import (
     repeat,
     sequence,
 )
+from structgen.grammar.trie import shared_prefix
 
 
 def items_of(option: Expr) -> tuple[Expr, ...]:
@@ -41,7 +40,7 @@ def split_shared(options: list[Expr]) -> tuple[Expr, list[Expr]]:
         shared += 1
     firsts = [row[shared] if len(row) > shared else EMPTY for row in rows]
     texts = [first.text if isinstance(first, Literal) else "" for first in firsts]
-    if not (text := commonprefix(texts)):
+    if not (text := shared_prefix(texts)):
         return sequence(*rows[0][:shared]), [sequence(*row[shared:]) for row in rows]
     rests = [
         sequence(Literal(whole[len(text) :]), *row[shared + 1 :])
@@ -71,16 +70,26 @@ class Heads:
         """Does `expr` use a recursive rule? Only then can a wasted stack multiply."""
         return not self._nesting.isdisjoint(references(expr))
 
+    def runs_deep(self, expr: Expr) -> bool:
+        """Does `expr` use a rule that uses rules?"""
+        return any(references(self._bodies[name]) for name in references(expr))
+
     def opened(self, head: Expr) -> tuple[Expr, ...]:
         """The options that `head` stands for; none if it cannot be opened."""
         if isinstance(head, Ref):
             body = self._bodies[head.name]
             return body.options if isinstance(body, Choice) else (body,)
-        if isinstance(head, Repeat) and self._can_open(head):
+        if isinstance(head, Repeat):
             more = repeat(head.item, max(head.least - 1, 0), head.most and head.most - 1)
             once = sequence(head.item, more)
             return (once,) if head.least else (once, EMPTY)
         return head.options if isinstance(head, Choice) else ()
+
+    def is_worth_opening(self, head: Expr) -> bool:
+        """Unrolling a repeat of plain text would only make the rules longer."""
+        if isinstance(head, Repeat):
+            return head.most == 1 or self.nests(head.item)
+        return isinstance(head, Ref | Choice)
 
     def bit(self, head: Expr) -> int:
         return 0 if head == EMPTY else 1 << self._bits.setdefault(head, len(self._bits))
@@ -98,11 +107,8 @@ class Heads:
         if isinstance(head, Ref):
             return self._below[head.name]
         if isinstance(head, Repeat):
-            return self.within(head.item) if self._can_open(head) else 0
+            return self.within(head.item) if self.is_worth_opening(head) else 0
         found = 0
         for option in head.options if isinstance(head, Choice) else ():
             found |= self.within(option)
         return found
-
-    def _can_open(self, head: Repeat) -> bool:
-        return head.most == 1 or self.nests(head.item)

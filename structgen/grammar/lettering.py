@@ -29,7 +29,7 @@ def spells_words(members: CharSet) -> bool:
 
 @lru_cache(maxsize=4096)
 def appeal(members: CharSet) -> float:
-    """A weight for an option that begins with one of `members`. Escapes and controls weigh little."""
+    """The weight of an option that begins with `members`. Escapes and controls weigh little."""
     if favourites := _favourites(members):
         return min(len(favourites), _MOST_APPEAL)
     return 1.0 if members.ranges[-1][1] > 0xA0 else LEAST_APPEAL

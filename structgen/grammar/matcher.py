@@ -13,7 +13,7 @@ from structgen.grammar.steps import Call, Step, Steps
 from structgen.grammar.tree import ROOT, Grammar, Ref
 from structgen.text.charset import CharSet
 
-_MOST_CONTINUATIONS = 8
+_MOST_CONTINUATIONS = 7
 _LONGEST_CONTINUATION = 40
 
 

@@ -23,6 +23,8 @@ _NESTINGS = 24
 _REPEATS = 128
 _FEW_REPEATS = 8
 _RANDOM_PASSES = 4
+_BOLDNESS = 0.3
+_LEISURE = 16
 _LONGEST = 5_000
 
 
@@ -31,7 +33,7 @@ class Probe(NamedTuple):
 
     rule: str
     start: Expr
-    text: list[Literal | Chars]
+    text: tuple[Literal | Chars, ...]
     rounds: int
 
 
@@ -66,7 +68,8 @@ class Probes:
         self, rule: str, start: Expr, parts: list[Expr], rounds: int, rng: random.Random | None
     ) -> Iterator[Probe]:
         if sum(map(self._sampler.efforts.of, parts)) <= _LONGEST:
-            text = [leaf for part in parts for leaf in self._sampler.leaves(part, rng, 0.3)]
+            fillers = (self._sampler.leaves(part, rng, _BOLDNESS, _LEISURE) for part in parts)
+            text = tuple(leaf for filler in fillers for leaf in filler)
             yield Probe(rule, start, text, rounds)
 
     def _ways(self, name: str, targets: Container[str]) -> list[_Way]:

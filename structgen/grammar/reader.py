@@ -166,7 +166,7 @@ class _Reader:
         if name := scanner.take(_NAME):
             self._used_at.setdefault(name[0], start)
             return Ref(name[0])
-        self._fail_at_mark(mark)
+        return self._fail_at_mark(mark)
 
     def _fail_at_mark(self, mark: str) -> NoReturn:
         scanner = self._scanner

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from structgen.errors import ConstraintError
+from structgen.grammar.analysis import leftmost
 from structgen.grammar.lettering import LEAST_APPEAL, appeal, pick, spells_words
 from structgen.grammar.shortest import Efforts
 from structgen.grammar.steps import text_of
@@ -20,13 +21,15 @@ from structgen.grammar.tree import (
     Repeat,
     Sequence,
     Token,
+    parts_of,
 )
 from structgen.text.charset import CharSet
 
 MAX_EFFORT = 5_000_000
 _STEPS_AT_LEISURE = 5_000
 _DETOUR = 10_000
-_CHANCE_TO_NEST_AGAIN = 0.55
+_CHANCE_TO_NEST_AGAIN = 0.4
+_VARIETY = 2.5
 _LOOKAHEAD = 6
 _ITEM_COUNTS = (0, 1, 1, 2, 2, 3)
 _LETTER_COUNTS = (3, 4, 5, 6, 7, 8, 9, 10, 12, 14)
@@ -49,7 +52,7 @@ class Sampler:
         self._check_effort()
         pieces: list[str] = []
         recent = ""
-        for leaf in self.leaves(Ref(ROOT), rng, boldness):
+        for leaf in self.leaves(Ref(ROOT), rng, boldness, _STEPS_AT_LEISURE):
             if isinstance(leaf, Literal):
                 pieces.append(leaf.text)
             elif rng.random() < boldness:
@@ -60,9 +63,12 @@ class Sampler:
         return "".join(pieces)
 
     def leaves(
-        self, expr: Expr, rng: random.Random | None, boldness: float = 0.0
+        self, expr: Expr, rng: random.Random | None, boldness: float, leisure: int
     ) -> Iterator[Literal | Chars]:
-        """A sentence of `expr` whose classes are still open; with no `rng`, the easiest one."""
+        """A sentence of `expr` whose classes are still open; with no `rng`, the easiest one.
+
+        After `leisure` steps it takes the easiest way to the end.
+        """
         # A name in `pending` marks the end of that rule. Haste is for good, down a whole branch.
         pending: list[tuple[Expr | str, random.Random | None]] = [(expr, rng)]
         inside: Counter[str] = Counter()
@@ -70,7 +76,7 @@ class Sampler:
         while pending:
             part, luck = pending.pop()
             steps += 1
-            luck = luck if steps < _STEPS_AT_LEISURE else None
+            luck = luck if steps < leisure else None
             if isinstance(part, Literal | Chars):
                 yield part
             elif isinstance(part, str):
@@ -134,7 +140,7 @@ class Sampler:
         elif start and appeal(start) == LEAST_APPEAL:
             extra = 0
         elif start and start.ranges[-1][1] <= ord(" "):
-            extra = rng.randint(0, 1) if not expr.least else 0
+            extra = not expr.least and rng.random() < 0.3
         elif expr.most == 1:
             extra = rng.random() < 0.6
         else:
@@ -146,16 +152,17 @@ class Sampler:
 
     def _appeal(self, option: Expr) -> float:
         start = self._start(option, _LOOKAHEAD)
-        return appeal(start) if start else 1.0
+        weight = appeal(start) if start else 1.0
+        if isinstance(option, Ref) and not spells_words(start):
+            weight = min(weight, 1.0)
+        return weight if isinstance(option, Literal) else weight * _VARIETY
 
     def _start(self, expr: Expr, rules: int) -> CharSet:
         """Roughly what `expr` begins with, looking no more than `rules` rules deep."""
         if isinstance(expr, Literal | Chars):
             return expr.members if isinstance(expr, Chars) else CharSet.of(expr.text[:1])
-        if isinstance(expr, Sequence | Repeat):
-            return self._start(expr.item if isinstance(expr, Repeat) else expr.items[0], rules)
-        if isinstance(expr, Choice):
-            starts = (self._start(option, rules) for option in expr.options)
+        if parts_of(expr):
+            starts = (self._start(leaf, rules) for leaf in leftmost(expr, ()))
             return CharSet.of_ranges(pair for start in starts for pair in start.ranges)
         if not (isinstance(expr, Ref) and rules):
             return CharSet()

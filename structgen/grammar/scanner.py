@@ -150,4 +150,4 @@ class Scanner:
             hint = f"Write {_SHORTHANDS[letter]} for it."
         elif not letter.isalnum():
             hint = f"Leave out the backslash. {hint}"
-        self.fail_to_read("GBNF has no such escape.", hint, at)
+        return self.fail_to_read("GBNF has no such escape.", hint, at)

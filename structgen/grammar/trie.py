@@ -1,7 +1,6 @@
 """A list of words as rules that share their prefixes, so that llama.cpp keeps few stacks."""
 
 from collections.abc import Iterable
-from os.path import commonprefix
 
 from structgen.grammar.tree import (
     EMPTY,
@@ -26,7 +25,7 @@ def trie(words: Iterable[str], book: RuleBook, name: str) -> Expr:
     def branch(group: list[str], start: int) -> Expr:
         if len(group) == 1:
             return Literal(group[0][start:])
-        prefix = commonprefix(group)
+        prefix = shared_prefix(group)
         if len(group) <= _MOST_WORDS_INLINE:
             return sequence(Literal(prefix[start:]), fork(group, len(prefix)))
         rule = book.reserve(f"{name}-{prefix[:20]}")
@@ -48,6 +47,11 @@ def trie(words: Iterable[str], book: RuleBook, name: str) -> Expr:
         rule, group, start = pending.pop()
         book.define(rule, fork(group, start))
     return whole
+
+
+def shared_prefix(words: list[str]) -> str:
+    first, last = min(words), max(words)
+    return next((first[:at] for at, letter in enumerate(first) if letter != last[at]), first)
 
 
 def _one_of(options: list[Expr]) -> Expr:

@@ -1,0 +1,80 @@
+"""`structgen check`: does a text satisfy the constraint?"""
+
+import contextlib
+import dataclasses
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from structgen.cli import console
+from structgen.cli.options import ConstraintOptions, LogOptions
+from structgen.errors import InvalidAnswerError, UsageError
+from structgen.text.decoding import decode
+from structgen.text.files import cannot_open
+
+if TYPE_CHECKING:
+    from structgen.constraint import Constraint
+
+
+def check(
+    options: ConstraintOptions,
+    log: LogOptions,
+    file: Annotated[
+        Path | None, typer.Argument(help="The text. Without it, stdin.", metavar="[FILE]")
+    ] = None,
+) -> None:
+    """Say whether a text satisfies the constraint, and if not, where it fails. Needs no model.
+
+    Exits with 0 for yes and 1 for no. One newline at the end is forgiven.
+
+    \b
+      structgen check --schema invoice answer.json
+      echo '2 * (3 + 4)' | structgen check --grammar arithmetic
+    """
+    from structgen.cli.faults import explain
+
+    constraint = dataclasses.replace(options, faithful=True).require()
+    refusals = {}
+    for text in _readings(_read(file)):
+        if (refusal := _refusal(constraint, text)) is None:
+            console.notice("The text is valid.")
+            return
+        refusals[text] = refusal
+    text, refusal = next(iter(refusals.items()))
+    console.report(explain(constraint, text, refusal))
+    raise typer.Exit(1)
+
+
+def _refusal(constraint: "Constraint", text: str) -> InvalidAnswerError | None:
+    from structgen.grammar.matcher import mismatch
+
+    # `parse` leaves such a grammar to llama.cpp, which has not seen this text.
+    if constraint.names_tokens and mismatch(constraint.rules, text):
+        return InvalidAnswerError("The text is not in the grammar.")
+    try:
+        constraint.parse(text)
+    except InvalidAnswerError as error:
+        return error
+    return None
+
+
+def _readings(data: bytes) -> list[str]:
+    """The tidied text first; then as it stands, for a constraint that wants its CR or newline."""
+    texts = [decode(data)]
+    with contextlib.suppress(UnicodeDecodeError):
+        texts.append(data.decode("utf-8-sig"))
+    shorter = [text.removesuffix("\r\n" if text.endswith("\r\n") else "\n") for text in texts]
+    return list(dict.fromkeys(shorter + texts))
+
+
+def _read(file: Path | None) -> bytes:
+    if file and str(file) != "-":
+        try:
+            return file.read_bytes()
+        except OSError as error:
+            raise cannot_open(f"The file {file}", file, error) from None
+    if sys.stdin is None or (sys.stdin.isatty() and not file):
+        raise UsageError("There is nothing to check.", hint="Name a file, or pipe the text in.")
+    return sys.stdin.buffer.read()
