@@ -31,7 +31,7 @@ def resolve(name: str | None, *, offline: bool, ui: Interaction | None = None) -
     """Finds the model, fetching and converting it if need be. Raises ModelError."""
     ui = ui or Interaction()
     name = name or default_name(offline=offline, ui=ui)
-    if path := _as_path(name):
+    if path := as_path(name):
         return ModelFile(name, local.model_at(path, ui))
     repo_name = RepoName.parse(name)
     repo = repo_name.repo if repo_name else None
@@ -90,6 +90,17 @@ def projector(model: ModelFile, *, offline: bool, ui: Interaction | None = None)
     return fetch_projector(model.repo, ui or Interaction())
 
 
+def as_path(name: str) -> Path | None:
+    """A name is a path if it exists or looks like one. An alias never is: write ./small."""
+    if name in ALIASES:
+        return None
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's raises for an unknown ~user.
+    names_a_file = name.lower().endswith((".gguf", ".safetensors")) and ":" not in name
+    if os.access(path, os.F_OK) or names_a_file or name.startswith((".", "/", "~")):
+        return path
+    return None
+
+
 def _projector_on_disk(model: ModelFile) -> Path | None:
     listed = installed.find_installed(model.name)
     if listed and listed.projector:
@@ -99,17 +110,6 @@ def _projector_on_disk(model: ModelFile) -> Path | None:
     for copy in installed.copies_of(model.repo) if model.repo else ():
         if file := pick_projector(files_under(copy.folder)):
             return copy.folder / file
-    return None
-
-
-def _as_path(name: str) -> Path | None:
-    """A name is a path if it exists or looks like one. An alias never is: write ./small."""
-    if name in ALIASES:
-        return None
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's raises for an unknown ~user.
-    names_a_file = name.lower().endswith((".gguf", ".safetensors")) and ":" not in name
-    if os.access(path, os.F_OK) or names_a_file or name.startswith((".", "/", "~")):
-        return path
     return None
 
 
