@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Sequence
+from os.path import realpath
 from pathlib import Path
 
 from structgen.batch.database import STORE_SUFFIX, store_path
@@ -23,7 +24,8 @@ class OwnFiles:
         self._output = output
         self._ledger = output and Ledger(store_path(output))
         self._being_written: list[os.stat_result] = []
-        for place in (_STDOUT, _STDERR, *([output] if output else [])):
+        places: list[int | Path] = [output] if output else []
+        for place in (*places, _STDOUT, _STDERR):
             with contextlib.suppress(OSError):
                 self._being_written.append(os.stat(place))  # noqa: PTH116
 
@@ -49,12 +51,8 @@ class OwnFiles:
         try:
             status = path.stat()
         except OSError:  # Such as a link to an output that is still to be written.
-            return bool(self._output) and _real(path) == _real(self._output)
+            return self._output is not None and realpath(path) == realpath(self._output)
         return path.is_file() and any(os.path.samestat(status, own) for own in self._being_written)
 
     def _is_export(self, path: Path) -> bool:
         return bool(self._ledger and self._ledger.writers_of(path) and path.stat().st_size)
-
-
-def _real(path: Path | None) -> str | None:
-    return path and os.path.realpath(path)

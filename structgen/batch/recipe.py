@@ -19,7 +19,7 @@ class Recipe:
     """A change of `task`, its fingerprint, or of `model` calls for new answers.
 
     `constraint` is None for free text, or has one of the keys schema (with `base`), regex,
-    choices and grammar. `outline` needs none of the files that a schema may refer to.
+    words, choices and grammar. `outline` needs none of the files that a schema may refer to.
     """
 
     task: str
@@ -56,6 +56,8 @@ class Recipe:
                 return Constraint.from_schema(schema, base=base and Path(base))
             case {"regex": pattern}:
                 return Constraint.from_regex(pattern)
+            case {"words": words}:
+                return Constraint.from_words(**words)
             case {"choices": choices}:
                 return Constraint.from_choices(choices)
             case {"grammar": gbnf}:
@@ -70,6 +72,8 @@ def _described(constraint: "Constraint") -> Json:
             return {"schema": constraint.schema, "base": base}
         case "regex":
             return {"regex": constraint.pattern}
+        case "words":
+            return {"words": {**constraint.words._asdict(), "pattern": constraint.pattern}}
         case "choices":
             return {"choices": constraint.choices}
-    return {"grammar": constraint.gbnf}
+    return {"grammar": constraint.written}

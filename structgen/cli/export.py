@@ -49,7 +49,7 @@ def export(
         )
     with Results(results) as stored, Output(output, stored.store, "export", force=force) as target:
         recipe = stored.recipe
-        fixes = corrections and Corrections(corrections, recipe.compile())
+        fixes = Corrections(corrections, recipe.compile()) if corrections else None
         with target.explained():
             formats.write(
                 target.draft,

@@ -85,9 +85,10 @@ class BatchProgress(Watcher):
 
 
 def _new_bar() -> "Progress":
-    from rich.progress import BarColumn, Progress, TextColumn
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     return Progress(
+        TimeElapsedColumn(),
         BarColumn(),
         TextColumn("{task.description}"),
         console=console.stderr(),

@@ -105,11 +105,11 @@ def test_columns_are_found_through_references_and_alternatives(write):
         },
     }
     assert list(columns(write("t.sqlite", schema, []), "results").items())[1:-3] == [
-        ("id", "INTEGER"),
         ("owner.id", "INTEGER"),
         ("pet.barks", "INTEGER"),
         ("pet.lives", "REAL"),
         ("price", "REAL"),
+        ("id", "INTEGER"),
     ]
 
 
@@ -123,7 +123,7 @@ def test_an_outline_follows_references_into_files_and_needs_them_no_more(tmp_pat
 def test_a_recursive_schema_ends_in_a_cell_of_json(write):
     value = {"name": "a", "next": {"name": "b", "next": {"name": "c"}}}
     (row,) = csv_rows(write("t.csv", fields(name=TEXT, next={"$ref": "#"}), [Record("s", value)]))
-    assert (row["name"], row["next.name"], row["next.next"]) == ("a", "b", '{"name": "c"}')
+    assert (row["name"], json.loads(row["next"])) == ("a", value["next"])
 
 
 def test_a_schema_of_millions_of_fields_gets_a_table_of_bounded_width(write):

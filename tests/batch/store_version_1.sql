@@ -1,0 +1,21 @@
+-- A store as the first release wrote it. Every later release must open it: never edit this file.
+PRAGMA application_id = 1397179726;
+PRAGMA user_version = 1;
+BEGIN TRANSACTION;
+CREATE TABLE answers (recipe INTEGER NOT NULL REFERENCES recipes, digest BLOB NOT NULL, copy INTEGER NOT NULL, failed INTEGER NOT NULL, record TEXT NOT NULL, PRIMARY KEY (recipe, digest, copy));
+INSERT INTO "answers" VALUES(1,X'616513D05BDCCBCECF8EFF337FD04A100CA225897B66FF001ABE70184AEBEADF',0,0,'{"version": 1, "source": "", "value": {"total": 7.50}, "error": null, "fields": {"/total": {"confidence": 0.9, "span": [8, 12], "overruled": false}}, "notes": [], "model": "model", "usage": {"prompt_tokens": 40, "output_tokens": 6, "attempts": 1}}');
+INSERT INTO "answers" VALUES(1,X'2D5FDC2B8A263F481F5BE7F9FD49B1CCC278EE3DC37F4ED378926A4C5EC75D63',0,1,'{"version": 1, "source": "", "value": null, "error": {"kind": "timeout", "message": "It took over 5 s."}, "fields": {}, "notes": [], "model": "model", "usage": {"prompt_tokens": 0, "output_tokens": 0, "attempts": 0}}');
+CREATE TABLE documents (file INTEGER NOT NULL REFERENCES files ON DELETE CASCADE, position INTEGER NOT NULL, digest BLOB NOT NULL, copy INTEGER NOT NULL, source TEXT NOT NULL, input TEXT, notes TEXT, failure TEXT, text TEXT NOT NULL, PRIMARY KEY (file, position));
+INSERT INTO "documents" VALUES(1,0,X'616513D05BDCCBCECF8EFF337FD04A100CA225897B66FF001ABE70184AEBEADF',0,'orders.csv#2','{"id": "1", "body": "Tea for 7.50"}',NULL,NULL,'Tea for 7.50');
+INSERT INTO "documents" VALUES(1,1,X'E3B0C44298FC1C149AFBF4C8996FB92427AE41E4649B934CA495991B7852B855',0,'orders.csv#3','{"id": "2", "body": ""}',NULL,'{"kind": "empty", "message": "The row has no text in \"body\"."}','');
+INSERT INTO "documents" VALUES(1,2,X'2D5FDC2B8A263F481F5BE7F9FD49B1CCC278EE3DC37F4ED378926A4C5EC75D63',0,'orders.csv#4','{"id": "3", "body": "Too slow"}',NULL,NULL,'Too slow');
+CREATE TABLE files (id INTEGER PRIMARY KEY, name TEXT UNIQUE, fingerprint TEXT, run INTEGER NOT NULL);
+INSERT INTO "files" VALUES(1,'orders.csv','c354dad194cda43ed82f7b1cc8afc4d3787b90da8a643d3e31c218e500d14700',1);
+CREATE TABLE memos (recipe INTEGER NOT NULL REFERENCES recipes, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (recipe, key));
+INSERT INTO "memos" VALUES(1,'means','{"yes": -0.25}');
+CREATE TABLE outputs (command TEXT NOT NULL, digest BLOB NOT NULL, size INTEGER NOT NULL, PRIMARY KEY (size, digest, command));
+INSERT INTO "outputs" VALUES('batch',X'CAF479BBE565AAD081160D22F64F04B374A6EB0281C5A3D64921A7356D0D906D',848);
+CREATE TABLE recipes (id INTEGER PRIMARY KEY, task TEXT NOT NULL, model TEXT NOT NULL, description TEXT NOT NULL, turn INTEGER, UNIQUE (task, model));
+INSERT INTO "recipes" VALUES(1,'task','model','{"constraint": {"schema": {"type": "object", "properties": {"total": {"type": "number"}}}, "base": null}, "outline": {"type": "object", "properties": {"total": {"type": "number"}}}, "explode": null}',2);
+CREATE INDEX documents_by_digest ON documents (file, digest, position);
+COMMIT;

@@ -1,0 +1,102 @@
+import sqlite3
+import stat
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from structgen.batch.database import store_path
+from structgen.batch.results import Results
+from structgen.errors import InputError
+from structgen.records import Record
+from tests.batch.scripted import csv_rows, put, shout
+
+
+def execute(path, script):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(script)
+
+
+@pytest.fixture
+def version_1(scripted, folder):
+    script = Path(__file__).with_name("store_version_1.sql").read_text()
+    execute(store_path(scripted.output), script)
+    put(folder, {"orders.csv": "id,body\n1,Tea for 7.50\n2,\n3,Too slow\n"})
+    return scripted.output
+
+
+def test_a_store_of_version_1_is_exported(version_1, cli, tmp_path):
+    assert cli("export", version_1, "--output", tmp_path / "t.csv").returncode == 0
+    rows = csv_rows(tmp_path / "t.csv")
+    assert [(r["_source"], r["id"], r["total"], r["_confidence"]) for r in rows] == [
+        ("orders.csv#2", "1", "7.50", "0.9"),
+        ("orders.csv#3", "2", "", ""),
+        ("orders.csv#4", "3", "", ""),
+    ]
+    assert [row["_error"].partition(":")[0] for row in rows] == ["", "empty", "timeout"]
+
+
+def test_a_store_of_version_1_is_resumed(version_1, scripted, folder):
+    assert scripted.run(folder, columns=["body"]).finished == 3
+    assert (scripted.read, scripted.asked) == ([], [])
+    put(folder, {"orders.csv": "id,body\n0,New\n1,Tea for 7.50\n"})
+    scripted.run(folder, columns=["body"])
+    assert scripted.asked == ["New"]
+
+
+def test_results_come_in_order_with_their_text(version_1):
+    with Results(version_1) as results:
+        assert [result.text for result in results] == ["Tea for 7.50", "", "Too slow"]
+        assert results.recipe.model == "model"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: execute(path, "PRAGMA user_version = 2"), "version 2.*Upgrade"),
+        (lambda path: execute(path, "PRAGMA application_id = 0"), "not a store"),
+        (lambda path: path.write_text("My notes\n" * 99), "not a store"),
+        (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
+    ],
+)
+def test_a_newer_foreign_or_damaged_store_is_refused_and_left_alone(
+    version_1, scripted, folder, spoil, message
+):
+    store = store_path(version_1)
+    spoil(store)
+    before = store.read_bytes()
+    with pytest.raises(InputError, match=message):
+        scripted.run(folder)
+    with pytest.raises(InputError, match=message):
+        Results(version_1)
+    assert store.read_bytes() == before
+
+
+def test_only_its_owner_can_read_a_store_and_its_journals(scripted, folder, tmp_path):
+    put(folder, {"a.txt": "private"})
+    modes = {}
+
+    def look(document):
+        modes.update({p.name: stat.S_IMODE(p.stat().st_mode) for p in tmp_path.glob("*structgen*")})
+        return shout(document)
+
+    scripted.run(folder, respond=look)
+    assert modes["out.jsonl.structgen-wal"] == 0o600
+    assert not any(mode & 0o077 for mode in modes.values())
+    assert {path.name for path in tmp_path.iterdir()} == {"in", "out.jsonl", "out.jsonl.structgen"}
+
+
+def test_an_output_keeps_its_permissions_and_its_link(scripted, folder, tmp_path):
+    put(folder, {"a.txt": "one"})
+    scripted.output.symlink_to(tmp_path / "real.jsonl")
+    scripted.run(folder)
+    scripted.output.chmod(0o640)
+    scripted.run(folder)
+    assert scripted.output.is_symlink()
+    assert stat.S_IMODE(scripted.output.stat().st_mode) == 0o640
+
+
+def test_text_that_utf8_cannot_hold_does_not_stop_a_batch(scripted, folder):
+    put(folder, {"a.jsonl": '{"body": "half \\ud800", "\\udc00": 1}\n'})
+    scripted.run(folder, columns=["body"], respond=lambda _: Record(value="\ud800\u2028\x9b"))
+    assert scripted.values() == [("a.jsonl#1", "\ufffd\u2028\x9b")]
