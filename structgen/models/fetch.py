@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from structgen.models import checkpoint, converted
+from structgen.models import checkpoint, converted, text_only
 from structgen.models.checkpoint import UnconvertibleError
 from structgen.models.gguf_files import models_among, parts_of, pick_model, pick_projector, tag_of
 from structgen.models.hub import HubError, Repository
@@ -14,6 +14,7 @@ def fetch_model(name: RepoName, ui: Interaction) -> Path:
     repository = Repository(name.repo, ui)
     files = list(repository.files)
     if file := pick_model(files, name.tag):
+        text_only.learn(name.repo, files)
         return repository.download(parts_of(file), file) / file
     tags = [tag_of(model, files) for model in models_among(files)]
     if checkpoint.has_weights(files):
@@ -27,6 +28,7 @@ def fetch_model(name: RepoName, ui: Interaction) -> Path:
 
 def fetch_projector(repo: str, ui: Interaction) -> Path | None:
     repository = Repository(repo, ui)
+    text_only.learn(repo, repository.files)
     file = pick_projector(repository.files)
     return repository.download([file], file) / file if file else None
 

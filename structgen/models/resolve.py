@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from structgen.errors import ModelError
-from structgen.models import checkpoint, converted, installed, local
+from structgen.models import checkpoint, converted, installed, local, text_only
 from structgen.models.folders import files_under
 from structgen.models.gguf_files import pick_projector
 from structgen.models.interaction import Interaction
@@ -31,25 +31,13 @@ def resolve(name: str | None, *, offline: bool, ui: Interaction | None = None) -
     """Finds the model, fetching and converting it if need be. Raises ModelError."""
     ui = ui or Interaction()
     name = name or default_name(offline=offline, ui=ui)
-    if path := as_path(name):
-        return ModelFile(name, local.model_at(path, ui))
-    repo_name = RepoName.parse(name)
-    repo = repo_name.repo if repo_name else None
-    if found := installed.find_installed(name):
-        repo = None if found.origin == installed.OLLAMA else repo
-        return ModelFile(name, local.checked_gguf(found.path), repo)
-    if not repo_name:
-        raise _unknown(name)
-    if folder := _checkpoint_of(repo_name):
-        return ModelFile(name, converted.from_repo(repo_name.repo, folder, ui), repo)
-    if _is_offline(offline):
+    try:
+        return _resolve(name, offline, ui)
+    except OSError as error:
         raise ModelError(
-            f"The model {name} is not on this machine, and --offline or HF_HUB_OFFLINE is set.",
-            hint=f"Fetch it first with `structgen models pull {name}`.",
-        )
-    from structgen.models.fetch import fetch_model
-
-    return ModelFile(name, local.checked_gguf(fetch_model(repo_name, ui)), repo)
+            f"Cannot read the model {name}: {error.strerror or error}.",
+            hint="Check the path, and that you may read it.",
+        ) from error
 
 
 def default_name(*, offline: bool, ui: Interaction | None = None) -> str:
@@ -83,7 +71,9 @@ def projector(model: ModelFile, *, offline: bool, ui: Interaction | None = None)
     """
     if found := _projector_on_disk(model):
         return found
-    if not model.repo or _is_offline(offline) or converted.repos_folder() in model.path.parents:
+    if not model.repo or _is_offline(offline):
+        return None
+    if converted.repos_folder() in model.path.parents or text_only.is_known(model.repo):
         return None
     from structgen.models.fetch import fetch_projector
 
@@ -99,6 +89,28 @@ def as_path(name: str) -> Path | None:
     if os.access(path, os.F_OK) or names_a_file or name.startswith((".", "/", "~")):
         return path
     return None
+
+
+def _resolve(name: str, offline: bool, ui: Interaction) -> ModelFile:
+    if path := as_path(name):
+        return ModelFile(name, local.model_at(path, ui))
+    repo_name = RepoName.parse(name)
+    repo = repo_name.repo if repo_name else None
+    if found := installed.find_installed(name):
+        repo = None if found.origin == installed.OLLAMA else repo
+        return ModelFile(name, local.checked_gguf(found.path), repo)
+    if not repo_name:
+        raise _unknown(name)
+    if folder := _checkpoint_of(repo_name):
+        return ModelFile(name, converted.from_repo(repo_name.repo, folder, ui), repo)
+    if _is_offline(offline):
+        raise ModelError(
+            f"The model {name} is not on this machine, and --offline or HF_HUB_OFFLINE is set.",
+            hint=f"Fetch it first with `structgen models pull {name}`.",
+        )
+    from structgen.models.fetch import fetch_model
+
+    return ModelFile(name, local.checked_gguf(fetch_model(repo_name, ui)), repo)
 
 
 def _projector_on_disk(model: ModelFile) -> Path | None:

@@ -63,6 +63,13 @@ def test_a_projector_is_fetched_only_when_asked_for(hub):
     assert hub.requests == []
 
 
+def test_the_hub_is_not_asked_again_for_a_projector_that_it_lacks(hub):
+    model = fetch("small")
+    hub.requests.clear()
+    assert projector(model, offline=False) is None
+    assert hub.requests == []
+
+
 def test_a_safetensors_repository_is_converted_and_then_needs_neither_hub_nor_weights(
     hub, tmp_path
 ):

@@ -80,6 +80,7 @@ def test_a_path_may_name_a_file_its_folder_or_any_of_its_parts(home, place):
         ("models/absent.gguf", "No such file"),
         ("./absent", "No such file"),
         ("~nobody-at-all/a", "No such file"),
+        pytest.param("./" + "long" * 100, "too long", id="long"),
         ("page.gguf", "not a GGUF file"),
         ("pointer.gguf", "git lfs pull"),
         ("mmproj-f16.gguf", "--mmproj"),
