@@ -55,7 +55,7 @@ def _load(argument: str | None) -> "LoadedSchema":
     from structgen.schema.validation import check_schema
 
     loaded = LoadedSchema(True) if argument is None else load_schema(argument)
-    for warning in check_schema(loaded.schema):
+    for warning in (*loaded.warnings, *check_schema(loaded.schema)):
         console.notice(warning)
     return loaded
 

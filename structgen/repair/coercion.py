@@ -9,11 +9,11 @@ from structgen.repair.outcome import Repaired, RepairError
 from structgen.repair.scalars import meanings, respellings
 from structgen.schema.expectations import Expectation
 from structgen.schema.validation import Problem, Validator
+from structgen.schema.validation.quoting import shown
 from structgen.text.exact_json import Json, dumps, loads
 
 _MOST_ROUNDS = 100  # Inside alternatives, the validator reports one fault at a time.
 _MOST_PROBLEMS = 10
-_LONGEST_VALUE = 60
 # A number that breaks one of these must not slip past it as a string.
 _NUMERIC_LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 
@@ -76,10 +76,10 @@ class Coercer:
                 found = [dumps(value)]
         if len(found) > 1:
             raise RepairError(
-                f"{label} is ambiguous: {_shown(value)} may be {' or '.join(map(_shown, found))}.",
+                f"{label} is ambiguous: {shown(value)} may be {' or '.join(map(shown, found))}.",
                 hint=None if expected.choices else "--locale says how to read it: en_US, de_DE.",
             )
-        return (found[0], f"read {_shown(value)} as {_shown(found[0])}") if found else None
+        return (found[0], f"read {shown(value)} as {shown(found[0])}") if found else None
 
 
 def _reshaped(value: Json, expected: Expectation, label: str) -> _Step | None:
@@ -100,7 +100,7 @@ def _reshaped(value: Json, expected: Expectation, label: str) -> _Step | None:
     ):
         return None
     if isinstance(value, str) and "," in value:
-        raise RepairError(f"{label} is ambiguous: {_shown(value)} may be one item or several.")
+        raise RepairError(f"{label} is ambiguous: {shown(value)} may be one item or several.")
     return [value], "put the one value in a list"
 
 
@@ -111,13 +111,13 @@ def _rekeyed(value: dict[str, Json], expected: Expectation) -> _Step | None:
         meant = respellings(key, list(known - value.keys()))
         if len(meant) == 1 and len(respellings(meant[0], strangers)) == 1:
             renamed = {meant[0] if each == key else each: held for each, held in value.items()}
-            return renamed, f"renamed the key {_shown(key)} to {_shown(meant[0])}"
+            return renamed, f"renamed the key {shown(key)} to {shown(meant[0])}"
     if len(value) == len(strangers) == 1 and _is_wrapper(strangers[0], value, expected):
-        return value[strangers[0]], f"took what is inside {_shown(strangers[0])}"
+        return value[strangers[0]], f"took what is inside {shown(strangers[0])}"
     closed = any(each is False for each in expected.stated("additionalProperties"))
     if closed and 0 < len(strangers) < len(value) and not expected.stated("patternProperties"):
         kept = {key: held for key, held in value.items() if key in known}
-        return kept, f"left out {', '.join(map(_shown, strangers))}, which the schema forbids"
+        return kept, f"left out {', '.join(map(shown, strangers))}, which the schema forbids"
     return None
 
 
@@ -133,11 +133,6 @@ def _is_wrapper(key: str, value: dict[str, Json], expected: Expectation) -> bool
 
 def _unescaped(token: str) -> str:
     return token.replace("~1", "/").replace("~0", "~")
-
-
-def _shown(value: Json) -> str:
-    text = dumps(value)
-    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "…"
 
 
 def _still_invalid(problems: list[Problem]) -> RepairError:

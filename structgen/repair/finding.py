@@ -10,6 +10,7 @@ from structgen.repair.scanner import Scanner
 
 _THINKING = re.compile(r"\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)|[^{\[]*?</think>", re.S)
 _FENCE = re.compile(r"^[ \t]*(```+|~~~+)[ \t]*(\w*)[^\n`]*\n(.*?)(?:\1[ \t]*$|\Z)", re.S | re.M)
+_HEADLESS = re.compile(r'\s*("[^"\n]*")\s*:')
 _JSON_LANGUAGES = ("json", "jsonc", "json5", "jsonl")
 _OPENER = re.compile(r"[{\[]")
 _BRACKET = re.compile(r'"(?:\\.|[^"\\\n])*"|([{\[])|([}\]])')
@@ -30,8 +31,17 @@ def find_candidates(text: str) -> list[Candidate]:
     """Those in fences if there are any, and never those in a leading block of reasoning."""
     thinking = _THINKING.match(text)
     start = thinking.end() if thinking else 0
+    if key := _HEADLESS.match(text, start):
+        refusal = Scanner(text, key.start(1), len(text)).refusal("a { is missing before this key")
+        return [Candidate(start, len(text), refusal)]
     everywhere = list(_within(text, start, len(text)))
-    # A fence inside a string of the JSON is only text.
+    fences = _fences(text, start, everywhere)
+    fenced = [each for fence in fences for each in _within(text, *fence.span(3))]
+    return fenced or [each for each in everywhere if not _is_prose(text, each)]
+
+
+def _fences(text: str, start: int, everywhere: list[Candidate]) -> list[re.Match[str]]:
+    """Those marked as JSON, if any is. One inside a string of the JSON is only text."""
     fences = [
         fence
         for fence in _FENCE.finditer(text, start)
@@ -41,9 +51,9 @@ def find_candidates(text: str) -> list[Candidate]:
             if isinstance(each.reading, Repaired) and not each.reading.warnings
         )
     ]
-    fences = [fence for fence in fences if fence[2].lower() in _JSON_LANGUAGES] or fences
-    fenced = [each for fence in fences for each in _within(text, *fence.span(3))]
-    return fenced or [each for each in everywhere if not _is_prose(text, each)]
+    if everywhere:  # Then a lone word in a fence is no rival.
+        fences = [fence for fence in fences if _OPENER.search(fence[3])]
+    return [fence for fence in fences if fence[2].lower() in _JSON_LANGUAGES] or fences
 
 
 def _is_prose(text: str, candidate: Candidate) -> bool:

@@ -24,15 +24,18 @@ _NOTHING = object()
 """Stands for a value of which the end of the text left too little."""
 
 _LITERALS = {"true": True, "false": False, "null": None, "none": None}
-_NO_VALUE = re.compile(r"[+-]?(?:NaN|nan|Infinity|inf)|undefined|\.{2,}.*|….*|<.*>")
+_NO_VALUE = re.compile(r"[+-]?(?:NaN|nan|Infinity|inf)|undefined|\.{2,}.*|….*|<.*>|.*;|[-+.?]+")
 _NUMBER = re.compile(r"(\+|(-))?(?=\.?[0-9])(0|[1-9][0-9]*|)(\.[0-9]*)?([eE][+-]?[0-9]+)?")
 _BARE_CHARACTER = r"""(?!\s(?://|#\s)|/\*)[^,，{}\[\]"“\n]"""
 _BARE_ITEM = re.compile(rf"(?:{_BARE_CHARACTER})*")
 # In an object, what follows the comma of `35,6` cannot be the next value.
-_BARE_MEMBER = re.compile(rf"(?:(?!\s+{KEY_AHEAD}\s){_BARE_CHARACTER}|(?<=\d),(?=\d++(?!\s*:)))*")
+_BARE_MEMBER = re.compile(
+    rf"(?:(?!(?<!\s)\s++{KEY_AHEAD}\s){_BARE_CHARACTER}|(?<=\d),(?=\d++(?!\s*:)))*"
+)
 _BARE_KEY = re.compile(r"""[^\s:：,{}\[\]"]+(?: [^\s:：,{}\[\]"]+)*""")
 _COMMA = re.compile("[,，]")
 _COLON = re.compile("[:：]")
+_SEVERAL = re.compile(r"(?:(?:-?[\d.]++|true|false|null)(?:\s++|\Z)){2,}")
 _THOUSANDS = re.compile(r"(?<=\d),\d")
 _MORE_MEMBERS = re.compile(rf"""\s*,\s*(?=["']){KEY_AHEAD}""")
 
@@ -150,7 +153,7 @@ class _Reader:
             return self._cut_at(path, value) if at_end and word[-1].isdigit() else value
         if not word or _NO_VALUE.fullmatch(word):
             raise scanner.refusal(f"{word} is not a value" if word else "a value is missing", start)
-        if not in_object and (scanner.sees(_THOUSANDS) or re.fullmatch(r"[\d.]+\s[\d.\s]+", word)):
+        if not in_object and (scanner.sees(_THOUSANDS) or _SEVERAL.fullmatch(word)):
             raise scanner.refusal("there is no telling where one item ends", start)
         scanner.mend("Put quotes around bare text.")
         return word

@@ -6,7 +6,7 @@ from structgen.repair.scanner import Scanner
 
 CLOSERS = {'"': '"', "'": "'", "“": '”“"', "”": "”", "„": "“”", "‘": "’'", "`": "`"}
 QUOTES = "".join(CLOSERS)
-KEY_AHEAD = rf"""(?:[{QUOTES}][^\n"”]*?["'”’`]|[^\W\d][\w-]*)\s*:"""
+KEY_AHEAD = rf"""(?:[{QUOTES}][^\n"”]{{0,200}}?["'”’`]|[^\W\d][\w-]*)\s*:"""
 
 _ENDS = r"[ \t]*(?:[,，}\]\r\n]|//|/\*|#\s|\Z)"
 AFTER_KEY = re.compile(r"\s*[:：]|" + _ENDS)
@@ -15,6 +15,7 @@ AFTER_ITEM = re.compile(rf"{_ENDS}|\s*[{QUOTES}]")
 
 _PLAIN = re.compile(r"""[^\\"'“”’`]*""")
 _COLON = re.compile(r"\s*:")
+_ANOTHER = re.compile(r'[\s+]*"')
 _ESCAPE = re.compile(
     r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|((?:u[0-9a-fA-F]{0,3})?\Z)|.)", re.S
 )
@@ -50,6 +51,8 @@ def _find_end(scanner: Scanner, opener: str, follows: re.Pattern[str]) -> bool:
         has_stray = True
         if scanner.sees(_COLON):
             break  # That was a key, so this string has lost its closing quote.
+        if not in_quotation and not before.isdigit() and scanner.sees(_ANOTHER):
+            break  # Two strings, which may or may not be meant as one.
         scanner.mend("Kept quotes inside a string as part of it.")
         # An apostrophe or an inch mark stands alone; any other quote opens or ends a quotation.
         in_quotation = not in_quotation and mark == '"' and not before.isdigit()

@@ -25,7 +25,7 @@ class _Composer(yaml.BaseLoader):
     """Leaves the type of an unquoted scalar open: PyYAML would decide it by YAML 1.1."""
 
 
-_Composer.add_implicit_resolver(_UNQUOTED, re.compile(""), None)  # type: ignore[no-untyped-call]
+_Composer.add_implicit_resolver(_UNQUOTED, re.compile(""), None)
 
 
 def load_yaml(text: str) -> Json:

@@ -75,6 +75,10 @@ def test_syntax_is_mended_and_the_mend_is_told(text, expected):
     [
         ('{"a": , "b": 1}', "column 7: a value is missing"),
         ('{"a", "b": 1}', '"a" has no value'),
+        ('"a": 1, "b": {"c": 2}}', "a { is missing"),
+        ('{"a": "x" + "y"}', "where this string ends"),
+        ('{"a": 1; "b": 2}', "1; is not a value"),
+        ("[true false]", "where one item ends"),
         ("[1,,2]", "a value is missing"),
         ('{"a": NaN}', "NaN is not a value"),
         ("[1, 2, ...]", "is not a value"),
@@ -106,6 +110,7 @@ def test_a_guess_is_refused(text, reason):
         'Like {"a": 0}:\n```json\n{"a": 1}\n```\nDone.',
         '```python\nx = {"a": 0}\n```\n```json\n{"a": 1}\n```',
         '```json {"a": 1}```',
+        '{"a": 1}\n```\nbye',
         '<think>Perhaps {"a": 0}?</think>{"a": 1}',
         '{"a": 1}\nAgain: {"a": 1}',
     ],

@@ -123,6 +123,13 @@ def test_with_newlines_a_description_may_hold_commas():
     assert list(load_schema("bio: short, funny\n").schema["properties"]) == ["bio"]
 
 
+def test_a_word_after_a_description_is_a_field_with_a_warning():
+    loaded = load_schema("bio: short, funny, km/h float")
+    assert loaded.schema["required"] == ["bio", "funny", "km/h"]
+    [warning] = loaded.warnings
+    assert '"funny" is taken as a field' in warning
+
+
 def test_a_description_may_end_like_a_file_name():
     assert load_schema("path: such as a/b.json").schema["required"] == ["path"]
 

@@ -179,7 +179,7 @@ def test_references_reach_files_beside_the_schema(tmp_path, identity):
 
 @pytest.mark.parametrize("reference", ["https://example.invalid/a.json", "gone.json", "#/gone"])
 def test_a_reference_that_leads_nowhere_is_a_constraint_error(tmp_path, reference):
-    with pytest.raises(ConstraintError, match="gone|example"):
+    with pytest.raises(ConstraintError, match=r"gone|example"):
         said({"$ref": reference}, "1", tmp_path / "order.json")
 
 

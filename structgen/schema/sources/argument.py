@@ -15,7 +15,7 @@ from structgen.schema.sources.shorthand import expand
 from structgen.text.exact_json import Json
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://")
-_PATH = re.compile(r"(?:\.{0,2}|~)/.*|[^,:]*\.(?:json|ya?ml|py)|[^\s,:|]*[/\\][^,:|]*", re.I)
+_PATH = re.compile(r"(?:\.{0,2}|~)/.*|[^,:]*\.(?:json|ya?ml|py)|[^\s,:|]*[/\\][^\s,:|]*", re.I)
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class LoadedSchema:
     schema: Json
     base: Path | None = None
     model_class: type | None = None
+    warnings: tuple[str, ...] = ()
 
 
 def load_schema(
@@ -52,7 +53,8 @@ def load_schema(
         model_class = import_class(text, folder or Path())
         return LoadedSchema(schema_of(model_class), model_class=model_class)
     _refuse_what_is_no_shorthand(text, path)
-    return LoadedSchema(expand(argument))
+    schema, warnings = expand(argument)
+    return LoadedSchema(schema, warnings=warnings)
 
 
 def _from_file(path: Path) -> LoadedSchema:

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from structgen.errors import ConstraintError
+from structgen.errors import ConstraintError, InputError
 from structgen.schema.sources.envelopes import translate_nullable
 from structgen.text.exact_json import Json, loads
 from structgen.text.files import read_text
@@ -20,7 +20,10 @@ def read_referenced(path: Path) -> Json:
 
 def read_data(path: Path) -> Json:
     """The suffix tells JSON from YAML; without one, the first character does."""
-    text = read_text(path, what="schema file")
+    try:
+        text = read_text(path, what="schema file")
+    except InputError as error:
+        raise ConstraintError(error.message, hint=error.hint) from None
     if not text.strip():
         raise ConstraintError(f"The schema file {path} is empty.")
     suffix = path.suffix.lower()

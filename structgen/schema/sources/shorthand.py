@@ -20,21 +20,28 @@ _FORM = "A field is NAME [TYPE] [: DESCRIPTION], as in 'total float: amount due'
 _COMMAS = "If it belongs to a description, put each field on a line of its own."
 
 
-def expand(text: str) -> Json:
-    """Fields are split on newlines if there are any, or else on commas. All are required."""
+def expand(text: str) -> tuple[Json, tuple[str, ...]]:
+    """The schema, and a warning for each field that may be the tail of a description.
+
+    Fields are split on newlines if there are any, or else on commas. All are required.
+    """
     pieces = text.splitlines() if "\n" in text else text.split(",")
     properties: dict[str, Json] = {}
+    warnings = []
     after_description = False
     for piece in filter(None, map(str.strip, pieces)):
         head, _, description = (part.strip() for part in piece.partition(":"))
-        name, field = _field(head, may_be_prose=after_description and "\n" not in text)
+        name, field = _field(head, may_be_prose=after_description)
+        if after_description and piece == name:
+            warnings.append(f'"{name}" is taken as a field of the schema. {_COMMAS}')
         if name in properties:
             raise ConstraintError(f'The schema names the field "{name}" twice.')
         properties[name] = field | ({"description": description} if description else {})
-        after_description = bool(description)
+        after_description = bool(description) and "\n" not in text
     if not properties:
         raise ConstraintError("The schema names no field.", hint=_FORM)
-    return {"type": "object", "properties": properties, "required": list(properties)}
+    schema = {"type": "object", "properties": properties, "required": list(properties)}
+    return schema, tuple(warnings)
 
 
 def _field(head: str, *, may_be_prose: bool) -> tuple[str, Json]:

@@ -9,7 +9,8 @@ from jsonschema import Draft7Validator, Draft201909Validator, Draft202012Validat
 from structgen.schema.validation import moments, patterns
 from structgen.schema.validation.drafts import Draft
 from structgen.schema.validation.formats import conforms
-from structgen.schema.validation.messages import PlainError, shown
+from structgen.schema.validation.messages import PlainError
+from structgen.schema.validation.quoting import shown
 from structgen.schema.validation.resources import Node, in_force
 from structgen.schema.validation.words import phrase_faults
 from structgen.text.exact_json import Json

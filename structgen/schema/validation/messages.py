@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from jsonschema import ValidationError
 
-from structgen.text.exact_json import Json, dumps
+from structgen.schema.validation.quoting import shown
+from structgen.text.exact_json import Json
 
-_LONGEST_VALUE = 80
 _MOST_LISTED = 12
 _TYPES = {"array": "a list", "integer": "an integer", "null": "null", "object": "an object"}
 _COMPARISONS = {
@@ -21,11 +21,6 @@ _COUNTED = {"Length": "character", "Items": "item", "Properties": "key"}
 
 class PlainError(ValidationError):
     """An error whose message is already ours."""
-
-
-def shown(value: Json) -> str:
-    text = dumps(value)
-    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
 
 
 def describe(error: ValidationError) -> tuple[Sequence[str | int], str]:

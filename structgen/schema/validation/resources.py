@@ -121,7 +121,7 @@ def _subresources(schema: Json) -> Iterator[Json]:
         yield from (each for _, each in subschemas(schema) if isinstance(each, dict))
 
 
-_SPECIFICATION: Specification[Json] = Specification(
+_SPECIFICATION: Specification[Json] = Specification(  # type: ignore[call-arg]
     name="any draft",
     id_of=lambda schema: schema.get("$id") if isinstance(schema, Node) else None,
     subresources_of=_subresources,

@@ -6,11 +6,11 @@ from referencing.jsonschema import DRAFT202012, lookup_recursive_ref
 
 from structgen.schema.validation.drafts import Draft
 from structgen.schema.validation.keywords import Cursor, Errors, check_extra_key, holds, is_declared
-from structgen.schema.validation.resources import Node, in_force
+from structgen.schema.validation.resources import in_force
 from structgen.text.exact_json import Json
 
 
-def unevaluated_properties(cursor: Cursor, extra: Json, value: Json, schema: Node) -> Errors:
+def unevaluated_properties(cursor: Cursor, extra: Json, value: Json, schema: Json) -> Errors:
     if not isinstance(value, dict):
         return
     left = list(value)
@@ -25,7 +25,7 @@ def unevaluated_properties(cursor: Cursor, extra: Json, value: Json, schema: Nod
         yield from check_extra_key(cursor, extra, value, key)
 
 
-def unevaluated_items(cursor: Cursor, extra: Json, value: Json, schema: Node) -> Errors:
+def unevaluated_items(cursor: Cursor, extra: Json, value: Json, schema: Json) -> Errors:
     if not isinstance(value, list):
         return
     left = list(range(len(value)))

@@ -7,7 +7,8 @@ from structgen.errors import ConstraintError
 from structgen.schema.validation import slips
 from structgen.schema.validation.drafts import HOLDS_MAP, Draft, draft_of, subschemas
 from structgen.schema.validation.moments import moment
-from structgen.text.exact_json import Json, dumps, pointer
+from structgen.schema.validation.quoting import shown
+from structgen.text.exact_json import Json, pointer
 
 _Steps = tuple[str | int, ...]
 _TYPES = ("string", "number", "integer", "boolean", "object", "array", "null")
@@ -17,7 +18,6 @@ _MOMENT_BOUNDS = (
     "formatExclusiveMinimum",
     "formatExclusiveMaximum",
 )
-_LONGEST_VALUE = 60
 
 
 def check_schema(schema: Json) -> list[str]:
@@ -26,7 +26,7 @@ def check_schema(schema: Json) -> list[str]:
     Returns a warning for each thing that is legal but unlikely to be meant.
     """
     slips.refuse_example(schema)
-    warnings = []
+    warnings: list[str] = []
     pending: list[tuple[_Steps, Json, Draft]] = [((), schema, Draft.UNSTATED)]
     seen = set()
     while pending:
@@ -61,13 +61,9 @@ def _check_keywords(node: dict[str, Json], steps: _Steps) -> None:
 
 
 def _invalid(steps: _Steps, wording: str, found: Json, hint: str | None) -> ConstraintError:
-    try:
-        text = dumps(found)
-    except (TypeError, ValueError):
-        text = repr(found)
-    text = text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "…"
+    place = pointer(steps) or "it"
     return ConstraintError(
-        f"The schema is invalid: {pointer(steps) or 'it'} must be {wording}, not {text}.", hint=hint
+        f"The schema is invalid: {place} must be {wording}, not {shown(found)}.", hint=hint
     )
 
 
