@@ -19,6 +19,7 @@ COMMANDS = (
     "grammar",
     "text",
     "batch",
+    "eval",
     "export",
     "repair",
     "models",

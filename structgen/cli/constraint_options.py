@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from structgen import bundled
+from structgen.cli import console
 from structgen.errors import ConstraintError, InputError, UsageError
 from structgen.text.files import read_text
 
@@ -56,7 +57,9 @@ class ConstraintOptions:
     ] = None
     task: Annotated[
         Path | None,
-        _option("--task", "YAML with a constraint and options by their long names.", metavar="FILE"),
+        _option(
+            "--task", "YAML with a constraint and options by their long names.", metavar="FILE"
+        ),
     ] = None
     schema_is_shared: Annotated[bool, typer.Option(hidden=True)] = False
     """Set for a schema that a task file names, which may not import code."""
@@ -123,7 +126,10 @@ class ConstraintOptions:
 
         loaded = load_schema(argument, allow_code=not self.schema_is_shared)
         schema = list_of(loaded.schema) if self.many else loaded.schema
-        return Constraint.from_schema(schema, faithful=self.faithful, base=loaded.base)
+        constraint = Constraint.from_schema(schema, faithful=self.faithful, base=loaded.base)
+        for warning in (*loaded.warnings, *constraint.warnings):
+            console.notice(warning)
+        return constraint
 
 
 def _read_choices(path: Path) -> list[str]:

@@ -17,6 +17,7 @@ from structgen.extraction.task import Example, Task
 if TYPE_CHECKING:
     from structgen.api import Model
     from structgen.constraint import Constraint
+    from structgen.documents.reader import Reader
 
 __all__ = ["ConstraintOptions", "DocumentOptions", "LogOptions", "ModelOptions", "TaskOptions"]
 
@@ -33,7 +34,7 @@ class Panel:
 
 _model, _prompt, _sampling = Panel("Model"), Panel("Prompt"), Panel("Sampling")
 _accuracy, _checks, _documents = Panel("Accuracy"), Panel("Checks"), Panel("Documents")
-output_option = Panel("Output")
+output_option, _elsewhere = Panel("Output"), Panel("Elsewhere")
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,9 @@ class ModelOptions:
             metavar="NAME",
         ),
     ] = None
-    gpu_layers: Annotated[
-        str, _model("--gpu-layers", "Layers on the GPU.", metavar="N|auto")
-    ] = "auto"
+    gpu_layers: Annotated[str, _model("--gpu-layers", "Layers on the GPU.", metavar="N|auto")] = (
+        "auto"
+    )
     ctx_size: Annotated[
         int | None, _model("--ctx-size", "The most tokens in a prompt and its answer.", min=16)
     ] = None
@@ -75,10 +76,35 @@ class ModelOptions:
     ] = None
     offline: Annotated[bool, _model("--offline", "Never fetch a model.")] = False
     no_cache: Annotated[bool, _model("--no-cache", "Reuse no prompt state.")] = False
+    server: Annotated[
+        str | None,
+        _elsewhere(
+            "--server",
+            "An OpenAI-compatible server; --model is then its name for the model. "
+            "The key is STRUCTGEN_API_KEY.",
+            metavar="URL",
+        ),
+    ] = None
+    server_kind: Annotated[
+        str | None,
+        _elsewhere(
+            "--server-kind",
+            "llama-server, vllm, vllm-guided, openai or prompt; else it is detected.",
+            metavar="KIND",
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
         if self.gpu_layers != "auto" and not self.gpu_layers.isdecimal():
             raise UsageError(f"--gpu-layers takes a count or `auto`, not {self.gpu_layers!r}.")
+        if self.server_kind and self.server is None:
+            raise UsageError("--server-kind needs --server.")
+        has_threads = self.threads and "STRUCTGEN_THREADS" not in os.environ
+        if self.server is not None and (has_threads or self.no_cache or self.gpu_layers != "auto"):
+            raise UsageError(
+                "--threads, --gpu-layers and --no-cache are for a model that runs here.",
+                hint="With --server, set them where the server is started.",
+            )
 
     @property
     def asked_for(self) -> str | None:
@@ -88,8 +114,16 @@ class ModelOptions:
     def load(self, name: str | None = None, *, parallel: int | None = None) -> "Model":
         """`name` stands in where no model was asked for."""
         from structgen.api import Model
-        from structgen.cli.models import TerminalInteraction
+        from structgen.cli.interaction import TerminalInteraction
 
+        if self.server is not None:
+            return Model.connect(
+                self.server,
+                self.asked_for,
+                kind=self.server_kind,
+                ctx_size=self.ctx_size,
+                parallel=parallel,
+            )
         return Model.load(
             self.asked_for or name,
             offline=self.offline,
@@ -151,6 +185,11 @@ class DocumentOptions:
         str, _documents("--ocr", "Tesseract's language for scans.", metavar="LANG|off")
     ] = "eng"
 
+    def reader(self) -> "Reader":
+        from structgen.documents.reader import Reader
+
+        return Reader(self.ocr)
+
 
 @dataclass(frozen=True)
 class TaskOptions:
@@ -175,7 +214,9 @@ class TaskOptions:
     ] = False
     require: Annotated[
         list[Requirement] | None,
-        _checks("--require", "A jq test of the answer; repeat it.", parser=Requirement, metavar="JQ"),
+        _checks(
+            "--require", "A jq test of the answer; repeat it.", parser=Requirement, metavar="JQ"
+        ),
     ] = None
     retries: Annotated[int, _checks("--retries", "Tries after a failed check.", min=0)] = 2
     split: Annotated[
@@ -207,8 +248,7 @@ class TaskOptions:
     def _examples(self, constraint: "Constraint | None") -> tuple[Example, ...]:
         if self.examples is None:
             return ()
-        from structgen.documents.reader import Reader
         from structgen.extraction.examples import read_examples
 
-        with Reader(self.documents.ocr) as reader:
-            return read_examples(self.examples, reader, constraint)
+        with self.documents.reader() as reader:
+            return read_examples(self.examples, reader, constraint, self.locale)

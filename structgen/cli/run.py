@@ -10,6 +10,7 @@ import typer
 from structgen.cli import console
 from structgen.cli.options import LogOptions, ModelOptions, Panel, TaskOptions, output_option
 from structgen.errors import InputError, UsageError
+from structgen.records import Record
 
 if TYPE_CHECKING:
     from structgen.extraction.task import Task
@@ -62,15 +63,18 @@ def run(
 
     _refuse_file_name(prompt)
     task = options.build(prompt, usual_temperature=_TEMPERATURE_FOR_MANY if count > 1 else 0.0)
-    presenter = Presenter(task, answers, source.input)
-    document = read_document(source.input, options.documents, use_stdin=not source.no_stdin)
+    presenter = Presenter(task, answers, count, source.input)
+    with options.documents.reader() as reader:
+        document = read_document(source.input, reader, use_stdin=not source.no_stdin)
     if document is None:
         _require_text(task)
+    elif document.failure:
+        presenter.show([Record(document.source, error=document.failure)])
     with models.load() as model:
         if show_prompt:
             console.emit(model.render(task, document), end="")
         else:
-            presenter.present(model, document, count)
+            presenter.run(model, document)
 
 
 def _refuse_file_name(prompt: str | None) -> None:

@@ -13,8 +13,7 @@ def usable_cores() -> int:
     """Physical cores: a second thread on one core only slows llama.cpp down."""
     if sys.platform == "darwin":
         return _performance_cores()
-    else:
-        return linux_cores(os.sched_getaffinity(0), _SYS)
+    return linux_cores(os.sched_getaffinity(0), _SYS)
 
 
 def linux_cores(allowed: set[int], sys_folder: Path) -> int:

@@ -69,6 +69,11 @@ class Sampling:
             if not holds:
                 raise UsageError(f"--{rule}.")
 
+    def end_of_stop_text(self, text: str, start: int) -> int | None:
+        """Where the first one ends, of those that reach into the text from `start` on."""
+        found = ((text.find(stop, max(0, start - len(stop) + 1)), stop) for stop in self.stop)
+        return min((at + len(stop) for at, stop in found if at >= 0), default=None)
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -117,7 +122,8 @@ class Request:
     """`begun` is the start of the answer, already settled, which the constraint must allow.
 
     A beam search passes over the finished texts for which `avoid` is true. With `ranking`, the
-    constraint's choices are scored whole, and the best is the answer.
+    constraint's choices are scored whole, and the best is the answer. `verbatim` says that its
+    rules are held to a document, and so ask more than its schema does.
     """
 
     prompt: Prompt
@@ -128,6 +134,7 @@ class Request:
     avoid: Callable[[str], bool] | None = None
     trace: bool = False
     ranking: Ranking | None = None
+    verbatim: bool = False
 
 
 class Ending(Enum):
@@ -139,11 +146,16 @@ class Ending(Enum):
     TIMEOUT = auto()
     TOO_LONG = auto()
     DEAD_END = auto()
+    REFUSED = auto()
 
 
 @dataclass(frozen=True)
 class Answer:
-    """`seconds` runs from when the model began on it. `scores` is for choices scored whole."""
+    """`seconds` runs from when the model began on it. `scores` is for choices scored whole.
+
+    A server may give no steps, and so counts the `tokens` written. Its `remark` says why it
+    refused, or else is a note for the record.
+    """
 
     text: str
     ending: Ending
@@ -151,6 +163,12 @@ class Answer:
     steps: tuple[Step, ...] = ()
     seconds: float = 0.0
     scores: Mapping[str, float] = field(default_factory=dict)
+    tokens: int | None = None
+    remark: str = ""
+
+    @property
+    def length(self) -> int:
+        return len(self.steps) if self.tokens is None else self.tokens
 
 
 class Engine(Protocol):
@@ -171,6 +189,10 @@ class Engine(Protocol):
     @property
     def thinks(self) -> bool:
         """Whether the model has a thinking block of its own."""
+
+    @property
+    def steers(self) -> bool:
+        """Whether it picks each token itself. If not, nothing is `begun`, and any text may come."""
 
     def render(self, prompt: Prompt) -> str: ...
 

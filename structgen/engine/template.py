@@ -55,7 +55,10 @@ class ChatTemplate:
 
     def _render(self, messages: Sequence[Message], as_parts: bool, *, thinking: bool) -> str:
         turns = [
-            {"role": m.role, "content": [{"type": "text", "text": m.content}] if as_parts else m.content}
+            {
+                "role": m.role,
+                "content": [{"type": "text", "text": m.content}] if as_parts else m.content,
+            }
             for m in messages
         ]
         return self._template.render(

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from structgen.engine.protocol import Message, Sampling
 from structgen.errors import UsageError
-from structgen.extraction.requirements import Requirement
+from structgen.extraction.requirements import Requirement, check_requirements
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
+from structgen.text.locales import find_locale
 
 if TYPE_CHECKING:
     from structgen.constraint import Constraint
@@ -60,6 +61,9 @@ class Task:
             raise UsageError("--rank and --calibrate do not go with --beams or --temperature.")
         if self.raw and (self.examples or self.messages or self.system):
             raise UsageError("--raw leaves no place for --system, --examples or --messages.")
+        if self.locale:
+            find_locale(self.locale)
+        check_requirements(self.require)
 
     @property
     def ranks(self) -> bool:
@@ -68,7 +72,9 @@ class Task:
     def fingerprint(self) -> str:
         """Changes when the answers may. Stores keep it, so a default must never alter it."""
         default = Task()._settings()
-        changed = {name: value for name, value in self._settings().items() if value != default[name]}
+        changed = {
+            name: value for name, value in self._settings().items() if value != default[name]
+        }
         text = exact_json.dumps(dict(sorted(changed.items())))
         return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 

@@ -43,7 +43,9 @@ class Drafter:
         return Draft(trial.tokens[len(writing.tokens) :], matched)
 
     def learn(self, draft: Draft, taken: list[int]) -> None:
-        for length, (guess, token) in enumerate(zip(draft.tokens, taken, strict=False), draft.matched):
+        for length, (guess, token) in enumerate(
+            zip(draft.tokens, taken, strict=False), draft.matched
+        ):
             kind = min(length, _LONGEST_MATCH)
             self._hit_rates[kind] += (1 - _MEMORY) * ((guess == token) - self._hit_rates[kind])
             if guess != token:

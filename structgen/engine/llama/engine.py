@@ -26,6 +26,8 @@ _LEAST_ROOM = 8
 
 
 class LlamaEngine:
+    steers = True
+
     def __init__(self, path: Path, name: str, settings: Settings) -> None:
         self.name = name
         self._runtime = runtime = Runtime(path, settings)

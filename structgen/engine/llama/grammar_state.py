@@ -1,5 +1,7 @@
 """llama.cpp's grammar sampler, wrapped so that nothing illegal can reach `accept`."""
 
+from __future__ import annotations
+
 import ctypes
 import weakref
 from typing import Self

@@ -39,7 +39,9 @@ class Job:
 class Planner:
     """Sizes a context to its jobs. A guess that proves short costs a requeue, never an answer."""
 
-    def __init__(self, facts: Facts, spare_bytes: int, *, on_gpu: bool, parallel: int | None) -> None:
+    def __init__(
+        self, facts: Facts, spare_bytes: int, *, on_gpu: bool, parallel: int | None
+    ) -> None:
         # Left to itself on a CPU, the cache takes about as much memory as the weights do.
         if not on_gpu and parallel is None:
             spare_bytes = min(spare_bytes, max(_LEAST_CACHE_BYTES, facts.weight_bytes))
@@ -47,7 +49,7 @@ class Planner:
         self._most_lanes = min(_MOST_LANES - 1, spare_bytes // max(1, facts.bytes_per_sequence))
         self._batch = 1024 if on_gpu else 256
         self._usual_output = float(_FIRST_GUESS_AT_OUTPUT)
-        self.parallel = parallel or 64
+        self.parallel = parallel or (64 if on_gpu else 12)
 
     def note_output(self, tokens: int) -> None:
         self._usual_output += (tokens - self._usual_output) / 8
@@ -64,7 +66,9 @@ class Planner:
     def shape_for(self, jobs: Sequence[Job]) -> Shape:
         """Room for any one of them with its whole budget, and for as many at once as is wise."""
         alone = max(
-            job.prompt.shared + self.own_cells(job) + min(job.search.leader.room, _MOST_OUTPUT_RESERVED)
+            job.prompt.shared
+            + self.own_cells(job)
+            + min(job.search.leader.room, _MOST_OUTPUT_RESERVED)
             for job in jobs
         )
         together = max(job.prompt.shared for job in jobs) + sum(map(self.own_cells, jobs))

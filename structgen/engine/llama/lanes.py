@@ -19,7 +19,9 @@ class Lanes:
         """How many of the read's tokens the best of these lanes can give it, and which lane."""
         return max(((self._usable(lane, read), lane) for lane in among), default=(0, -1))
 
-    def place(self, reads: Sequence[Read], own: Sequence[int], sources: Sequence[int]) -> list[Cursor]:
+    def place(
+        self, reads: Sequence[Read], own: Sequence[int], sources: Sequence[int]
+    ) -> list[Cursor]:
         """Gives each read one of the `own` lanes, holding as much of it as any source does."""
         found = [self.best_source(read, sources) for read in reads]
         heirs = {source: index for index, (_, source) in enumerate(found) if source in own}

@@ -69,7 +69,9 @@ class PromptEncoder:
         vocabulary, text = self._vocabulary, _clean(text)
         while True:
             pieces = text.split(_BREAK)
-            tokens = {token for piece in pieces for token in vocabulary.tokenize(piece, markers=True)}
+            tokens = {
+                token for piece in pieces for token in vocabulary.tokenize(piece, markers=True)
+            }
             spellings = [vocabulary.text(token) for token in tokens if vocabulary.is_marker(token)]
             spelled = [spelling for spelling in spellings if len(spelling) > 1 and spelling in text]
             if not spelled:

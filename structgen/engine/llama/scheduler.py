@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import islice
 
 from structgen.engine.llama.context import CacheFullError, Context, Extension, Shape
-from structgen.engine.llama.jobs import Cursor, Job, Planner
+from structgen.engine.llama.jobs import Job, Planner
 from structgen.engine.llama.lanes import Lanes
+from structgen.engine.llama.passes import next_pass, unread
 from structgen.engine.llama.prefix_cache import PrefixCache
 from structgen.engine.llama.runtime import Runtime
 from structgen.engine.llama.search import Read
@@ -83,7 +84,9 @@ class Scheduler:
         if self._lanes:
             old = self._lanes.context.shape
             lanes = max(shape.lanes, old.lanes)
-            shape = Shape(max(shape.cells, old.cells), lanes, shape.batch, max(shape.outputs, lanes))
+            shape = Shape(
+                max(shape.cells, old.cells), lanes, shape.batch, max(shape.outputs, lanes)
+            )
         self.close()
         context = self._runtime.open_context(shape)
         self._lanes = Lanes(context, cuttable=self._runtime.facts.cuttable)
@@ -92,10 +95,10 @@ class Scheduler:
     def _has_room_for(self, job: Job, context: Context) -> bool:
         jobs = [*self.running, job]
         # A job that could not be read in this pass waits, and may then find more of itself cached.
-        unread = sum(self._unread(c, context) for other in self.running for c in other.cursors)
+        backlog = sum(unread(c, context) for other in self.running for c in other.cursors)
         return (
             len(jobs) <= self.planner.parallel
-            and unread < context.shape.batch
+            and backlog < context.shape.batch
             and sum(other.search.width for other in jobs) < context.shape.lanes
             and job.prompt.shared + sum(map(self.planner.own_cells, jobs)) <= context.shape.cells
         )
@@ -140,35 +143,16 @@ class Scheduler:
                 job.cursors = lanes.place(job.reads, job.lanes, job.lanes)
         for lane in self._idle_lanes(context):
             context.cut(lane, 0)
-        if batch := self._fill_batch(context):
+        if batch := next_pass(self.running, context, on_gpu=self._runtime.on_gpu):
             for cursor, logits in zip(batch, context.extend(list(batch.values())), strict=True):
                 cursor.logits += logits
-        done = [job for job in self.running if not any(self._unread(c, context) for c in job.cursors)]
+        done = [job for job in self.running if not any(unread(c, context) for c in job.cursors)]
         for job in done:
             cursors, job.cursors = job.cursors, []
             if len(cursors) == len(job.reads):
                 job.reads = []
                 job.search.learn([cursor.logits for cursor in cursors])
         return done
-
-    def _fill_batch(self, context: Context) -> dict[Cursor, Extension]:
-        """Answers in progress go first; prompts fill what is left."""
-        cursors = [cursor for job in self.running for cursor in job.cursors]
-        cursors.sort(key=lambda cursor: self._unread(cursor, context) > 2 * cursor.read.outputs + 16)
-        room, outputs_left, batch = context.shape.batch, context.shape.outputs, {}
-        for cursor in cursors:
-            tokens, start = cursor.read.tokens, len(context.held[cursor.lane])
-            first_output = max(start, len(tokens) - cursor.read.outputs)
-            end = min(len(tokens), start + room, first_output + outputs_left)
-            if end > start:
-                batch[cursor] = Extension(cursor.lane, tokens[start:end], max(0, end - first_output))
-                room -= end - start
-                outputs_left -= batch[cursor].outputs
-        return batch
-
-    @staticmethod
-    def _unread(cursor: Cursor, context: Context) -> int:
-        return len(cursor.read.tokens) - len(context.held[cursor.lane])
 
     def _make_room(self) -> None:
         assert self._lanes

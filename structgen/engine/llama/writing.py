@@ -156,10 +156,5 @@ class Writing:
         return self._names_tokens or self.vocabulary.text(marker) in self._request.sampling.stop
 
     def _end_at_stop_text(self, start: int) -> None:
-        ends = [
-            found + len(stop)
-            for stop in self._request.sampling.stop
-            if (found := self.text.find(stop, max(0, start - len(stop) + 1))) >= 0
-        ]
-        if ends:
-            self.text, self.ending = self.text[: min(ends)], Ending.STOP_TEXT
+        if (end := self._request.sampling.end_of_stop_text(self.text, start)) is not None:
+            self.text, self.ending = self.text[:end], Ending.STOP_TEXT

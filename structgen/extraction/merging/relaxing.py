@@ -1,6 +1,7 @@
 """The schema for one piece of a document, which may hold any part of the answer or none of it."""
 
-from structgen.extraction.merging.outline import BRANCHES, local_target, types_of
+from urllib.parse import unquote
+
 from structgen.text.exact_json import Json
 
 _OF_THE_WHOLE = {
@@ -23,7 +24,7 @@ def piece_schema(schema: Json) -> Json:
         return schema
     relaxer = _Relaxer(schema)
     # A document's own object or list need not be null to be empty.
-    relaxed = relaxer.relax(schema, nullable="object" not in types_of(schema))
+    relaxed = relaxer.relax(schema, nullable="object" not in _types_of(schema))
     if relaxer.definitions:
         relaxed["$defs"] = {**schema.get("$defs", {}), **relaxer.definitions}
     return relaxed
@@ -43,7 +44,7 @@ class _Relaxer:
             relaxed["properties"] = {k: self.relax(v) for k, v in schema["properties"].items()}
         for keyword in {"then", "else"} & schema.keys():
             relaxed[keyword] = self.relax(schema[keyword])
-        for keyword in set(BRANCHES) & schema.keys():
+        for keyword in {"allOf", "anyOf", "oneOf"} & schema.keys():
             relaxed[keyword] = [self.relax(branch) for branch in schema[keyword]]
         if "oneOf" in relaxed:  # A part of one branch may well be a part of another.
             either = {"anyOf": relaxed.pop("oneOf")}
@@ -56,7 +57,7 @@ class _Relaxer:
 
     def _reference(self, reference: str, siblings: Json) -> Json:
         """To a relaxed copy, since the items of a list may share the definition."""
-        target = local_target(self._root, reference)
+        target = _local_target(self._root, reference)
         if not isinstance(target, dict):
             return {"allOf": [*siblings.get("allOf", []), {"anyOf": [{"$ref": reference}, _NULL]}]}
         if reference not in self._names:
@@ -67,7 +68,7 @@ class _Relaxer:
 
 
 def _or_null(schema: Json) -> Json:
-    kinds = types_of(schema)
+    kinds = _types_of(schema)
     if kinds == ["array"] and not {"enum", "const"} & schema.keys():
         return schema
     widened = dict(schema)
@@ -78,3 +79,22 @@ def _or_null(schema: Json) -> Json:
     if "enum" in widened and None not in widened["enum"]:
         widened["enum"] = [*widened["enum"], None]
     return widened
+
+
+def _local_target(root: Json, reference: Json) -> Json:
+    """What a `$ref` of the form "#/a/b" points to; None for any other."""
+    if not isinstance(reference, str) or reference.partition("/")[0] != "#":
+        return None
+    target = root
+    for escaped in unquote(reference).split("/")[1:]:
+        step = escaped.replace("~1", "/").replace("~0", "~")
+        try:
+            target = target[int(step) if isinstance(target, list) else step]
+        except (LookupError, TypeError, ValueError):
+            return None
+    return target
+
+
+def _types_of(schema: Json) -> list[str]:
+    declared = schema.get("type", [])
+    return [declared] if isinstance(declared, str) else list(declared)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from structgen.documents.splitting import Piece
@@ -14,8 +15,8 @@ from structgen.extraction.merging.claims import (
     spellings,
 )
 from structgen.extraction.merging.lists import join
-from structgen.extraction.merging.outline import Outline
 from structgen.records import Note
+from structgen.schema.expectations import Expectation
 from structgen.text.exact_json import Json, dumps, pointer
 
 _LONGEST_QUOTE = 60
@@ -36,15 +37,17 @@ class Merged:
     origins: Mapping[str, Origin]
 
 
-def merge(pieces: Sequence[Piece], values: Sequence[Json], schema: Json) -> Merged:
-    """`values` are the answers of `pieces`, in order; `schema` is the original one.
+def merge(
+    pieces: Sequence[Piece], values: Sequence[Json], schema: Json, base: Path | None = None
+) -> Merged:
+    """`values` are the answers of `pieces`, in order; `schema` is the original, from `base`.
 
     Where pieces disagree, a value that its piece's text holds beats one that it does not, then
     the one that most pieces gave, then the first.
     """
     merger = _Merger(pieces)
     claims = [Claim(index, "", value) for index, value in enumerate(values)]
-    value = merger.value(claims, Outline(schema, (schema,)), "")
+    value = merger.value(claims, Expectation.of(schema, base), "")
     return Merged(value, tuple(merger.notes), merger.origins)
 
 
@@ -55,46 +58,46 @@ class _Merger:
         self.notes: list[Note] = []
         self.origins: dict[str, Origin] = {}
 
-    def value(self, claims: Sequence[Claim], outline: Outline, at: str) -> Json:
+    def value(self, claims: Sequence[Claim], expected: Expectation, at: str) -> Json:
         given = [claim for claim in claims if not is_blank(claim.value)]
         if not given:
-            return self._absent(claims, outline, at)
+            return self._absent(claims, expected, at)
         if all(isinstance(claim.value, dict) for claim in given):
-            return self._object(given, outline.without_null(), at)
-        if all(isinstance(claim.value, list) for claim in given) and not outline.is_tuple():
-            return self._list(given, outline, at)
+            return self._object(given, expected, at)
+        if all(isinstance(claim.value, list) for claim in given) and not _is_tuple(expected):
+            return self._list(given, expected, at)
         return self._taken(self._settle(given, at), at)
 
-    def _absent(self, claims: Sequence[Claim], outline: Outline, at: str) -> Json:
+    def _absent(self, claims: Sequence[Claim], expected: Expectation, at: str) -> Json:
         """The emptiest value that the schema allows, for a place where no piece found anything."""
-        if outline.allows_null():
+        if _allows_null(expected):
             nulls = [claim for claim in claims if claim.value is None]
             return self._taken(nulls[0], at) if nulls else None
-        if outline.is_a("array"):
+        if "array" in expected.types:
             return []
-        if outline.is_a("object"):
-            return self._object([c for c in claims if isinstance(c.value, dict)], outline, at)
+        if "object" in expected.types:
+            return self._object([c for c in claims if isinstance(c.value, dict)], expected, at)
         empties = [claim for claim in claims if claim.value is not None]
         return self._taken(empties[0], at) if empties else None
 
-    def _object(self, claims: Sequence[Claim], outline: Outline, at: str) -> Json:
-        required = outline.required()
+    def _object(self, claims: Sequence[Claim], expected: Expectation, at: str) -> Json:
+        required = _required(expected)
         given = [key for claim in claims for key in claim.value]
         merged = {}
-        for key in dict.fromkeys([*outline.keys(), *given, *required]):
-            member, inner = outline.member(key), at + pointer([key])
+        for key in dict.fromkeys([*expected.keys, *given]):
+            member, inner = expected.at(key), at + pointer([key])
             about = [claim.inner(key) for claim in claims if key in claim.value]
             if any(_says_something(claim.value) for claim in about):
                 merged[key] = self.value(about, member, inner)
-            elif key in required or (about and member.allows_null()):
+            elif key in required or (about and _allows_null(member)):
                 value = self._absent(about, member, inner)
-                if value is not None or member.allows_null():
+                if value is not None or _allows_null(member):
                     merged[key] = value
         return merged
 
-    def _list(self, claims: Sequence[Claim], outline: Outline, at: str) -> Json:
+    def _list(self, claims: Sequence[Claim], expected: Expectation, at: str) -> Json:
         items = join(claims, self._pieces)
-        if outline.is_set():
+        if any(expected.stated("uniqueItems")):
             items = [
                 item
                 for index, item in enumerate(items)
@@ -105,7 +108,7 @@ class _Merger:
         return [
             self._taken(item[0], f"{at}/{index}")
             if len(item) == 1
-            else self.value(item, outline.item(), f"{at}/{index}")
+            else self.value(item, expected.at(index), f"{at}/{index}")
             for index, item in enumerate(items)
         ]
 
@@ -135,6 +138,24 @@ class _Merger:
         else:
             self.origins[at] = Origin(claim.piece, claim.at)
         return value
+
+
+def _allows_null(expected: Expectation) -> bool:
+    return not expected.types or "null" in expected.types
+
+
+def _is_tuple(expected: Expectation) -> bool:
+    places = expected.stated("prefixItems") + expected.stated("items")
+    return any(isinstance(each, list) for each in places)
+
+
+def _required(expected: Expectation) -> set[str]:
+    """Where the schema offers several forms, only what all of them require."""
+    choices = expected.stated("anyOf") + expected.stated("oneOf")
+    forms = sum(form != {"type": "null"} for choice in choices for form in choice)
+    if forms > len(choices) or expected.stated("if"):
+        return expected.required.intersection(*expected.stated("required"))
+    return expected.required
 
 
 def _says_something(value: Json) -> bool:

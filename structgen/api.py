@@ -1,0 +1,145 @@
+"""The Python interface: a loaded model, and the tasks that it runs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from os import PathLike, fspath
+from typing import Self
+
+from structgen.documents.document import Document
+from structgen.engine.protocol import Engine
+from structgen.engine.settings import Settings
+from structgen.errors import UsageError
+from structgen.extraction import calibration, pump
+from structgen.extraction.extractor import Extractor
+from structgen.extraction.inquiry import Audience
+from structgen.extraction.prompting import Prompter
+from structgen.extraction.task import Task
+from structgen.models.interaction import Interaction
+from structgen.records import Record
+
+
+class Model:
+    """Use it as a context manager, from one thread and for one call at a time.
+
+    A document that gets no valid answer gets a record with an `error`. Only what is wrong with
+    the task or the model is raised.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._open_engine: Engine | None = engine
+
+    @classmethod
+    def load(
+        cls,
+        name: str | PathLike[str] | None = None,
+        *,
+        offline: bool = False,
+        gpu_layers: int | None = None,
+        ctx_size: int | None = None,
+        threads: int | None = None,
+        parallel: int | None = None,
+        cache: bool = True,
+        ui: Interaction | None = None,
+    ) -> Self:
+        """Takes what `--model` does, and fetches it if need be. None leaves a setting automatic."""
+        from structgen.engine.llama.engine import LlamaEngine
+        from structgen.models.resolve import resolve
+
+        settings = Settings(
+            gpu_layers=gpu_layers,
+            ctx_size=ctx_size,
+            threads=threads,
+            parallel=parallel,
+            cache=cache,
+        )
+        found = resolve(None if name is None else fspath(name), offline=offline, ui=ui)
+        return cls(LlamaEngine(found.path, found.name, settings))
+
+    @classmethod
+    def connect(
+        cls,
+        url: str,
+        name: str | None = None,
+        *,
+        kind: str | None = None,
+        api_key: str | None = None,
+        ctx_size: int | None = None,
+        parallel: int | None = None,
+    ) -> Self:
+        """A model on an OpenAI-compatible server, by the server's name for it.
+
+        None takes the server's only model, detects its kind, and reads STRUCTGEN_API_KEY.
+        """
+        from structgen.engine.server.address import Address
+        from structgen.engine.server.engine import ServerEngine
+
+        settings = Settings(ctx_size=ctx_size, parallel=parallel)
+        return cls(ServerEngine(Address.parse(url, api_key), name, kind, settings))
+
+    def run(self, task: Task, document: str | Document | None = None) -> Record:
+        """With no document, the task's prompt is the text."""
+        return next(self.run_many(task, [document]))
+
+    def run_many(self, task: Task, documents: Iterable[str | Document | None]) -> Iterator[Record]:
+        """In the documents' order. They are pulled lazily, on another thread."""
+        return pump.in_order(self.as_completed(task, documents))
+
+    def as_completed(
+        self, task: Task, documents: Iterable[str | Document | None]
+    ) -> Iterator[tuple[int, Record]]:
+        """Each record as soon as it is finished, with its document's position."""
+        if task.calibrate and task.choice_means is None:
+            rest = iter(documents)
+            sample = list(islice(rest, calibration.SAMPLE_SIZE))
+            task, documents = self.calibrate(task, sample), chain(sample, rest)
+        extractor = Extractor(task, self._engine)
+        works = (extractor.extract(_as_document(document)) for document in documents)
+        is_at_hand = isinstance(documents, Sequence)
+        yield from pump.as_completed(self._engine, list(works) if is_at_hand else works)
+
+    def draw(
+        self, task: Task, document: Document | None, count: int, audience: Audience | None = None
+    ) -> Iterator[Record]:
+        """Several answers for one document, under successive seeds."""
+        if task.calibrate and task.choice_means is None:
+            task = self.calibrate(task, [])
+        first = task.sampling.seed
+        seeds = [None if first is None else first + number for number in range(count)]
+        tasks = (replace(task, sampling=replace(task.sampling, seed=seed)) for seed in seeds)
+        works = [Extractor(each, self._engine, audience).extract(document) for each in tasks]
+        return pump.in_order(pump.as_completed(self._engine, works))
+
+    def calibrate(self, task: Task, sample: Iterable[str | Document | None]) -> Task:
+        """The task with each choice's mean score over the sample, to be subtracted from then on."""
+        documents = filter(None, map(_as_document, sample))
+        texts = [document.text for document in documents if document.text.strip()]
+        task = replace(task, calibrate=True)
+        return replace(task, choice_means=calibration.choice_means(task, self._engine, texts))
+
+    def render(self, task: Task, document: str | Document | None = None) -> str:
+        """The exact text that the model is first given."""
+        found = _as_document(document)
+        prompt = Prompter(task).first(found and found.text, has_block=self._engine.thinks)
+        return self._engine.render(prompt)
+
+    def close(self) -> None:
+        if self._open_engine:
+            self._open_engine.close()
+            self._open_engine = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def _engine(self) -> Engine:
+        if self._open_engine is None:
+            raise UsageError("The model is closed.", hint="Use it inside its `with` block.")
+        return self._open_engine
+
+
+def _as_document(document: str | Document | None) -> Document | None:
+    return Document(document) if isinstance(document, str) else document

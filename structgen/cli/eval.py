@@ -1,0 +1,112 @@
+"""`structgen eval`: how often a task and a model are right."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from structgen.cli import console
+from structgen.cli.options import LogOptions, ModelOptions, Panel, TaskOptions, output_option
+from structgen.text import exact_json
+
+if TYPE_CHECKING:
+    from structgen.report.evaluation import Evaluation
+    from structgen.report.scoring import Accuracy
+
+_rows, _prompt = Panel("Rows"), Panel("Prompt")
+
+_LONGEST_VALUE = 50
+
+
+def eval(
+    options: TaskOptions,
+    models: ModelOptions,
+    log: LogOptions,
+    labelled: Annotated[
+        Path, typer.Argument(help="JSONL rows of text (or source) and gold, or a CSV.")
+    ],
+    prompt: Annotated[str | None, _prompt("--prompt -p", "The instruction.")] = None,
+    limit: Annotated[int | None, _rows("--limit", "Only the first N.", min=1)] = None,
+    parallel: Annotated[
+        int | None, _rows("--parallel", "Documents answered at once.", min=1, max=256)
+    ] = None,
+    as_json: Annotated[bool, output_option("--json", "Print the figures as JSON.")] = False,
+    output: Annotated[
+        Path | None,
+        output_option("--output -o", "Keep each record here, as JSONL.", metavar="FILE"),
+    ] = None,
+) -> None:
+    """Score a task against labelled documents, to choose a model and a prompt.
+
+    \b
+      structgen eval labelled.jsonl --schema invoice --model small
+      structgen eval tickets.csv --choices teams.txt --examples shots.csv --calibrate
+    """
+    from structgen.cli.answers import check_output, write_output
+    from structgen.cli.progress import BatchProgress
+    from structgen.documents.labelled import read_labelled
+    from structgen.extraction.examples import gold_of
+    from structgen.report.evaluation import Evaluation
+
+    task = options.build(prompt)
+    if output:
+        check_output(output, labelled)
+    with options.documents.reader() as reader:
+        rows = read_labelled(labelled, reader)[:limit]
+    shown = {example.text for example in task.examples}
+    if leaked := sum(row.document.text in shown for row in rows):
+        console.notice(f"{leaked} of the rows are among the examples, which flatters the score.")
+    records = []
+    with models.load(parallel=parallel) as model, BatchProgress(prints_records=False) as progress:
+        started = time.perf_counter()
+        progress.start(lambda: len(rows))
+        for record in model.run_many(task, [row.document for row in rows]):
+            records.append(record)
+            progress.advance(answered=1, failed=record.error is not None)
+        seconds = time.perf_counter() - started
+    golds = [gold_of(row, task.constraint, task.locale) for row in rows]
+    evaluation = Evaluation.of(golds, records, seconds)
+    if as_json:
+        console.emit_json(evaluation.to_json())
+    else:
+        console.emit(console.printable("\n".join(_report(evaluation))))
+    if output:
+        write_output(output, "".join(f"{exact_json.dumps(each.to_json())}\n" for each in records))
+
+
+def _report(evaluation: "Evaluation") -> list[str]:
+    rows = [*evaluation.fields.items(), ("all fields", evaluation.overall)]
+    width = max(len(name) for name, _ in rows)
+    lines = [f"{'field':<{width}}  accuracy  95% interval    right"]
+    lines += (f"{name:<{width}}  {_columns(accuracy)}" for name, accuracy in rows)
+    if evaluation.mistakes:
+        lines += ["", "Commonest mistakes:"]
+    for (field, gold, answer), count in evaluation.mistakes:
+        lines.append(f"{count:>4}  {field}: {_clipped(answer)} for {_clipped(gold)}")
+    errors = ", ".join(f"{count} {kind}" for kind, count in evaluation.errors.items()) or "none"
+    documents, seconds = evaluation.documents, evaluation.seconds
+    lines += [
+        "",
+        f"Wholly right: {evaluation.all_right} of {documents} documents. Errors: {errors}.",
+    ]
+    if evaluation.auroc is not None:
+        lines.append(
+            f"Confidence ranks right values above wrong ones with AUROC {evaluation.auroc:.2f}."
+        )
+    rate = evaluation.usage.output_tokens / seconds
+    lines.append(
+        f"{evaluation.model}: {seconds / documents:.2f} s a document, {rate:.0f} tokens written a second."
+    )
+    return lines
+
+
+def _columns(accuracy: "Accuracy") -> str:
+    low, high = accuracy.interval
+    return f"{accuracy.share:>8.1%}  {f'{low:.0%} to {high:.0%}':>12}  {f'{accuracy.right}/{accuracy.total}':>7}"
+
+
+def _clipped(value: str) -> str:
+    if value == "null":
+        return "nothing"
+    return value if len(value) <= _LONGEST_VALUE else f"{value[:_LONGEST_VALUE]}…"

@@ -1,0 +1,55 @@
+"""The one document of `run`: a file, or piped stdin."""
+
+import select
+import stat
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from structgen.cli import console
+from structgen.documents import limits
+from structgen.documents.document import Document
+from structgen.documents.reader import Reader
+from structgen.records import Note
+
+_PATIENCE_SECONDS = 2.0
+_STDIN = "stdin"
+
+
+def read_document(path: Path | None, reader: Reader, *, use_stdin: bool) -> Document | None:
+    """None where there is no file and nothing was piped."""
+    if path is not None and str(path) != "-":
+        if _is_pipe(path):
+            with path.open("rb") as pipe:
+                return _first(reader.read_bytes(pipe.read(_most_bytes()), str(path)))
+        return _first(reader.read(path, str(path)))
+    if path is None and (not use_stdin or sys.stdin is None or sys.stdin.isatty()):
+        return None
+    if not select.select([sys.stdin], [], [], _PATIENCE_SECONDS)[0]:
+        console.notice("Waiting for a document on stdin. If none is coming, use --no-stdin.")
+    data = sys.stdin.buffer.read(_most_bytes())
+    return _first(reader.read_bytes(data, _STDIN)) if data or path else None
+
+
+def _most_bytes() -> int:
+    """A little past the limit, so that the reader refuses it."""
+    return (limits.FILE_MB + 1) << 20
+
+
+def _is_pipe(path: Path) -> bool:
+    try:
+        return stat.S_ISFIFO(path.stat().st_mode)
+    except OSError:
+        return False
+
+
+def _first(documents: list[Document]) -> Document:
+    first, *attachments = documents
+    if first.failure:
+        named = replace(first.failure, message=f"{first.source}: {first.failure.message}")
+        return replace(first, failure=named)
+    unread = (
+        Note("attachment", f"{each.source} was not read. `structgen batch` reads attachments.")
+        for each in attachments
+    )
+    return replace(first, notes=(*first.notes, *unread))

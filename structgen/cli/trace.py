@@ -1,0 +1,40 @@
+"""`--trace`: why the model said what it did, token by token."""
+
+from structgen.cli import console
+from structgen.engine.protocol import Answer, Candidate
+
+
+def show_trace(answer: Answer) -> None:
+    from rich import box
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in ("step", "token", "logit", "grammar", "before", "after", ""):
+        is_figure = heading in ("step", "logit", "before", "after")
+        table.add_column(heading, justify="right" if is_figure else "left", overflow="fold")
+    for number, step in enumerate(answer.steps, 1):
+        if not step.leaders:
+            text = _shown(answer.text[step.start : step.end]) if step.end > step.start else "(end)"
+            table.add_row(str(number), text, "", "", "", "", "forced", style="cyan")
+        for rank, candidate in enumerate(step.leaders):
+            style = "bold green" if candidate.taken else "" if candidate.allowed else "red"
+            table.add_row("" if rank else str(number), *_cells(candidate), style=style)
+    for choice, score in sorted(answer.scores.items(), key=lambda scored: -scored[1]):
+        taken = "taken" if choice == answer.text else ""
+        table.add_row("", _shown(choice), f"{score:.2f}", "allowed", "", "", taken)
+    console.stderr().print(table)
+
+
+def _cells(candidate: Candidate) -> tuple[str, ...]:
+    return (
+        _shown(candidate.text),
+        f"{candidate.logit:.2f}",
+        "allowed" if candidate.allowed else "masked",
+        f"{candidate.before:.3f}",
+        f"{candidate.after:.3f}" if candidate.allowed else "",
+        "taken" if candidate.taken else "",
+    )
+
+
+def _shown(token: str) -> str:
+    return console.printable(repr(token))

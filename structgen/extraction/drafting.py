@@ -1,0 +1,84 @@
+"""Gets one whole text from the model, not yet checked."""
+
+from dataclasses import dataclass, replace
+
+from structgen.engine.protocol import Answer, Ending, Request, Step
+from structgen.extraction.inquiry import Inquiry, NoAnswerError, Work
+from structgen.extraction.loops import LoopWatch
+from structgen.text.json_places import places
+
+_MOST_LOOPS_BROKEN = 8
+# What a piece of text scores when it is ours and not the model's. It sorts the field first.
+_MENDED_LOGPROB = -5.0
+
+
+@dataclass(frozen=True)
+class Draft:
+    """An answer's text, and what the model thought of each token in it."""
+
+    text: str
+    steps: tuple[Step, ...] = ()
+
+    def spliced(self, start: int, end: int, text: str) -> "Draft":
+        """With `text` in place of the characters from `start` to `end`."""
+        shift = len(text) - (end - start)
+        before = (step for step in self.steps if step.start < start)
+        ours = Step(start, start + len(text), _MENDED_LOGPROB, wanted=self.text[start:end])
+        after = (
+            replace(step, start=step.start + shift, end=step.end + shift)
+            for step in self.steps
+            if step.start >= end
+        )
+        return Draft(self.text[:start] + text + self.text[end:], (*before, ours, *after))
+
+    def continued(self, answer: Answer) -> "Draft":
+        """`answer` was begun with this text."""
+        new = (step for step in answer.steps if step.start >= len(self.text))
+        return Draft(answer.text, (*self.steps, *new))
+
+
+def write(inquiry: Inquiry, request: Request, document: str) -> Work[Draft]:
+    """Breaks a loop inside a string and goes on. Raises NoAnswerError for any other bad end."""
+    draft, broken = Draft(""), 0
+    while True:
+        watch = LoopWatch(request.constraint, document, request.sampling.max_tokens)
+        answer = yield from inquiry.ask(replace(request, observer=watch, begun=draft.text))
+        draft, loop = draft.continued(answer), watch.loop
+        if watch.bounded and request.constraint and request.constraint.is_json:
+            inquiry.note("repeats", f"{watch.bounded}, which may be a loop. All are kept.")
+        if answer.ending is not Ending.HALTED or loop is None:
+            return _finished(draft, answer, request, inquiry)
+        if loop.mended is None or broken == _MOST_LOOPS_BROKEN or not inquiry.engine.steers:
+            raise NoAnswerError(
+                "loop",
+                f"{loop}, and was stopped after {answer.length:,} tokens. Bound the answer "
+                "(maxItems, maxLength), or try --temperature 0.3 or a larger model.",
+            )
+        inquiry.note("loop", f"{loop}. The string was ended after the first.")
+        draft, broken = draft.spliced(len(loop.mended) - 1, len(draft.text), '"'), broken + 1
+
+
+def _finished(draft: Draft, answer: Answer, request: Request, inquiry: Inquiry) -> Draft:
+    tokens, constraint = answer.length, request.constraint
+    if answer.ending in (Ending.MAX_TOKENS, Ending.CONTEXT_FULL):
+        leaves = list(places(draft.text)) if constraint and constraint.is_json else []
+        where = f", in {leaves[-1].pointer}" if leaves and leaves[-1].pointer else ""
+        advice = (
+            "Raise --max-tokens."
+            if answer.ending is Ending.MAX_TOKENS
+            else f"The prompt's {answer.prompt_tokens:,} tokens left no more room in a context of "
+            f"{inquiry.engine.context_limit:,}: use a larger --ctx-size, or --split."
+        )
+        raise NoAnswerError(
+            "cut-off", f"The answer was cut off at {tokens:,} tokens{where}. {advice}"
+        )
+    if answer.ending is Ending.DEAD_END:
+        raise NoAnswerError(
+            "invalid",
+            f"After {draft.text[-60:]!r}, the model has no token that the constraint allows. "
+            "Check --logit-bias, and the constraint for characters that the model cannot write.",
+        )
+    if answer.ending is Ending.STOP_TEXT and constraint is None:
+        stop = max((each for each in request.sampling.stop if draft.text.endswith(each)), key=len)
+        return replace(draft, text=draft.text.removesuffix(stop))
+    return draft

@@ -1,0 +1,64 @@
+"""Labelled rows as the constraint would have them: with a spreadsheet's strings typed."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from structgen.documents.labelled import Labelled, read_labelled
+from structgen.documents.reader import Reader
+from structgen.errors import InputError, InvalidAnswerError
+from structgen.extraction.task import Example
+from structgen.repair.scalars import meanings
+from structgen.schema.expectations import Expectation
+from structgen.text import exact_json
+from structgen.text.exact_json import Json
+
+if TYPE_CHECKING:
+    from structgen.constraint import Constraint
+
+
+def read_examples(
+    path: Path, reader: Reader, constraint: "Constraint | None", locale: str | None
+) -> tuple[Example, ...]:
+    """An example that breaks the constraint would teach the model to fight it, and is an error."""
+    examples = []
+    for row in read_labelled(path, reader):
+        gold = gold_of(row, constraint, locale)
+        try:
+            if constraint:
+                constraint.parse(exact_json.dumps(gold) if constraint.is_json else gold)
+        except InvalidAnswerError as error:
+            raise InputError(
+                f"{path}, line {row.line}: the example is not a valid answer. {error.message}",
+                hint="Correct its gold, or leave it out.",
+            ) from None
+        examples.append(Example(row.document.text, gold))
+    return tuple(examples)
+
+
+def gold_of(row: Labelled, constraint: "Constraint | None", locale: str | None) -> Json:
+    gold = row.gold
+    if constraint is None or not constraint.is_json:
+        if isinstance(gold, dict) and list(gold) == ["answer"]:  # A table of batch's.
+            gold = gold["answer"]
+        return gold if isinstance(gold, str) else exact_json.dumps(gold)
+    expected = Expectation.of(constraint.schema, constraint.base)
+    return _typed(gold, expected, locale) if row.from_cells else gold
+
+
+def _typed(cells: Json, expected: Expectation, locale: str | None) -> Json:
+    """An empty cell is a key left out, or null where the key is required."""
+    if isinstance(cells, dict):
+        fields = {key: _typed(cell, expected.at(key), locale) for key, cell in cells.items()}
+        given = {key for key, field in fields.items() if field not in (None, "", {})}
+        return {key: fields[key] for key in fields if key in given | expected.required}
+    if not isinstance(cells, str):
+        return cells
+    if not cells.strip():
+        return "" if expected.types == {"string"} and not expected.choices else None
+    if cells.lstrip()[0] in "[{" and expected.types & {"array", "object"}:
+        try:
+            return exact_json.loads(cells)
+        except ValueError:
+            return cells
+    is_plain = "string" in expected.types and not expected.choices and not expected.stated("format")
+    return cells if is_plain else next(iter(meanings(cells, expected, locale)), cells)

@@ -1,0 +1,66 @@
+"""A task at work: every document ends in a record, whatever becomes of it."""
+
+import logging
+from functools import cached_property
+
+from structgen.documents.document import Document
+from structgen.engine.protocol import Engine
+from structgen.errors import StructgenError
+from structgen.extraction import pieces
+from structgen.extraction.attempts import Outcome, answer
+from structgen.extraction.inquiry import Audience, Inquiry, NoAnswerError, Work
+from structgen.extraction.prompting import Prompter
+from structgen.extraction.task import Task
+from structgen.records import Failure, Record
+
+_log = logging.getLogger("structgen")
+
+
+class Extractor:
+    def __init__(self, task: Task, engine: Engine, audience: Audience | None = None) -> None:
+        self._task = task
+        self._engine = engine
+        self._audience = audience or Audience()
+        self._prompter = Prompter(task)
+
+    def extract(self, document: Document | None) -> Work[Record]:
+        """With no document, the task's prompt is the text."""
+        inquiry = Inquiry(self._task, self._engine, self._audience)
+        outcome, failure, rejected = Outcome(None, {}), None, None
+        try:
+            outcome = yield from self._answer(inquiry, document)
+        except NoAnswerError as error:
+            failure, rejected = error.failure, error.rejected
+        except StructgenError:
+            raise  # What is wrong with the task or the model is wrong for every document.
+        except Exception as error:
+            _log.debug("While answering a document:", exc_info=True)
+            failure = Failure("internal", f"A fault in structgen: {type(error).__name__}: {error}")
+        document = document or Document("")
+        return Record(
+            source=document.source,
+            value=outcome.value,
+            error=failure,
+            fields=outcome.fields,
+            notes=(*document.notes, *inquiry.notes),
+            model=self._engine.name,
+            usage=inquiry.usage,
+            input=document.input,
+            rejected=rejected,
+            reasoning=inquiry.reasoning,
+        )
+
+    def _answer(self, inquiry: Inquiry, document: Document | None) -> Work[Outcome]:
+        if document is None:
+            return answer(inquiry, self._prompter, None)
+        if document.failure:
+            raise NoAnswerError(document.failure.kind, document.failure.message)
+        if not document.text.strip():
+            raise NoAnswerError("empty", "The document has no text in it.")
+        if self._task.split and not pieces.fits(inquiry, self._prompter, document.text):
+            return pieces.answer_in_pieces(inquiry, self._piece_prompter, document.text)
+        return answer(inquiry, self._prompter, document.text)
+
+    @cached_property
+    def _piece_prompter(self) -> Prompter:
+        return Prompter(pieces.piece_task(self._task))

@@ -1,0 +1,65 @@
+"""For each value in an answer: how sure the model was, and where the document has it."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+
+from structgen.engine.protocol import Step
+from structgen.extraction.drafting import Draft
+from structgen.extraction.grounding import Ground
+from structgen.records import FieldReport, Note
+from structgen.text.json_places import places
+
+_DIGITS = 4
+
+
+def json_fields(draft: Draft, ground: Ground) -> dict[str, FieldReport]:
+    ends, starts = [step.end for step in draft.steps], [step.start for step in draft.steps]
+    reports = {}
+    for place in places(draft.text):
+        # The token after a number is the model's word that the number is over.
+        end = place.end + draft.text[place.end - 1].isdigit()
+        last = bisect_left(starts, end)
+        with_key = draft.steps[bisect_right(ends, place.lead + 1) : last]
+        own = draft.steps[bisect_right(ends, place.start) : last]
+        span = ground.span(place.value(draft.text))
+        reports[place.pointer] = FieldReport(_confidence(with_key), span, _was_overruled(own))
+    return reports
+
+
+def text_field(draft: Draft, ground: Ground) -> dict[str, FieldReport]:
+    span = ground.span(draft.text)
+    return {"": FieldReport(_confidence(draft.steps), span, _was_overruled(draft.steps))}
+
+
+def ranked_field(best: str, scores: Mapping[str, float], ground: Ground) -> dict[str, FieldReport]:
+    weights = {choice: math.exp(score - scores[best]) for choice, score in scores.items()}
+    total, order = sum(weights.values()), sorted(weights, key=lambda choice: -weights[choice])
+    chances = {choice: _rounded(weights[choice] / total) for choice in order}
+    return {"": FieldReport(chances[best], ground.span(best), probabilities=chances)}
+
+
+def ambiguities(draft: Draft, ground: Ground) -> Iterator[Note]:
+    """For each value that is one of two readings of a number or date in the document."""
+    for place in places(draft.text):
+        written = ground.source_of(place.value(draft.text))
+        if written and len(written.readings) > 1:
+            yield Note(
+                "ambiguous",
+                f"In {place.pointer}, the document's {ground.spelling(written)} may be "
+                f"{' or '.join(written.readings)}. --locale settles it.",
+            )
+
+
+def _confidence(steps: Sequence[Step]) -> float | None:
+    """The model's own chance of these tokens. None where the engine tells nothing of them."""
+    return _rounded(math.exp(sum(step.logprob or 0 for step in steps))) if steps else None
+
+
+def _was_overruled(steps: Sequence[Step]) -> bool:
+    return any(step.wanted is not None for step in steps)
+
+
+def _rounded(chance: float) -> float:
+    """To significant digits, so that the most doubtful values keep their order."""
+    return float(f"{chance:.{_DIGITS}g}")

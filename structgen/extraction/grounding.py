@@ -1,0 +1,56 @@
+"""What a document holds: the strings, numbers and dates that an answer can rest on."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from functools import cached_property
+
+from structgen.automata.runs import locate
+from structgen.schema.evidence import Evidence
+from structgen.text.exact_json import Json
+from structgen.text.written_dates import WrittenDate, find_dates
+from structgen.text.written_numbers import WrittenNumber, find_numbers
+
+Span = tuple[int, int]
+Written = WrittenNumber | WrittenDate
+
+_ISO_DATE_LENGTH = len("2026-01-31")
+
+
+class Ground:
+    def __init__(self, text: str, locale: str | None) -> None:
+        self.text = text
+        self._locale = locale
+
+    @cached_property
+    def numbers(self) -> list[WrittenNumber]:
+        return find_numbers(self.text, self._locale)
+
+    @cached_property
+    def dates(self) -> list[WrittenDate]:
+        return find_dates(self.text, self._locale)
+
+    def evidence(self, *, everywhere: bool) -> Evidence:
+        return Evidence(self.text, _readings(self.numbers), _readings(self.dates), everywhere)
+
+    def span(self, value: Json) -> Span | None:
+        """None for a value that the document does not hold."""
+        if isinstance(value, str) and value.strip() and (found := locate(self.text, value)):
+            return found
+        written = self.source_of(value)
+        return written and written.span
+
+    def source_of(self, value: Json) -> Written | None:
+        """The number or date that reads as the value; one that reads no other way, if any does."""
+        found: list[Written] = []
+        if isinstance(value, int | Decimal) and not isinstance(value, bool):
+            found += (each for each in self.numbers if value in map(Decimal, each.readings))
+        elif isinstance(value, str) and len(value) == _ISO_DATE_LENGTH and value[4] == "-":
+            found += (each for each in self.dates if value in each.readings)
+        return min(found, key=lambda each: len(each.readings), default=None)
+
+    def spelling(self, written: Written) -> str:
+        return self.text[slice(*written.span)]
+
+
+def _readings(found: Iterable[Written]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(reading for each in found for reading in each.readings))

@@ -1,0 +1,95 @@
+"""One document's dealings with the model: what they have cost, and how they can fail."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias, TypeVar
+
+from structgen.engine.protocol import Answer, Ending, Engine, Request
+from structgen.extraction.task import Task
+from structgen.records import Failure, Note, Usage
+from structgen.text.exact_json import Json
+
+Result = TypeVar("Result")
+Work: TypeAlias = Generator[Request, Answer, Result]
+"""Yields a request whenever it needs the model, and is sent the answer."""
+
+
+class NoAnswerError(Exception):
+    """Becomes the record's `error`; `rejected` is an answer that failed its checks."""
+
+    def __init__(self, kind: str, message: str, rejected: Json = None) -> None:
+        super().__init__(message)
+        self.failure = Failure(kind, message)
+        self.rejected = rejected
+
+
+@dataclass(frozen=True)
+class Audience:
+    """`on_text` is shown each answer as it grows. With `on_answer`, the steps are traced."""
+
+    on_text: Callable[[str], None] | None = None
+    on_answer: Callable[[Answer], None] | None = None
+
+
+@dataclass
+class Inquiry:
+    task: Task
+    engine: Engine
+    audience: Audience = field(default_factory=Audience)
+    notes: list[Note] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    reasoning: str | None = None
+    seconds: float = 0.0
+
+    def ask(self, request: Request) -> Work[Answer]:
+        """Raises NoAnswerError when the prompt does not fit or the document's time is up."""
+        timeout, watcher = self.task.sampling.timeout, request.observer
+        left = None if timeout is None else max(timeout - self.seconds, 1e-6)
+
+        def observe(text: str) -> bool:
+            if self.audience.on_text:
+                self.audience.on_text(text)
+            return watcher is not None and watcher(text)
+
+        answer = yield replace(
+            request,
+            sampling=replace(request.sampling, timeout=left),
+            observer=observe,
+            trace=self.audience.on_answer is not None,
+        )
+        if answer.ending is Ending.TOO_LONG:
+            raise self._too_long(answer)
+        if answer.ending is Ending.REFUSED:
+            raise NoAnswerError("server", answer.remark)
+        if answer.remark:
+            self.note("server", answer.remark)
+        self._account(request, answer)
+        if answer.ending is Ending.TIMEOUT:
+            raise NoAnswerError(
+                "timeout",
+                f"No answer in {timeout:g} s: stopped after {self.seconds:.1f} s, with "
+                f"{self.usage.output_tokens:,} tokens written. Raise --timeout.",
+            )
+        return answer
+
+    def note(self, kind: str, message: str) -> None:
+        if Note(kind, message) not in self.notes:
+            self.notes.append(Note(kind, message))
+
+    def _account(self, request: Request, answer: Answer) -> None:
+        written = answer.length - sum(step.start < len(request.begun) for step in answer.steps)
+        self.usage += Usage(answer.prompt_tokens, written)
+        self.seconds += answer.seconds
+        if self.audience.on_answer:
+            self.audience.on_answer(answer)
+
+    def _too_long(self, answer: Answer) -> NoAnswerError:
+        constraint = self.task.constraint
+        can_split = constraint is not None and constraint.kind == "schema" and not self.task.split
+        advice = "Use --split, or" if can_split else "Shorten the prompt, or use"
+        return NoAnswerError(
+            "too-long",
+            f"The prompt has {answer.prompt_tokens:,} tokens, which leaves no room for an answer "
+            f"in a context of {self.engine.context_limit:,}. {advice} a larger --ctx-size or a "
+            "model with a longer context.",
+        )

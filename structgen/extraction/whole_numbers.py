@@ -1,0 +1,93 @@
+"""Finishes a number that JSON's syntax cut short: the `1` of `1,234.50`, the `35` of `35,6`.
+
+A model that copies a number writes its separator too, and the grammar can only take that for
+the number's end.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from decimal import Decimal
+
+from structgen.constraint import Constraint
+from structgen.engine.protocol import Request, Sampling
+from structgen.errors import InvalidAnswerError
+from structgen.extraction.drafting import Draft
+from structgen.extraction.grounding import Ground
+from structgen.extraction.inquiry import Inquiry, Work
+from structgen.text.json_places import Place, places
+from structgen.text.written_numbers import WrittenNumber
+
+
+def finish_numbers(inquiry: Inquiry, request: Request, draft: Draft, ground: Ground) -> Work[Draft]:
+    assert request.constraint
+    # From the last, so that a change moves none of those still to be looked at.
+    for place in reversed(list(places(draft.text))):
+        if not (longer := _continuations(place, draft, ground)):
+            continue
+        spelling = yield from _meant(inquiry, request, draft.text[: place.start], list(longer))
+        short = draft.text[place.start : place.end]
+        whole = _replacement(longer[spelling], place, draft, request.constraint)
+        if whole != short:
+            outcome = f"It is given as {whole}." if whole else "The schema does not allow that."
+            inquiry.note(
+                "number", f"In {place.pointer}, {short} is the start of {spelling}. {outcome}"
+            )
+            draft = draft.spliced(place.start, place.end, whole or short)
+    return draft
+
+
+def _continuations(place: Place, draft: Draft, ground: Ground) -> dict[str, WrittenNumber]:
+    """The document's numbers, by spelling, of which the model may have written only the start."""
+    short = draft.text[place.start : place.end]
+    if not short[-1:].isdigit():
+        return {}
+    longer = {
+        spelling: number
+        for number in ground.numbers
+        if (spelling := ground.spelling(number)).startswith(short)
+        and not spelling[len(short) :][:1].isdigit()
+        and (Decimal(short) not in map(Decimal, number.readings))
+        and not spelling[len(short) :].lstrip(".").isdigit()
+        and spelling[-1].isdigit()
+    }
+    if not longer:
+        return {}
+    wished = {each: n for each, n in longer.items() if _was_wanted(each, place, draft)}
+    # With no sign of a wish to go on, the number stands if the document has it or no comma cut it.
+    stands = (
+        ground.source_of(place.value(draft.text)) or draft.text[place.end : place.end + 1] != ","
+    )
+    return wished or ({} if stands else longer)
+
+
+def _was_wanted(spelling: str, place: Place, draft: Draft) -> bool:
+    """Whether the grammar overruled the model as it went on with this spelling."""
+    following = (step for step in draft.steps if place.end <= step.start <= place.end + 1)
+    attempts = (draft.text[place.start : step.start] + (step.wanted or "\0") for step in following)
+    return any(spelling.startswith(each) or each.startswith(spelling) for each in attempts)
+
+
+def _meant(inquiry: Inquiry, request: Request, before: str, spellings: list[str]) -> Work[str]:
+    """Lets the model write the number as the document does, where there is more than one."""
+    if len(spellings) == 1:
+        return spellings[0]
+    prompt = replace(request.prompt, opening=request.prompt.opening + before)
+    answer = yield from inquiry.ask(Request(prompt, Constraint.from_choices(spellings), Sampling()))
+    return answer.text if answer.text in spellings else spellings[0]
+
+
+def _replacement(
+    number: WrittenNumber, place: Place, draft: Draft, constraint: Constraint
+) -> str | None:
+    for reading in _readings_then_whole_parts(number):
+        try:
+            constraint.parse(draft.text[: place.start] + reading + draft.text[place.end :])
+        except InvalidAnswerError:
+            continue
+        return reading
+    return None
+
+
+def _readings_then_whole_parts(number: WrittenNumber) -> Iterator[str]:
+    yield from number.readings
+    yield from (reading.partition(".")[0] for reading in number.readings)

@@ -1,0 +1,1 @@
+"""What people read about results: scores against labels, and the review page."""

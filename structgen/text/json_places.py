@@ -1,0 +1,63 @@
+"""Where each value stands in a JSON text, which may be unfinished."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from structgen.text import exact_json
+from structgen.text.exact_json import Json
+
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.?)*+(?P<closed>")?|[{}\[\],:]|[^\s{}\[\],:"]+', re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A scalar or an empty container. `lead` is where its key starts, or else `start`."""
+
+    path: tuple[str | int, ...]
+    lead: int
+    start: int
+    end: int
+    is_open_string: bool = False
+
+    @property
+    def pointer(self) -> str:
+        return exact_json.pointer(self.path)
+
+    def value(self, text: str) -> Json:
+        return exact_json.loads(text[self.start : self.end])
+
+
+def places(text: str) -> Iterator[Place]:
+    """For the start of some valid JSON. A server may send any text, of which this makes little."""
+    path: list[str | int] = []
+    previous, opened, key_start = "", 0, 0
+    for token in _TOKEN.finditer(text):
+        mark, in_object = token[0], bool(path) and isinstance(path[-1], str)
+        if mark in ("{", "["):
+            opened, lead = token.start(), key_start if in_object else token.start()
+            path.append("" if mark == "{" else 0)
+        elif not path and mark in ("}", "]", ","):
+            return
+        elif mark in ("}", "]"):
+            path.pop()
+            if previous in ("{", "["):
+                yield Place(tuple(path), lead, opened, token.end())
+        elif mark == "," and isinstance(path[-1], int):
+            path[-1] += 1
+        elif in_object and previous in ("{", ","):
+            key_start = token.start()
+            path[-1] = _key(mark)
+        elif mark not in (",", ":"):
+            is_open = mark.startswith('"') and not token["closed"]
+            start = token.start()
+            yield Place(tuple(path), key_start if in_object else start, start, token.end(), is_open)
+        previous = mark
+
+
+def _key(spelling: str) -> str:
+    try:
+        return str(json.loads(spelling))
+    except ValueError:
+        return ""
