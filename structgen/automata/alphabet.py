@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import TypeAlias, TypeVar
 
+from structgen.automata.budget import Budget
 from structgen.text.charset import ANY, CharSet
 
 Mask: TypeAlias = int
@@ -18,6 +19,7 @@ class Alphabet:
     def __init__(self, sets: Iterable[CharSet]) -> None:
         distinct = list(dict.fromkeys([ANY, *sets]))
         classes = _classes(distinct)
+        Budget().spend(sum(owners.bit_count() for owners in classes))
         self.classes = [CharSet(tuple(ranges)) for ranges in classes.values()]
         self.everything: Mask = (1 << len(classes)) - 1
         masks = [0] * len(distinct)

@@ -18,7 +18,7 @@ _WILDCARD_SIZE = 1000
 def is_nearly_deterministic(expr: Expr) -> bool:
     """An estimate, made with the counts cut short. It decides speed, never the language."""
     try:
-        nfa = Nfa(Alphabet(character_sets(expr)), Budget(STEPS // 5))
+        nfa = Nfa(Alphabet(character_sets(expr)), Budget(STEPS // 3))
         # Not straight to FINAL: llama.cpp keeps its other stacks even once anything may follow.
         return _stays_light(nfa, nfa.add(_shortened(expr), nfa.state(0, FINAL)))
     except OverBudgetError:

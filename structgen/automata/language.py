@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from weakref import WeakKeyDictionary
@@ -19,11 +20,10 @@ from structgen.grammar.tree import NEVER, Chars, Expr, Literal, RuleBook, choice
 from structgen.text.charset import ANY
 
 _FEW_WORDS = 8
-_LONGEST_UNROLLED = 20_000
 _written: WeakKeyDictionary[RuleBook, dict[tuple[Language, Spell], Expr]] = WeakKeyDictionary()
 
 
-class Language:
+class Language(ABC):
     """An immutable regular language over decoded characters. `==` is identity.
 
     Any operation may raise OverBudgetError. Each subclass is one way to hold a language, and
@@ -125,14 +125,18 @@ class Language:
             raise OverBudgetError
         return self._automaton
 
-    def build(self) -> Dfa:
-        raise NotImplementedError
+    @abstractmethod
+    def build(self) -> Dfa: ...
 
     def write(self, writer: Writer) -> Expr:
         return writer.automaton(self.dfa)
 
     def shortcut_to_intersection(self, other: Language) -> Language | None:
         return None
+
+    def is_ambiguous(self) -> bool:
+        """Whether it must be written as an expression that llama.cpp follows in many ways."""
+        return False
 
     def limits_only_length(self) -> bool:
         return isinstance(self, _AnyOfLength)
@@ -217,16 +221,16 @@ class _Plain(Language):
         return self._expr
 
     def build(self) -> Dfa:
-        if expressions.unrolled_size(self._expr) > _LONGEST_UNROLLED:
-            raise OverBudgetError
         return determinise(self._expr)
 
     def write(self, writer: Writer) -> Expr:
         writer.name = self._name or writer.name
-        # With no automaton to be had, a slow grammar is better than none.
-        if self._is_light or self._automaton is None:
+        if self._is_light or self.is_ambiguous():
             return writer.expression(self._expr)
         return super().write(writer)
+
+    def is_ambiguous(self) -> bool:
+        return not self._is_light and self._automaton is None
 
     @cached_property
     def _is_light(self) -> bool:

@@ -8,6 +8,7 @@ that end here become the condition. `^`, `$` and `\\b` are lookarounds, so any n
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
@@ -138,7 +139,8 @@ class _Step:
         return _Condition(self._looks[ref].negated, self._matching[ref])
 
     def _closure(self, threads: Iterable[_Thread]) -> _Threads:
-        nfa, seen, resting = self._nfa, set(), []
+        nfa, seen = self._nfa, set()
+        resting: defaultdict[_Conditions, list[int]] = defaultdict(list)
         pending = list(threads)
         while pending:
             state, conditions = thread = pending.pop()
@@ -147,9 +149,11 @@ class _Step:
             seen.add(thread)
             nfa.budget.spend()
             if nfa.masks[state] or state == FINAL:
-                resting.append(thread)
+                resting[conditions].append(state)
             elif state not in nfa.guards:
                 pending += ((target, conditions) for target in nfa.exits[state])
             elif (more := _meeting([self._condition(nfa.guards[state])])) is not None:
                 pending.append((nfa.exits[state][0], conditions | more))
-        return frozenset([_SUCCESS] if _SUCCESS in seen else resting)
+        if _SUCCESS in seen:
+            return frozenset([_SUCCESS])
+        return frozenset((at, met) for met in resting for at in nfa.strongest(resting[met]))

@@ -15,6 +15,7 @@ MATCHED = 1
 
 _Subset = frozenset[int]
 _STATES_A_STEP = 4
+_STEPS_A_COPY = 8  # Paid ahead, so that a count that cannot fit is refused at once.
 
 
 class Nfa:
@@ -28,6 +29,7 @@ class Nfa:
         self.masks: list[Mask] = [0, alphabet.everything]
         self.exits: list[tuple[int, ...]] = [(), (MATCHED,)]
         self.guards: dict[int, Ref] = {}
+        self._twins: dict[int, int] = {}
         self._closures: dict[int, _Subset] = {}
 
     def state(self, mask: Mask, *exits: int) -> int:
@@ -60,17 +62,35 @@ class Nfa:
         if then in (FINAL, MATCHED) and expr == ANY_TEXT:
             return MATCHED
         start, copies = then, expr.least
+        self.budget.spend(_STEPS_A_COPY * (expr.most or expr.least))
         if expr.most is None:
             loop = self.state(0)
             body = self.add(expr.item, loop)
             self.exits[loop] = (body, then)
             start, copies = (body, copies - 1) if copies else (loop, 0)
         else:
-            for _ in range(expr.most - expr.least):
-                start = self.state(0, self.add(expr.item, start), then)
+            start = self._add_optional_copies(expr.item, expr.most - expr.least, then)
         for _ in range(copies):
             start = self.add(expr.item, start)
         return start
+
+    def _add_optional_copies(self, item: Expr, count: int, then: int) -> int:
+        start, first = then, len(self.masks)
+        for _ in range(count):
+            before = len(self.masks)
+            start = self.state(0, self.add(item, start), then)
+            for state in range(before, len(self.masks)) if count > 1 else ():
+                self._twins.setdefault(state, first + state - before)
+        return start
+
+    def strongest(self, states: Iterable[int]) -> _Subset:
+        """Of the same place in several copies of a repeat, only that with the most copies left.
+
+        It accepts all that the others do. Without this, `.*a.{0,30}` has 2**30 subsets.
+        """
+        if not self._twins:
+            return frozenset(states)
+        return frozenset({self._twins.get(at, at): at for at in sorted(states)}.values())
 
     def closure(self, start: int) -> _Subset:
         """The states that read or accept, among those that `start` reaches for free."""
@@ -104,7 +124,7 @@ def determinise(expr: Expr) -> Dfa:
     nfa = Nfa(Alphabet(character_sets(expr)), Budget())
 
     def follow(states: _Subset) -> list[tuple[Mask, _Subset]]:
-        return [(mask, nfa.after(readers)) for mask, readers in nfa.readers(states)]
+        return [(mask, nfa.strongest(nfa.after(readers))) for mask, readers in nfa.readers(states)]
 
     def accepts(states: _Subset) -> bool:
         return FINAL in states or MATCHED in states

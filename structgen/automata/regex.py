@@ -1,10 +1,11 @@
 """A regular expression as a language."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
 from structgen.automata.budget import OverBudgetError
-from structgen.automata.expressions import ANY_TEXT, nodes
+from structgen.automata.expressions import ANY_TEXT, nodes, unrolled_size
 from structgen.automata.language import Language
 from structgen.automata.lookaround import determinise_with_looks
 from structgen.automata.regex_parser import END, START, Look, parse_regex, without_assertions
@@ -12,6 +13,7 @@ from structgen.grammar.tree import (
     EMPTY,
     Choice,
     Expr,
+    Literal,
     Ref,
     Repeat,
     Sequence,
@@ -19,7 +21,11 @@ from structgen.grammar.tree import (
     parts_of,
     repeat,
     sequence,
+    with_parts,
 )
+
+_MOST_STACKS = 300
+"""At worst llama.cpp keeps a stack for each character of an ambiguous expression."""
 
 _BACKREFERENCE = "a grammar cannot hold a backreference"
 _TOO_LARGE = "the pattern needs more states than a grammar can hold"
@@ -49,16 +55,32 @@ def compile_regex(pattern: str, *, search: bool) -> CompiledRegex:
 
 
 def _language(expr: Expr, looks: dict[Ref, Look]) -> Language:
-    if not any(isinstance(node, Ref) for node in nodes(expr)):
-        return Language.from_expr(expr)
-    return Language.from_dfa(determinise_with_looks(expr, looks))
+    if any(isinstance(node, Ref) for node in nodes(expr)):
+        return Language.from_dfa(determinise_with_looks(expr, looks))
+    options = expr.options if isinstance(expr, Choice) else (expr,)
+    if len(words := [each.text for each in options if isinstance(each, Literal)]) == len(options):
+        return Language.of(words)
+    language = Language.from_expr(expr)
+    if unrolled_size(expr) > _MOST_STACKS and language.is_ambiguous():
+        raise OverBudgetError
+    return language
 
 
 def _superset(expr: Expr) -> Language:
-    try:
-        return Language.from_expr(without_assertions(expr))
-    except OverBudgetError:
-        return Language.anything()
+    """Gives up the assertions, then the counts too, then everything."""
+    plain = without_assertions(expr)
+    for looser in dict.fromkeys([plain, _uncounted(plain)]):
+        if looser != expr:
+            with suppress(OverBudgetError):
+                return _language(looser, {})
+    return Language.anything()
+
+
+def _uncounted(expr: Expr) -> Expr:
+    expr = with_parts(expr, _uncounted)
+    if isinstance(expr, Repeat) and expr.most != 1:
+        return repeat(expr.item, min(expr.least, 1))
+    return expr
 
 
 def _padded(expr: Expr, anchor: Ref, search: bool) -> Expr:
@@ -83,12 +105,13 @@ def _reaches_edge(expr: Expr, anchor: Ref) -> bool:
 
 def _trimmed(expr: Expr, anchor: Ref) -> Expr:
     """Beside any text, a repeat need only match as few times as it can."""
-    edge, rest = _split(expr, anchor)
-    while isinstance(edge, Repeat) and not edge.least:
-        edge, rest = _split(rest, anchor)
-    if isinstance(edge, Repeat):
-        edge = repeat(edge.item, edge.least, edge.least)
-    return _joined(anchor, edge, rest)
+    items = list(expr.items) if isinstance(expr, Sequence) else [expr]
+    for at in range(len(items))[:: 1 if anchor == START else -1]:
+        if isinstance(item := items[at], Repeat):
+            items[at] = repeat(item.item, item.least, item.least)
+        if items[at] != EMPTY:
+            break
+    return sequence(*items)
 
 
 def _split(expr: Expr, anchor: Ref) -> tuple[Expr, Expr]:

@@ -7,10 +7,12 @@ from itertools import islice
 from structgen.automata.expressions import ANY_TEXT, nodes
 from structgen.automata.regex_scanner import Scanner
 from structgen.automata.unicode import LINE_BREAK, WORD
+from structgen.errors import ConstraintError
 from structgen.grammar.tree import (
     EMPTY,
     NEVER,
     Expr,
+    Literal,
     Ref,
     chars,
     choice,
@@ -21,8 +23,6 @@ from structgen.grammar.tree import (
 )
 from structgen.text.charset import ANY
 
-DEEPEST = 40
-LARGEST_COUNT = 10**9
 START, END = Ref("start"), Ref("end")
 
 _COUNT = re.compile(r"([*+?])|\{([0-9]+)(?:(,)([0-9]*))?\}")
@@ -34,6 +34,9 @@ _FLAGS = re.compile(r"\(\?([ims]+)\)")
 _SCOPED_FLAGS = re.compile(r"\?([ims]*)(?:-([ims]*))?:")
 _BACKREFERENCE = re.compile(rf"\\([1-9][0-9]{{0,8}})|\\k<({_NAME})>|\(\?P=({_NAME})\)")
 _CAPTURES = re.compile(rf"\\.|\[(?:\\.|[^\]\\])*\]?|(\((?!\?))|\(\?P?<({_NAME})>", re.DOTALL)
+_LONGEST = 100_000
+_DEEPEST = 40
+_LARGEST_COUNT = 10**9
 _LARGEST_COPY = 50
 
 
@@ -56,6 +59,9 @@ class ParsedRegex:
 
 
 def parse_regex(pattern: str) -> ParsedRegex:
+    if len(pattern) > _LONGEST:
+        message = f"The pattern has {len(pattern):,} characters, and the limit is {_LONGEST:,}."
+        raise ConstraintError(message, hint="Give a long list of words as choices or an enum.")
     parser = _Parser(pattern)
     expr = parser.alternatives()
     if parser.peek():
@@ -78,7 +84,7 @@ class _Parser(Scanner):
         self.has_backreference = False
         self._names = [m[2] for m in _CAPTURES.finditer(pattern) if m[1] or m[2]]
         self._groups: list[Expr | None] = []
-        self._certain: set[int] = set()
+        self._certain = 0  # A bit for each group that must have matched to get here.
         self._depth = 0
         self._negated = False
 
@@ -89,7 +95,7 @@ class _Parser(Scanner):
         return choice(*options) if len(options) > 1 else options[0]
 
     def _terms(self) -> Expr:
-        terms, certain = [], set(self._certain)
+        terms, certain = [], self._certain
         while self.peek() not in ("", "|", ")"):
             terms.append(self._term())
         self._certain = certain
@@ -101,7 +107,7 @@ class _Parser(Scanner):
             return EMPTY
         if (anchor := self._anchor()) is not None:
             return anchor
-        start, certain = self.at, set(self._certain)
+        start, certain = self.at, self._certain
         if self.match(_COUNT):
             hint = f"Put something before it, or write \\{self.pattern[start]}."
             raise self.error("there is nothing here to repeat", start, hint)
@@ -160,8 +166,8 @@ class _Parser(Scanner):
     def _group(self) -> Expr:
         opening, flags = self.at - 1, self.flags
         self._depth += 1
-        if self._depth > DEEPEST:
-            raise self.error(f"groups nest more than {DEEPEST} deep", opening, "Flatten it.")
+        if self._depth > _DEEPEST:
+            raise self.error(f"groups nest more than {_DEEPEST} deep", opening, "Flatten it.")
         expr = self._group_body(opening)
         if not self.take(")"):
             raise self.error("this ( is never closed", opening, r"Add a ), or write \(.")
@@ -185,7 +191,7 @@ class _Parser(Scanner):
         number = len(self._groups)
         self._groups.append(None)
         self._groups[number] = body = self.alternatives()
-        self._certain.add(number)
+        self._certain |= 1 << number
         return body
 
     def _backreference(self) -> Expr | None:
@@ -208,12 +214,17 @@ class _Parser(Scanner):
     def _copy_of(self, number: int) -> Expr:
         """All that the group could have matched; an unset group matches the empty text."""
         group = self._groups[number] if number < len(self._groups) else None
-        if group is None or any(islice(nodes(group), _LARGEST_COPY, None)):
+        if group is None or _size(group) > _LARGEST_COPY:
             return ANY_TEXT
         copy = without_assertions(group)
-        return copy if number in self._certain else optional(copy)
+        return copy if self._certain >> number & 1 else optional(copy)
+
+
+def _size(expr: Expr) -> int:
+    parts = islice(nodes(expr), _LARGEST_COPY + 1)
+    return sum(len(part.text) if isinstance(part, Literal) else 1 for part in parts)
 
 
 def _count(digits: str) -> int:
     """No text is as long as the largest count, so a larger one means the same."""
-    return min(int(digits.lstrip("0")[:11] or 0), LARGEST_COUNT)
+    return min(int(digits.lstrip("0")[:11] or 0), _LARGEST_COUNT)

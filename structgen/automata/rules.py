@@ -33,6 +33,7 @@ Spell: TypeAlias = Callable[[CharSet], Expr]
 
 _NUL = CharSet.of("\0")
 _MANY_RANGES = 24
+_MANY_USES = 16
 _WORTH_SHARING = 8
 _WORTH_A_NAME = 40
 _LONGEST_INLINE = 24
@@ -54,7 +55,7 @@ class Writer:
     def characters(self, members: CharSet) -> Expr:
         if members not in self._sets:
             expr = self._spell(members)
-            if len(members.ranges) > _MANY_RANGES and (isinstance(expr, Chars) or parts_of(expr)):
+            if len(members.ranges) > _MANY_RANGES and _is_worth_a_name(expr):
                 expr = self.book.add(f"{self.name}-char", expr)
             self._sets[members] = expr
         return self._sets[members]
@@ -88,7 +89,8 @@ class Writer:
 
     def automaton(self, dfa: Dfa) -> Expr:
         """A numbered rule for each state where paths meet; the others are written in place."""
-        labels = {mask: self._label(dfa.alphabet, mask) for mask in dfa.labels()}
+        uses = Counter(mask for row in dfa.rows for mask, _ in row)
+        labels = {mask: self._label(dfa.alphabet, mask, count) for mask, count in uses.items()}
         if NEVER in labels.values():
             return self.automaton(_without(dfa, {m for m, e in labels.items() if e == NEVER}))
         if not dfa.rows:
@@ -113,13 +115,16 @@ class Writer:
                 written[at], sizes[at] = body, size
         return self._named(written[0], self.name, _WORTH_A_NAME)
 
-    def _label(self, alphabet: Alphabet, mask: Mask) -> Expr:
+    def _label(self, alphabet: Alphabet, mask: Mask, uses: int) -> Expr:
         """Sets like "any letter but t" differ from state to state; their bulk is written once."""
-        if len(alphabet.members(mask).ranges) <= _MANY_RANGES:
-            return self.characters(alphabet.members(mask))
-        bulk = [1 << n for n in indexes(mask) if len(alphabet.classes[n].ranges) > _MANY_RANGES]
-        parts = [part for part in (mask - sum(bulk), *bulk) if part]
-        return choice(*(self.characters(alphabet.members(part)) for part in parts))
+        ranges, parts = len(alphabet.members(mask).ranges), [mask]
+        if ranges > _MANY_RANGES:
+            bulk = [1 << n for n in indexes(mask) if len(alphabet.classes[n].ranges) > _MANY_RANGES]
+            parts = [part for part in (mask - sum(bulk), *bulk) if part]
+        label = choice(*(self.characters(alphabet.members(part)) for part in parts))
+        if uses > _MANY_USES and ranges > 2 and _is_worth_a_name(label):
+            return self.book.add(f"{self.name}-char", label)
+        return label
 
     def _named(self, body: Expr, name: str, least_size: int) -> Expr:
         return self.book.add(name, body) if sum(1 for _ in nodes(body)) >= least_size else body
@@ -140,6 +145,10 @@ def _uses(expr: Expr) -> Counter[Expr]:
 def _without(dfa: Dfa, masks: set[Mask]) -> Dfa:
     rows = [[edge for edge in row if edge[0] not in masks] for row in dfa.rows]
     return crawl(dfa.alphabet, 0, rows.__getitem__, dfa.accepting.__getitem__, unlimited())
+
+
+def _is_worth_a_name(label: Expr) -> bool:
+    return isinstance(label, Chars) or bool(parts_of(label))
 
 
 def _is_flat(expr: Expr) -> bool:

@@ -42,8 +42,9 @@ def moments_between(name: str, least: str | None, most: str | None) -> Language:
     texts = Language.nothing() if prefix else _days_well_inside(low, high)
     for zone in zones:
         texts |= _in_zone(low, high, zone, prefix)
-    written = Language.of(limit for limit in (least, most) if limit and least in (None, most))
-    return known.language & (texts | written)
+    if least == most or not (low and high) or low <= high:
+        texts |= Language.of(limit for limit in (least, most) if limit)
+    return known.language & texts
 
 
 def _instant(text: str) -> datetime:
