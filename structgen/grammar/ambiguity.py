@@ -2,7 +2,7 @@
 
 Ambiguity is undecidable, so this is a bounded search: it runs the grammar as llama.cpp would, with
 a stack for each way to read the text so far, round each loop for as long as the stacks grow.
-Whatever it reports is real.
+What it reports is real, but it can miss what only an unusual text brings out.
 """
 
 from __future__ import annotations

@@ -27,7 +27,14 @@ def nodes(expr: Expr) -> Iterator[Expr]:
 
 
 def references(expr: Expr) -> list[str]:
-    return list(dict.fromkeys(node.name for node in nodes(expr) if isinstance(node, Ref)))
+    names: dict[str, None] = {}
+    pending = [expr]
+    while pending:
+        if isinstance(node := pending.pop(), Ref):
+            names[node.name] = None
+        elif not isinstance(node, Literal):
+            pending += parts_of(node)[::-1]
+    return list(names)
 
 
 def reference_graph(grammar: Grammar, start: str = ROOT) -> dict[str, list[str]]:

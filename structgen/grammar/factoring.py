@@ -28,6 +28,7 @@ from structgen.grammar.tree import (
 
 _MAX_DEPTH = 12
 _CROWD = 8
+_COPIES_PER_NODE = 8
 _COPIES_PER_RULE = 2_000
 _COPIES_IN_ALL = 100_000
 
@@ -60,14 +61,16 @@ class _Factoring:
         self._rules = {body: Ref(name) for name, body in draft.rules.items()}
         self._jobs: deque[_Job] = deque()
         self._rule = ""
-        self._copies = self._earlier_copies = self._allowance = 0
+        self._copies = self._allowance = 0
         self._gained = False
 
     def run(self) -> None:
+        spare = _COPIES_IN_ALL
         for name, body in list(self._draft.rules.items()):
             known, self._gained = len(self._rules), False
-            self._factor(name, body, min(_COPIES_PER_RULE, _COPIES_IN_ALL - self._earlier_copies))
-            self._earlier_copies += self._copies
+            earned = _COPIES_PER_NODE * _size(body)
+            self._factor(name, body, earned + min(_COPIES_PER_RULE, spare))
+            spare -= max(self._copies - earned, 0)
             if self._copies and not self._gained:
                 while len(self._rules) > known:
                     self._rules.popitem()
@@ -94,6 +97,7 @@ class _Factoring:
             for head, group in groups.items():
                 options += self._copied(head, _after_head(group)) if head in heads else group
             groups = _by_head(choice(*options))
+            self._copies += len(groups)
             opened |= {_identity(head) for head in heads if not isinstance(head, Choice)}
         return self._merged(groups, opened, 0)
 
@@ -160,7 +164,7 @@ class _Factoring:
 
     def _copied(self, head: Expr, rest: Expr) -> list[Expr]:
         options = self._heads.opened(head)
-        self._copies += len(options) * sum(1 for _ in nodes(rest)) + sum(1 for _ in nodes(head))
+        self._copies += len(options) * _size(rest) + _size(head)
         return [sequence(option, rest) for option in options]
 
     def _as_rule(self, expr: Expr, opened: frozenset[Expr]) -> Ref:
@@ -168,6 +172,10 @@ class _Factoring:
             self._rules[expr] = self._draft.derive(self._rule, "rest", expr)
             self._jobs.append(_Job(self._rules[expr].name, expr, opened))
         return self._rules[expr]
+
+
+def _size(expr: Expr) -> int:
+    return sum(1 for _ in nodes(expr))
 
 
 def _by_head(expr: Expr) -> _Groups:

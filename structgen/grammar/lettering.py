@@ -8,9 +8,12 @@ from structgen.text.charset import CharSet
 
 _CONSONANTS, _VOWELS = "bcdfghklmnprstv", "aeiou"
 _LOWER_CASE = CharSet.between("a", "z")
+_EXPONENT = CharSet.of("Ee")
+MINUS = CharSet.of("-")
 _PUNCTUATION = string.punctuation.replace("\\", "")
 _DRAWS_FOR_A_LETTER = 30
 _MOST_APPEAL = 8.0
+_APPEAL_OF_MINUS = 0.3
 LEAST_APPEAL = 0.002
 
 
@@ -30,6 +33,10 @@ def spells_words(members: CharSet) -> bool:
 @lru_cache(maxsize=4096)
 def appeal(members: CharSet) -> float:
     """The weight of an option that begins with `members`. Escapes and controls weigh little."""
+    if members == _EXPONENT:
+        return LEAST_APPEAL
+    if members == MINUS:
+        return _APPEAL_OF_MINUS
     if favourites := _favourites(members):
         return min(len(favourites), _MOST_APPEAL)
     return 1.0 if members.ranges[-1][1] > 0xA0 else LEAST_APPEAL

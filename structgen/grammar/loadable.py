@@ -7,7 +7,11 @@ from structgen.grammar.tree import Expr, Grammar, Repeat, Sequence, repeat, sequ
 
 
 def loadable(grammar: Grammar) -> Grammar:
-    draft = Draft(advancing(grammar))
+    return with_short_descents(advancing(grammar))
+
+
+def with_short_descents(grammar: Grammar) -> Grammar:
+    draft = Draft(grammar)
     shorten_descents(draft)
     return draft.finished()
 

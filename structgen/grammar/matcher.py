@@ -15,6 +15,7 @@ from structgen.text.charset import CharSet
 
 _MOST_CONTINUATIONS = 7
 _LONGEST_CONTINUATION = 40
+_MOST_THREADS_REMEMBERED = 500_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +87,7 @@ class _Machine:
         self._outermost = _Frame()
         self._frames: dict[frozenset[_Thread], _Frame] = {}
         self._states: dict[frozenset[_Thread], _State] = {}
+        self._remembered = 0
         first = self._steps.first(Ref(ROOT), ROOT)
         self.start = self._state(frozenset({(first, self._outermost)}))
 
@@ -94,12 +96,20 @@ class _Machine:
         if not threads:
             return None
         if threads not in self._states:
+            if self._remembered > _MOST_THREADS_REMEMBERED:
+                self._forget()
             self._states[threads] = self._state(threads)
         state.moves[character] = self._states[threads]
         return self._states[threads]
 
+    def _forget(self) -> None:
+        for state in (self.start, *self._states.values()):
+            state.moves.clear()
+        self._states, self._frames, self._remembered = {}, {}, 0
+
     def _state(self, threads: frozenset[_Thread]) -> _State:
         seen, begun = self._run(threads)
+        self._remembered += len(seen)
         merged: dict[_Frame, _Frame] = {}
         for frame in begun:
             returns = frozenset((step, merged.get(outer, outer)) for step, outer in frame.returns)

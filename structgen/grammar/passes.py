@@ -5,7 +5,7 @@ from structgen.grammar.ambiguity import ambiguity
 from structgen.grammar.draft import Draft
 from structgen.grammar.escapes import quoted
 from structgen.grammar.factoring import factored
-from structgen.grammar.loadable import advancing
+from structgen.grammar.loadable import advancing, with_short_descents
 from structgen.grammar.operands import separate_operands
 from structgen.grammar.tree import Grammar
 
@@ -19,7 +19,7 @@ def prepare(grammar: Grammar) -> Grammar:
     """
     draft = Draft(advancing(grammar))
     separate_operands(draft)
-    prepared = factored(draft.finished())
+    prepared = with_short_descents(factored(draft.finished()))
     if found := ambiguity(prepared):
         more = "…" if len(found.text) > _LONGEST_QUOTE else ""
         raise ConstraintError(

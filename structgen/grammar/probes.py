@@ -18,6 +18,7 @@ from structgen.grammar.tree import (
     Sequence,
     parts_of,
 )
+from structgen.text.charset import ANY
 
 _NESTINGS = 24
 _REPEATS = 128
@@ -57,6 +58,7 @@ class Probes:
         self._rng = random.Random(0)
 
     def __iter__(self) -> Iterator[Probe]:
+        yield Probe(ROOT, Ref(ROOT), (Chars(ANY),), _NESTINGS)
         yield from self._probe(ROOT, Ref(ROOT), self._deepest(), 1, None)
         for rng in (None, *[self._rng] * _RANDOM_PASSES):
             for group in self._groups:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from structgen.errors import ConstraintError
 from structgen.grammar.analysis import leftmost
-from structgen.grammar.lettering import LEAST_APPEAL, appeal, pick, spells_words
+from structgen.grammar.lettering import LEAST_APPEAL, MINUS, appeal, pick, spells_words
 from structgen.grammar.shortest import Efforts
 from structgen.grammar.steps import text_of
 from structgen.grammar.tree import (
@@ -139,8 +139,8 @@ class Sampler:
             extra = int(rng.expovariate(0.15))
         elif start and appeal(start) == LEAST_APPEAL:
             extra = 0
-        elif start and start.ranges[-1][1] <= ord(" "):
-            extra = not expr.least and rng.random() < 0.3
+        elif start == MINUS or (start and start.ranges[-1][1] <= ord(" ")):
+            extra = not expr.least and rng.random() < 0.2
         elif expr.most == 1:
             extra = rng.random() < 0.6
         else:
