@@ -15,6 +15,8 @@ _CONSTANTS = {
 }
 _DECIMAL = re.compile(r"(?:\+|(-))?(?=\.?[0-9])([0-9]*)(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 _OTHER_BASE = re.compile(r"0o[0-7]+|0x[0-9a-fA-F]+")
+# Where YAML needs a space, text copied from a web page often has a no-break one.
+_LAYOUT = re.compile(r"^[ \xa0]*(?:-[ \xa0]+)*(?:[\w$-]+:[ \xa0])?", re.MULTILINE)
 _STANDARD = "tag:yaml.org,2002:"
 _UNQUOTED = "?"
 _TYPED_TAGS = {_UNQUOTED, *(_STANDARD + name for name in ("null", "bool", "int", "float"))}
@@ -33,11 +35,14 @@ def load_yaml(text: str) -> Json:
 
     Raises ValueError, with the line and column.
     """
+    text = _LAYOUT.sub(lambda layout: layout[0].replace("\xa0", " "), text)
     try:
         root = yaml.compose(text, _Composer)
         return None if root is None else _Builder().build(root)
     except yaml.MarkedYAMLError as error:
-        _refuse(error.problem_mark, ", ".join(filter(None, [error.context, error.problem])))
+        problem = ", ".join(filter(None, [error.context, error.problem]))
+        is_tab = r"character '\t'" in problem
+        _refuse(error.problem_mark, "a tab stands where YAML needs spaces" if is_tab else problem)
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise ValueError(f"line {line}: YAML cannot hold U+{error.character:04X}") from None

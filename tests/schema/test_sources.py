@@ -28,6 +28,7 @@ def fits(schema, value):
     [
         ("my schema.json", json.dumps(NAMED).encode("utf-16")),
         ("s.yaml", b"\xef\xbb\xbftype: object\r\nproperties:\r\n  name: {type: string}\r\n"),
+        ("pasted.json", f"```json\n{json.dumps(NAMED)}\n```\n".encode()),
         ("invoice", json.dumps(NAMED).encode()),
     ],
 )

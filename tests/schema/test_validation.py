@@ -52,6 +52,12 @@ def said(schema, text, base=None):
             "1",
             "null",
         ),
+        ({"$id": "urn:a", "type": "array", "items": {"$id": "urn:a#item"}}, "[1]", "1"),
+        (
+            {"items": {"$id": "item", "$ref": "#/$defs/n"}, "$defs": {"n": {"type": "null"}}},
+            "[null]",
+            "[1]",
+        ),
         ({"$ref": DRAFT7["$schema"]}, '{"minLength": 1}', '{"minLength": -1}'),
         ({"const": {"$schema": "a", "id": "b"}}, '{"$schema": "a", "id": "b"}', '{"id": "b"}'),
         ({"pattern": r"^\d$"}, '"3"', '"٣"'),

@@ -20,6 +20,7 @@ from structgen.text.yaml_data import load_yaml
         ("a: |\n  12\n", '{"a": "12\\n"}'),
         ("a: &a {x: 1, y: 2}\nb: {y: 3, <<: *a}", '{"a": {"x": 1, "y": 2}, "b": {"x": 1, "y": 3}}'),
         ('"\\ud83d\\ude00"', '"😀"'),
+        ("a:\n\xa0\xa0b:\xa0c\xa0d", '{"a": {"b": "c\xa0d"}}'),
         ("# nothing", "null"),
     ],
 )
@@ -35,6 +36,7 @@ def test_scalars_are_those_of_yaml_1_2_and_numbers_are_exact(text, expected):
         ("a: !!python/tuple [1]", "tag .* is not supported"),
         ("? [a]\n: 1", "a key must be text"),
         ("a: 1\n---\nb: 2", "single document"),
+        ("a:\n\tb: 1", "line 2, column 1: a tab"),
         ("&a [*a]", "refers to itself"),
         ("a: 1\nb: \x01", "line 2"),
     ],

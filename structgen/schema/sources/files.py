@@ -1,6 +1,7 @@
 """Schemas in JSON and YAML files."""
 
 import json
+import re
 from pathlib import Path
 
 from structgen.errors import ConstraintError, InputError
@@ -9,6 +10,7 @@ from structgen.text.exact_json import Json, loads
 from structgen.text.files import read_text
 
 _EXCERPT = 30
+_FENCED = re.compile(r"\s*```\w*(\n.*\n)```\s*", re.DOTALL)
 
 
 def read_referenced(path: Path) -> Json:
@@ -24,6 +26,8 @@ def read_data(path: Path) -> Json:
         text = read_text(path, what="schema file")
     except InputError as error:
         raise ConstraintError(error.message, hint=error.hint) from None
+    if pasted := _FENCED.fullmatch(text):
+        text = pasted[1]
     if not text.strip():
         raise ConstraintError(f"The schema file {path} is empty.")
     suffix = path.suffix.lower()

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 
 from referencing import Registry, Resource, Specification
-from referencing.exceptions import NoSuchResource
+from referencing.exceptions import NoSuchResource, Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from structgen.schema.sources.files import read_referenced
@@ -57,6 +57,7 @@ def register(schema: Json, base: Path | None) -> tuple[str, Registry[Json]]:
     resource = _SPECIFICATION.create_resource(root)
     location = base.as_uri() if base else _NOWHERE
     address = urljoin(location, resource.id() or "")
+    _settle_addresses(root, address)
 
     @functools.cache
     def retrieve(uri: str) -> Resource[Json]:
@@ -64,7 +65,9 @@ def register(schema: Json, base: Path | None) -> tuple[str, Registry[Json]]:
         if not path:
             raise NoSuchResource(uri)
         draft = root.draft if isinstance(root, Node) else Draft.UNSTATED
-        return _SPECIFICATION.create_resource(_prepare(read_referenced(path), draft))
+        document = _SPECIFICATION.create_resource(_prepare(read_referenced(path), draft))
+        _settle_addresses(document.contents, urljoin(uri, document.id() or ""))
+        return document
 
     registry: Registry[Json] = Registry(retrieve=retrieve)  # type: ignore[call-arg]
     return address, registry.with_resource(location, resource).crawl()
@@ -116,9 +119,37 @@ def _modernise_identifier(node: Node) -> None:
             node.setdefault("$anchor", anchor)
 
 
+def _settle_addresses(root: Json, root_address: str) -> None:
+    """Allows for two habits of schema generators, which give every subschema an identifier.
+
+    One that repeats the address around it starts no new resource. A pointer that leads nowhere
+    from the nearest identifier is meant from the top of the document.
+    """
+    pending = [(each, root, root_address) for each in _subresources(root)]
+    while pending:
+        node, resource, address = pending.pop()
+        if (own := urljoin(address, node.get("$id", ""))) == address:
+            node.pop("$id", None)
+        else:
+            resource, address = node, own
+        if resource is not root and _dangles(node.get("$ref", ""), resource):
+            node["$ref"] = root_address + node["$ref"]
+        pending += [(each, resource, address) for each in _subresources(node)]
+
+
+def _dangles(reference: str, resource: Json) -> bool:
+    if not reference.startswith("#/"):
+        return False
+    try:
+        Registry().resolver_with_root(Resource.opaque(resource)).lookup(reference)
+    except Unresolvable:
+        return True
+    return False
+
+
 def _subresources(schema: Json) -> Iterator[Json]:
     if isinstance(schema, dict):
-        yield from (each for _, each in subschemas(schema) if isinstance(each, dict))
+        yield from (each for _, each in subschemas(schema) if isinstance(each, Node))
 
 
 _SPECIFICATION: Specification[Json] = Specification(  # type: ignore[call-arg]
