@@ -19,7 +19,7 @@ class Note:
 
 @dataclass(frozen=True)
 class Failure:
-    """`kind` is unreadable, empty, too-long, cut-off, loop, timeout, invalid or internal."""
+    """`kind` is unreadable, empty, too-long, cut-off, loop, timeout, invalid, server, internal."""
 
     kind: str
     message: str

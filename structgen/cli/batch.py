@@ -89,13 +89,21 @@ class _Work:
         """The name to keep in the store: one that means the same model from any folder."""
         from structgen.batch.results import model_in_use
         from structgen.cli.interaction import TerminalInteraction
+        from structgen.engine.server.address import Address, names_a_server
         from structgen.models.resolve import as_path, default_name
 
+        if self.models.server is not None:
+            address = Address.parse(self.models.server)
+            return address.naming(self.models.asked_for, self.models.server_kind)
         if asked := self.models.asked_for:
             path = as_path(asked)
             return os.path.abspath(path) if path else asked  # noqa: PTH100  (links keep their names)
-        offline = self.models.offline
-        return model_in_use(output) or default_name(offline=offline, ui=TerminalInteraction())
+        if (kept := model_in_use(output)) and names_a_server(kept):
+            raise UsageError(
+                f"The results in {output} came from {kept}.",
+                hint="Give the same --server to go on, or --model to answer them all here.",
+            )
+        return kept or default_name(offline=self.models.offline, ui=TerminalInteraction())
 
 
 def batch(

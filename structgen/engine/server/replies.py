@@ -1,0 +1,159 @@
+"""A server's reply as it arrives, and the answer that it makes."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from http import HTTPStatus
+from itertools import accumulate
+from typing import NamedTuple
+
+from structgen.engine.protocol import THINK_CLOSE, THINK_OPEN, Answer, Ending, Request, Step
+from structgen.engine.server.refusals import MalformedError, RefusedError, described
+from structgen.engine.server.schemas import WRAPPER_KEY
+from structgen.text import exact_json
+from structgen.text.exact_json import Json
+
+_THOUGHT = re.compile(rf"\s*{THINK_OPEN}.*?{THINK_CLOSE}\s*", re.DOTALL)
+_LONGEST_TOKEN = 256
+
+
+class _Token(NamedTuple):
+    data: bytes
+    logprob: float
+    favourite: str | None
+
+
+class Reply:
+    """`ending` is set once the server, a stop text or the observer has ended it."""
+
+    def __init__(self, request: Request) -> None:
+        self.ending: Ending | None = None
+        self._request = request
+        self._text = ""
+        self._steps: list[Step] = []
+        self._pieces = 0
+        self._read = self._written = 0
+
+    def take(self, event: Json) -> bool:
+        """Whether to hang up, since the rest is not wanted. Raises RefusedError."""
+        start = len(self._text)
+        try:
+            self._take_event(event)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise MalformedError from None
+        if ending := self._early_ending(start):
+            self.ending = ending
+        return ending is not None
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._pieces
+
+    def answer(self, *, is_wrapped: bool) -> Answer:
+        ending = self.ending or Ending.COMPLETE
+        if ending is Ending.MAX_TOKENS and 0 < self._written < self._request.sampling.max_tokens:
+            ending = Ending.CONTEXT_FULL
+        written = self._written or len(self._steps) or self._pieces
+        answer = Answer(self._text, ending, self._read, tuple(self._steps), tokens=written)
+        thought = _THOUGHT.match(answer.text) if self._strips_thought else None
+        if thought:
+            answer = _narrowed(answer, answer.text[thought.end() :])
+        return _unwrapped(answer, self._request) if is_wrapped else answer
+
+    @property
+    def _strips_thought(self) -> bool:
+        """Some servers leave a model's thinking in the text, and cannot turn it off."""
+        prompt, constraint = self._request.prompt, self._request.constraint
+        may_ask_for_it = constraint is not None and constraint.kind in ("grammar", "regex")
+        return prompt.thought is None and not prompt.raw and not may_ask_for_it
+
+    def _take_event(self, event: Json) -> None:
+        if error := event.get("error"):
+            code = error.get("code") if isinstance(error, dict) else None
+            is_status = isinstance(code, int) and code >= HTTPStatus.BAD_REQUEST
+            raise RefusedError(code if is_status else None, described(error))
+        if usage := event.get("usage"):
+            self._read = int(usage.get("prompt_tokens") or 0)
+            self._written = int(usage.get("completion_tokens") or 0)
+        for choice in (event.get("choices") or ())[:1]:
+            self._take_choice(choice)
+
+    def _take_choice(self, choice: Json) -> None:
+        said = choice.get("delta") or choice.get("message") or {}
+        text = said.get("content") or choice.get("text") or ""
+        reasoning = said.get("reasoning_content") or said.get("reasoning") or ""
+        reason = choice.get("finish_reason")
+        if said.get("refusal") or reason == "content_filter":
+            raise RefusedError(HTTPStatus.OK, "The model or its content filter declined to answer")
+        if reason in ("error", "abort"):
+            raise RefusedError(None, "The server broke off its answer")
+        self._pieces += bool(text or reasoning)
+        if self._request.prompt.thought is not None:
+            self._add(reasoning + text, [])
+        elif text or not reasoning:
+            self._add(text, list(_tokens(choice.get("logprobs") or {})))
+        if reason:
+            self.ending = Ending.MAX_TOKENS if reason.endswith("length") else Ending.COMPLETE
+
+    def _add(self, text: str, tokens: list[_Token]) -> None:
+        start, sampling = len(self._text), self._request.sampling
+        self._text += text.encode(errors="replace").decode()
+        # Only on the greedy path does passing over the favourite mean that the grammar refused it.
+        is_greedy = not sampling.temperature and not sampling.logit_bias
+        self._steps += _steps(start, text, tokens, is_greedy)
+
+    def _early_ending(self, start: int) -> Ending | None:
+        """Stop texts are looked for here, since a server would leave them out of the answer."""
+        sampling, observer = self._request.sampling, self._request.observer
+        if (end := sampling.end_of_stop_text(self._text, start)) is not None:
+            self._text = self._text[:end]
+            return Ending.STOP_TEXT
+        if len(self._text) > _LONGEST_TOKEN * sampling.max_tokens:
+            return Ending.MAX_TOKENS
+        has_grown = len(self._text) > start
+        return Ending.HALTED if has_grown and observer and observer(self._text) else None
+
+
+def _tokens(logprobs: Json) -> Iterator[_Token]:
+    """From the layout of a chat, or the older one of a plain completion."""
+    older = zip(logprobs.get("tokens") or (), logprobs.get("token_logprobs") or (), strict=False)
+    entries = logprobs.get("content") or [{"token": text, "logprob": n} for text, n in older]
+    for entry in entries:
+        if entry.get("logprob") is not None:
+            leader = max(entry.get("top_logprobs") or [entry], key=lambda each: each["logprob"])
+            data = bytes(entry.get("bytes") or entry["token"].encode(errors="replace"))
+            is_passed_over = leader["logprob"] > entry["logprob"]
+            yield _Token(data, float(entry["logprob"]), leader["token"] if is_passed_over else None)
+
+
+def _steps(start: int, text: str, tokens: list[_Token], is_greedy: bool) -> Iterator[Step]:
+    """Where the tokens do not spell the text, each is taken to bear on all of it."""
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+    pieces = [decoder.decode(token.data) for token in tokens]
+    borders = list(accumulate(map(len, pieces), initial=start))
+    is_spelled = "".join(pieces) == text
+    for index, token in enumerate(tokens):
+        first, last = borders[index : index + 2] if is_spelled else (start, start + len(text))
+        yield Step(first, last, token.logprob, token.favourite if is_greedy else None)
+
+
+def _unwrapped(answer: Answer, request: Request) -> Answer:
+    """An answer that is not the wrapper is left for the checks to judge."""
+    try:
+        value = exact_json.loads(answer.text)[WRAPPER_KEY]
+    except (ValueError, LookupError, TypeError):
+        return answer
+    is_text = isinstance(value, str) and request.constraint and not request.constraint.is_json
+    return _narrowed(answer, value if is_text else exact_json.dumps(value))
+
+
+def _narrowed(answer: Answer, text: str) -> Answer:
+    """With the steps that wrote `text`, if the answer spells it so."""
+    start = answer.text.rfind(text)
+    steps = (
+        replace(step, start=max(0, step.start - start), end=min(len(text), step.end - start))
+        for step in answer.steps
+        if start >= 0 and step.end > start and step.start < start + len(text)
+    )
+    return replace(answer, text=text, steps=tuple(steps))
