@@ -15,13 +15,30 @@ class Header(NamedTuple):
     number: int
     names: list[str]
 
+    @property
+    def width(self) -> int:
+        return sum(map(bool, self.names))
+
 
 def find_header(rows: Sequence[Cells], columns: Columns) -> Header | None:
     """The first row that names the columns, unless it is a one-word title above another."""
     headers = [Header(row.number, _names(row)) for row in rows]
-    fitting = [header for header in headers if columns.are_among(header.names)]
-    wide = (header for header in fitting if sum(map(bool, header.names)) > 1)
-    return next(wide, None) or next(iter(fitting), None)
+    fitting = [
+        header
+        for index, header in enumerate(headers)
+        if columns.are_among(header.names) and not _is_data(header, headers[:index])
+    ]
+    return next((h for h in fitting if h.width > 1), None) or next(iter(fitting), None)
+
+
+def _is_data(row: Header, above: Sequence[Header]) -> bool:
+    """A cell may happen to hold a column's name. Titles are narrower, or are set apart."""
+    adjoining = (
+        other
+        for distance, other in enumerate(above[::-1], 1)
+        if other.number + distance == row.number
+    )
+    return any(other.width >= max(row.width, 2) for other in adjoining)
 
 
 def likeliest_names(readings: Sequence[Sequence[Cells]], columns: Columns) -> list[str]:
@@ -37,8 +54,7 @@ def rows_under(header: Header, rows: Iterable[Cells], prefix: str = "") -> Itera
     names = header.names
     for number, written, doubt in rows:
         cells = [cell.strip() for cell in written]
-        # Exports that were joined or paged repeat their header.
-        if number <= header.number or not any(cells) or (len(names) > 1 and cells == names):
+        if number <= header.number or _is_filler(cells, names):
             continue
         named = dict.fromkeys(filter(None, names), "")
         for index, cell in enumerate(cells):
@@ -47,6 +63,11 @@ def rows_under(header: Header, rows: Iterable[Cells], prefix: str = "") -> Itera
         if any(cells[len(names) :]):
             doubt = doubt or "The row has more cells than the header; they may be out of place."
         yield Row(f"{prefix}{number}", named, doubt)
+
+
+def _is_filler(cells: list[str], names: list[str]) -> bool:
+    """An empty row, the header again where exports were joined, or the end of a pasted block."""
+    return not any(cells) or (len(names) > 1 and cells in (names, ["```"]))
 
 
 def _names(row: Cells) -> list[str]:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, filterfalse, islice
 
 from structgen.documents import limits
 from structgen.documents.columns import Columns, Row, find_name
@@ -14,12 +14,13 @@ from structgen.text.exact_json import Json, dumps, loads
 _OBJECT_LINE = re.compile(r'\s*\{\s*["\'}]')
 _WHOLE_VALUE = re.compile(r"\s*(\[\s*(\{|$)|\{\s*$)")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-_LINES_JUDGED = 500
+_NOT_DATA = re.compile(r"\s*($|```|//|#)")
+_STRING_OR_NAN = re.compile(r'("(?:[^"\\]|\\.)*")|NaN|-?Infinity')
 
 
 def is_json(head: Sequence[str]) -> bool:
     """The first line may be damaged, so the second may speak for it."""
-    first = [line for line in head[:_LINES_JUDGED] if line.strip()][:2]
+    first = list(islice(filterfalse(_NOT_DATA.match, head), 2))
     if first and (_OBJECT_LINE.match(first[0]) or _WHOLE_VALUE.match(first[0])):
         return True
     return len(first) == 2 and bool(_OBJECT_LINE.match(first[1])) and len(first[0].split()) > 1
@@ -27,7 +28,7 @@ def is_json(head: Sequence[str]) -> bool:
 
 def json_rows(head: Sequence[str], later: Iterable[str], columns: Columns) -> Iterator[Row]:
     """`head` is the lines at hand. The columns are missing if no row among those has them."""
-    first = next(line for line in head if line.strip())
+    first = next(filterfalse(_NOT_DATA.match, head))
     rest: Iterable[Row]
     if _WHOLE_VALUE.match(first):
         rows, rest = _items(chain(head, later)), ()
@@ -52,7 +53,7 @@ def cell_at(cells: Mapping[str, Json], column: str) -> tuple[str, Json] | None:
 
 def _lines(lines: Iterable[str], start: int) -> Iterator[Row]:
     for number, line in enumerate(lines, start):
-        if not line.strip():
+        if _NOT_DATA.match(line):
             continue
         try:
             yield _row(number, _parsed(line.rstrip().removesuffix(",")))
@@ -66,7 +67,7 @@ def _lines(lines: Iterable[str], start: int) -> Iterator[Row]:
 def _items(lines: Iterable[str]) -> list[Row]:
     kept, size = [], 0
     for line in lines:
-        kept.append(line)
+        kept.append("" if _NOT_DATA.match(line) else line)
         limits.check_size(size := size + len(line), limits.TEXT_MB, "So far, the JSON")
     try:
         value = _parsed("\n".join(kept))
@@ -79,6 +80,8 @@ def _items(lines: Iterable[str]) -> list[Row]:
 
 
 def _parsed(text: str) -> Json:
+    if "NaN" in text or "Infinity" in text:  # As Python writes a missing number.
+        text = _STRING_OR_NAN.sub(lambda found: found[1] or "null", text)
     value = loads(text)
     return loads(well_formed(dumps(value))) if _SURROGATE.search(text) else value
 

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from PIL import Image
+from PIL import Image, ImageChops, ImageFilter, ImageStat
 
 from structgen.documents.layout import Box, arrange
 from structgen.errors import InputError
@@ -22,6 +22,8 @@ _NEEDS_OCR = "A scan or photo needs OCR"
 _SURE = 70  # Of Tesseract's confidence in a word, out of 100.
 _SMALL_PIXELS = 1_000_000
 _LONGEST_SIDE = 30_000  # Tesseract refuses 32,768.
+_PAPER_GRID, _PAPER_WINDOW = 200, 15
+_DARKEST_PAPER = 80
 _UNSPACED = "[\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef]"
 
 
@@ -83,25 +85,41 @@ def _tesseract(*arguments: str, picture: bytes = b"") -> str:
 
 
 def _prepared(picture: Image.Image) -> Image.Image:
-    grey = picture.convert("L")
+    grey = _evenly_lit(picture.convert("L"))
     if grey.width * grey.height < _SMALL_PIXELS:  # A screenshot's letters are too few pixels high.
         grey = grey.resize((grey.width * 2, grey.height * 2), Image.Resampling.LANCZOS)
     grey.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     return grey
 
 
+def _evenly_lit(grey: Image.Image) -> Image.Image:
+    """Lightens each part until its paper is white, since Tesseract takes a shadow for ink."""
+    coarse = grey.reduce(max(1, max(grey.size) // _PAPER_GRID))
+    if ImageStat.Stat(coarse).median[0] < _DARKEST_PAPER:  # Light letters on a dark screen.
+        return grey
+    paper = coarse.filter(ImageFilter.RankFilter(_PAPER_WINDOW, _PAPER_WINDOW**2 * 4 // 5))
+    shadow = ImageChops.invert(paper).resize(grey.size, Image.Resampling.BILINEAR)
+    return ImageChops.add(grey, shadow)
+
+
 def _words(picture: Image.Image, language: str) -> list[_Word]:
     file = io.BytesIO()
     picture.save(file, "PPM")
-    options = ("-l", language, "--psm", os.environ.get("PSM", "3"), "-c", "tessedit_create_tsv=1")
+    # As one block: Tesseract's own search for columns can drop all the prices of a receipt.
+    options = ("-l", language, "--psm", "6", "-c", "tessedit_create_tsv=1")
     words = []
     for row in _tesseract("stdin", "stdout", *options, picture=file.getvalue()).split("\n")[1:]:
         cells = row.split("\t")
-        if len(cells) == 12 and (text := cells[11].strip()):
+        if len(cells) == 12 and (text := cells[11].strip()) and not _is_speck(text, cells[10]):
             left, top, width, height = map(int, cells[6:10])
             box = Box(text, left, top, left + width, top + height)
             words.append(_Word(box, tuple(cells[2:5]), float(cells[10])))
     return words
+
+
+def _is_speck(text: str, confidence: str) -> bool:
+    """Rules, dust and the gap between columns come out as lone strokes."""
+    return not text.strip("_|" if float(confidence) >= _SURE else "_|~=—‘’.,:;")
 
 
 def _legible(words: list[_Word]) -> int:

@@ -31,12 +31,12 @@ def line_blocks(chunks: Iterable[bytes]) -> Iterator[list[str]]:
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     rest = ""
     for text in _decoded(iter(chunks)):
-        *lines, rest = (rest + newlines.decode(text)).split("\n")
+        *lines, rest = (rest + newlines.decode(text.replace("\0", ""))).split("\n")
         limits.check_size(len(rest), limits.TEXT_MB, "One line")
         if lines:
             # Files joined by `cat` have a byte order mark at the start of each.
-            yield [line.lstrip("\ufeff\0") for line in lines]
-    if last := rest.strip("\ufeff\0\x1a"):
+            yield [line.lstrip("\ufeff") for line in lines]
+    if last := rest.strip("\ufeff\x1a"):
         yield [last]
 
 

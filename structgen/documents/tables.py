@@ -48,6 +48,7 @@ def table_of(stream: BinaryIO, columns: Columns) -> Iterator[Row]:
 def _text_rows(blocks: Iterator[list[str]], columns: Columns) -> Iterator[Row]:
     """Reads no further ahead than it must to find the header, so that a live stream flows."""
     head: list[str] = []
+    readings: dict[str, list[Cells]] = {}
     later = chain.from_iterable(blocks)
     for block in blocks:
         head += block
@@ -55,22 +56,23 @@ def _text_rows(blocks: Iterator[list[str]], columns: Columns) -> Iterator[Row]:
             return json_rows(head, later, columns)
         declared = delimited.declared_separator(head)
         body = head[1:] if declared else head
-        for separator, rows in _readings(body, declared):
+        readings = dict(_readings(body, declared))
+        for separator, rows in readings.items():
             if header := find_header(rows, columns):
-                return rows_under(header, delimited.parse(chain(body, later), separator))
+                between = separator if len(header.names) > 1 else delimited.SINGLE_COLUMN
+                return rows_under(header, delimited.parse(chain(body, later), between))
         if sum(map(bool, head)) >= HEADER_ROWS:
             break
-    if not any(map(str.strip, head)):
+    if not any(readings.values()):
         raise InputError("The table is empty.", kind="empty")
-    readings = [rows for _, rows in _readings(body, declared)]
-    raise columns.missing(likeliest_names(readings, columns))
+    raise columns.missing(likeliest_names(list(readings.values()), columns))
 
 
 def _readings(lines: list[str], declared: str | None) -> Iterator[tuple[str, list[Cells]]]:
     """The first rows under each separator that the lines may have, the likeliest first."""
     candidates = [declared] if declared else delimited.separators(lines)
     for separator in [*candidates, delimited.SINGLE_COLUMN]:
-        rows = (row for row in delimited.parse(lines, separator) if any(row.cells))
+        rows = (row for row in delimited.parse(lines, separator) if any(map(str.strip, row.cells)))
         yield separator, list(islice(rows, HEADER_ROWS))
 
 

@@ -30,7 +30,7 @@ def decode(data: bytes, declared: str | None = None) -> str:
         raise InputError("The input is binary data, not text.", hint="Save it as UTF-8 text.")
     if wide := wide_encoding(data):
         return tidy(data.decode(wide, "replace"))
-    data = data.rstrip(_PADDING)
+    data = data.rstrip(_PADDING).replace(b"\0", b"")
     return tidy(decode_as(data, narrow_encoding(data, declared)))
 
 
@@ -40,7 +40,9 @@ def is_text(data: bytes) -> bool:
     if wide_encoding(sample) or (b"\0" not in sample and _is_utf8(sample)):
         return True
     content = sample.rstrip(_PADDING)
-    return len(content) > len(sample) // 100 and not _is_binary(content)
+    unpadded = content.replace(b"\0", b"")  # Fixed-width exports pad their cells so.
+    is_substantial = len(unpadded) > max(len(sample) // 100, len(content) // 2)
+    return is_substantial and not _is_binary(unpadded)
 
 
 def tidy(text: str) -> str:
@@ -71,8 +73,8 @@ def wide_encoding(data: bytes) -> str | None:
         return None
     shares = {encoding: _ascii_share(sample, encoding) for _, encoding in _MARKS}
     best = max(shares, key=shares.__getitem__)
-    # ASCII with a stray NUL also reads as UTF-16: as Chinese, with one Latin letter.
-    needed = 0.5 if sample.isascii() and not _is_binary(sample.replace(b"\0", b"")) else 0
+    # Plain text with a stray NUL also reads as UTF-16: as Chinese, with one Latin letter.
+    needed = 0.5 if _looks_narrow(sample.translate(None, _PADDING)) else 0
     return best if shares[best] > needed else None
 
 
@@ -85,6 +87,11 @@ def narrow_encoding(data: bytes, declared: str | None = None) -> str:
     from structgen.text.legacy_encodings import likeliest_encoding
 
     return likeliest_encoding(data, declared)
+
+
+def _looks_narrow(sample: bytes) -> bool:
+    high_bytes = len(sample) - len(sample.decode("ascii", "ignore"))
+    return not _is_binary(sample) and (high_bytes < len(sample) / 8 or _is_mostly_utf8(sample))
 
 
 def _is_binary(sample: bytes) -> bool:

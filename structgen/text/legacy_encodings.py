@@ -70,6 +70,8 @@ _MISPLACED = re.compile(
 )
 _WORDS_JUDGED = 500
 _MOST_ODD_WORDS = 0.2
+_FOREIGN_NAMES = 2
+_ASCII_CHANCE = 1 / 40
 
 
 def likeliest_encoding(data: bytes, declared: str | None = None) -> str:
@@ -77,7 +79,7 @@ def likeliest_encoding(data: bytes, declared: str | None = None) -> str:
         return encoding
     words = [match[0] for match in islice(_WORD.finditer(data), _WORDS_JUDGED)]
     odd = {page: sum(_is_odd(word, page) for word in words) for page in _LATIN}
-    latin = min(odd, key=odd.__getitem__)
+    latin = min(odd, key=lambda page: (odd[page], _mixes_languages(set(words), page)))
     if odd[latin] <= len(words) * _MOST_ODD_WORDS:
         return latin
     among_ascii = sum(2 * len(_HIGH_BYTE.findall(word)) < len(word) for word in words)
@@ -96,10 +98,22 @@ def _borne_out(label: str, data: bytes) -> str | None:
     return None if encoding.startswith("utf") else encoding
 
 
+def _letters(word: str) -> set[str]:
+    return {c if c == "İ" else c.lower() for c in word if not c.isascii() and c not in _SIGNS}
+
+
+def _mixes_languages(spellings: set[bytes], page: str) -> bool:
+    """Only Western text, the commonest, is allowed a few foreign names."""
+    words = [_letters(spelling.decode(page, "replace")) for spelling in spellings]
+    alphabets = map(set, _LATIN[page].split())
+    strays = min(sum(not word <= alphabet for word in words) for alphabet in alphabets)
+    return strays > (_FOREIGN_NAMES if page == "cp1252" else 0)
+
+
 def _is_odd(spelling: bytes, page: str) -> bool:
     word = spelling.decode(page, "replace")
     foreign = [character for character in word if not character.isascii()]
-    letters = {c if c == "İ" else c.lower() for c in foreign if c not in _SIGNS}
+    letters = _letters(word)
     if not any(letters <= set(alphabet) for alphabet in _LATIN[page].split()):
         return True
     if letters and len(foreign) == len(word) and sum(c not in _SIGNS for c in word) > 2:
@@ -130,17 +144,18 @@ def _other_script(data: bytes, fallback: str) -> str:
         for encoding in script.encodings.split()
     }
     best = max(fits, key=fits.__getitem__)
-    by_chance = -math.log(128) * len(_HIGH_BYTE.findall(sample))
+    by_chance = sum(math.log(_ASCII_CHANCE if byte < 0x80 else 1 / 128) for byte in sample)
     return best if fits[best] > by_chance else fallback
 
 
 def _log_likelihood(text: str, script: _Script) -> float:
     def chance(character: str) -> float:
+        if character.isascii():
+            return _ASCII_CHANCE
         if character in script.commonest:
             return 0.5 / len(script.commonest)
         if re.match(f"[{script.letters}]", character):
             return 0.5 / script.everyday
         return 1e-3 if character in _SIGNS or character == "№" else 1e-6
 
-    counts = Counter(text).items()
-    return sum(n * math.log(chance(c)) for c, n in counts if not c.isascii())
+    return sum(count * math.log(chance(each)) for each, count in Counter(text).items())

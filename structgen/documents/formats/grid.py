@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 def row_text(cells: Iterable[str]) -> str:
     """One line. An empty cell keeps its place, unless only empty ones follow."""
-    folded = [" ".join(cell.split()) for cell in cells]
+    folded = [cell.strip() for cell in cells]
     while folded and not folded[-1]:
         folded.pop()
-    return " | ".join(folded).lstrip()
+    return " ".join(" | ".join(folded).split())
 
 
 def table_text(rows: Iterable[Iterable[str]]) -> str:
