@@ -15,6 +15,8 @@ help:
 	@echo "make install  set up only; the command is then $(RUN)"
 	@echo "make test     run the tests, with real inference on a tiny model"
 	@echo "make lint     ruff, mypy and import-linter"
+	@echo "make bench    compare with other tools on TASKS=FOLDER"
+	@echo "make server   start a llama-server, to try --server with"
 	@echo "make lock     renew requirements.lock from pyproject.toml"
 
 install:
@@ -53,3 +55,5 @@ lock:
 	build/uv/bin/uv pip compile pyproject.toml --quiet --all-extras --universal \
 		--python-version 3.11 --no-annotate --custom-compile-command "make lock" \
 		--output-file requirements.lock $(ARGS)
+
+include make/bench.mk
