@@ -185,7 +185,7 @@ def test_rows_of_an_endless_stream_come_without_reading_ahead(reader, header, ro
 
 def test_a_line_comes_while_its_pipe_is_still_open():
     out, into = os.pipe()
-    with open(out, "rb") as stream, open(into, "wb", buffering=0) as writer:
+    with os.fdopen(out, "rb") as stream, os.fdopen(into, "wb", buffering=0) as writer:
         lines = lines_of(stream, "log")
         writer.write(b"a\n")
         assert next(lines).input == "a"
