@@ -45,7 +45,8 @@ class Pieces(Language):
         return not self._rows
 
     def words(self, limit: int) -> list[str] | None:
-        found, pending = [], [("", 0)] if self._rows else []
+        found: list[str] = []
+        pending = [("", 0)] if self._rows else []
         while pending and len(found) <= limit:
             text, state = pending.pop()
             found += [text] * self._accepting[state]
@@ -104,7 +105,8 @@ class Pieces(Language):
 
     def write(self, writer: Writer) -> Expr:
         entries = Counter(target for row in self._rows for _, target in row)
-        written, depths = [NEVER] * len(self._rows), [0] * len(self._rows)
+        written: list[Expr] = [NEVER] * len(self._rows)
+        depths = [0] * len(self._rows)
         for state in self._last_first:
             row = self._rows[state]
             body = _trie(writer, sorted(row), written)

@@ -105,7 +105,7 @@ def _reaches_edge(expr: Expr, anchor: Ref) -> bool:
 
 def _trimmed(expr: Expr, anchor: Ref) -> Expr:
     """Beside any text, a repeat need only match as few times as it can."""
-    items = list(expr.items) if isinstance(expr, Sequence) else [expr]
+    items: list[Expr] = list(expr.items) if isinstance(expr, Sequence) else [expr]
     for at in range(len(items))[:: 1 if anchor == START else -1]:
         if isinstance(item := items[at], Repeat):
             items[at] = repeat(item.item, item.least, item.least)

@@ -75,7 +75,7 @@ def _mailbox(domain: str, wide: str = "") -> str:
     dotted = rf"{atom}(?:\.?{atom}){{0,31}}|{atom}{{1,40}}\.{atom}{{1,23}}|{atom}{{33,64}}"
     if wide:
         dotted = rf"{atom}+(?:\.{atom}+)*"
-    quoted = rf'"(?:[ !#-\[\]-~{wide}]|\\[ -~]){{1,31}}"'
+    quoted = rf'"(?:[ !#-\[\]-~{wide}]|\\[!-~]){{1,31}}"'
     return rf"(?:{dotted}|{quoted})@(?:{domain}|\[(?:{_IPV4}|IPv6:{_ipv6()})\])"
 
 

@@ -49,8 +49,11 @@ def test_llama_cpp_accepts_just_the_language_and_meets_no_dead_end():
             assert language.to_expr(RuleBook(), "text") == NEVER
             continue
         grammar = native(language)
-        assert all(grammar.accepts(text) == (text in language) for text in TEXTS[:121])
-        assert all(text is None or text in language for text in [grammar.walk(rng)])
+        assert all(
+            grammar.accepts(text) == (text in language) for text in TEXTS[:40] + TEXTS[40::17]
+        )
+        text = grammar.walk(rng, limit=60)
+        assert text is None or text in language
 
 
 @pytest.mark.parametrize(

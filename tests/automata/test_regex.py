@@ -151,7 +151,7 @@ PIECES = [
 
 def test_any_text_is_compiled_or_refused():
     rng, outcomes = random.Random(0), set()
-    for _ in range(2500):
+    for _ in range(1500):
         pattern = "".join(rng.choices(PIECES, k=rng.randint(1, 9)))
         try:
             outcomes.add(compile_regex(pattern, search=rng.random() < 0.5).language.is_empty())

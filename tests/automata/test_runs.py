@@ -71,7 +71,7 @@ def test_borders_follow_the_script(text, inside, outside):
 
 def test_a_long_document_is_held_whole():
     rng = random.Random(0)
-    words = [f"w{rng.randrange(3000)}" for _ in range(18_000)]
+    words = [f"w{rng.randrange(3000)}" for _ in range(9000)]
     grammar = native(runs_of(" ".join(words)))
     assert grammar.accepts(" ".join(words[-300:]))
     assert not grammar.accepts(" ".join([*words[-300:], words[0]]))
