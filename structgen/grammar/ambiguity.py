@@ -134,7 +134,8 @@ def _crowded(stacks: list[_Stack]) -> bool:
 def _where_they_part(stacks: list[_Stack]) -> str:
     """The rule of the outermost step that is not the same in all `stacks`."""
     rows = [_from_bottom(stack) for stack in stacks]
-    for steps in zip(*rows, strict=False):
+    for level in range(min(map(len, rows))):
+        steps = [row[level] for row in rows]
         if any(step is not steps[0] for step in steps):
             return min(step.rule for step in steps)
     return rows[0][-1].rule

@@ -30,7 +30,7 @@ _MAX_DEPTH = 12
 _CROWD = 8
 _COPIES_PER_NODE = 8
 _COPIES_PER_RULE = 2_000
-_COPIES_IN_ALL = 100_000
+_COPIES_IN_ALL = 50_000
 
 _Groups = dict[Expr, list[Expr]]
 
@@ -97,7 +97,7 @@ class _Factoring:
             for head, group in groups.items():
                 options += self._copied(head, _after_head(group)) if head in heads else group
             groups = _by_head(choice(*options))
-            self._copies += len(groups)
+            self._copies += len(options)
             opened |= {_identity(head) for head in heads if not isinstance(head, Choice)}
         return self._merged(groups, opened, 0)
 
