@@ -113,7 +113,8 @@ def _show_stats(records: Sequence[Record], seconds: float) -> None:
     usage = sum((record.usage for record in records), Usage())
     print(
         f"{usage.prompt_tokens:,} prompt tokens and {usage.output_tokens:,} written in "
-        f"{seconds:.2f} s ({usage.output_tokens / seconds:.1f} a second); attempts: {usage.attempts}",
+        f"{seconds:.2f} s ({usage.output_tokens / seconds:.1f} a second); "
+        f"attempts: {usage.attempts}",
         file=sys.stderr,
     )
 

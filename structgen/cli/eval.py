@@ -92,18 +92,19 @@ def _report(evaluation: "Evaluation") -> list[str]:
     ]
     if evaluation.auroc is not None:
         lines.append(
-            f"Confidence ranks right values above wrong ones with AUROC {evaluation.auroc:.2f}."
+            f"Confidence tells right from wrong with AUROC {evaluation.auroc:.2f}."
         )
     rate = evaluation.usage.output_tokens / seconds
     lines.append(
-        f"{evaluation.model}: {seconds / documents:.2f} s a document, {rate:.0f} tokens written a second."
+        f"{evaluation.model}: {seconds / documents:.2f} s a document, {rate:.0f} tokens a second."
     )
     return lines
 
 
 def _columns(accuracy: "Accuracy") -> str:
     low, high = accuracy.interval
-    return f"{accuracy.share:>8.1%}  {f'{low:.0%} to {high:.0%}':>12}  {f'{accuracy.right}/{accuracy.total}':>7}"
+    interval, counts = f"{low:.0%} to {high:.0%}", f"{accuracy.right}/{accuracy.total}"
+    return f"{accuracy.share:>8.1%}  {interval:>12}  {counts:>7}"
 
 
 def _clipped(value: str) -> str:

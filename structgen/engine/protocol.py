@@ -146,6 +146,7 @@ class Ending(Enum):
     TIMEOUT = auto()
     TOO_LONG = auto()
     DEAD_END = auto()
+    TANGLED = auto()
     REFUSED = auto()
 
 

@@ -72,6 +72,12 @@ def _finished(draft: Draft, answer: Answer, request: Request, inquiry: Inquiry) 
         raise NoAnswerError(
             "cut-off", f"The answer was cut off at {tokens:,} tokens{where}. {advice}"
         )
+    if answer.ending is Ending.TANGLED:
+        raise NoAnswerError(
+            "timeout",
+            f"After {draft.text[-60:]!r}, the grammar has too many readings for llama.cpp to "
+            "follow. Let its alternatives differ at their first character.",
+        )
     if answer.ending is Ending.DEAD_END:
         raise NoAnswerError(
             "invalid",

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from structgen.documents.columns import find_name
 from structgen.documents.labelled import Labelled, read_labelled
 from structgen.documents.reader import Reader
 from structgen.errors import InputError, InvalidAnswerError
@@ -46,9 +47,11 @@ def gold_of(row: Labelled, constraint: "Constraint | None", locale: str | None) 
 
 
 def _typed(cells: Json, expected: Expectation, locale: str | None) -> Json:
-    """An empty cell is a key left out, or null where the key is required."""
+    """An empty cell is a key left out, or null if it is required. Other columns are passed over."""
     if isinstance(cells, dict):
-        fields = {key: _typed(cell, expected.at(key), locale) for key, cell in cells.items()}
+        columns = {key: find_name(key, cells) for key in expected.keys or cells}
+        found = {key: cells[column] for key, column in columns.items() if column is not None}
+        fields = {key: _typed(cell, expected.at(key), locale) for key, cell in found.items()}
         given = {key for key, field in fields.items() if field not in (None, "", {})}
         return {key: fields[key] for key in fields if key in given | expected.required}
     if not isinstance(cells, str):

@@ -72,7 +72,7 @@ class LoopWatch:
             if found.times <= max(_LEAST_ITEMS, self._most_mentions(inside, text) + 1):
                 return None
             found = Loop(found.start, found.unit, found.times, _list_around(inside))
-        elif _folded(found.unit * (found.times - 1)) in _folded(self._document):
+        elif (run := _folded(found.unit * (found.times - 1))) and run in _folded(self._document):
             return None
         elif inside:
             mended = self._mended(found, text, inside[0])

@@ -45,7 +45,8 @@ def answer_in_pieces(inquiry: Inquiry, prompter: Prompter, document: str) -> Wor
         except NoAnswerError as error:
             message = f"In piece {number} of {len(pieces)}: {error.failure.message}"
             raise NoAnswerError(error.failure.kind, message, error.rejected) from error
-    merged = merge(pieces, [outcome.value for outcome in outcomes], task.constraint.schema)
+    values = [outcome.value for outcome in outcomes]
+    merged = merge(pieces, values, task.constraint.schema, task.constraint.base)
     inquiry.note("split", f"The document was read in {len(pieces)} pieces.")
     inquiry.notes += merged.notes
     verdict = check(task, exact_json.dumps(merged.value), document)

@@ -32,7 +32,7 @@ _LIMITS = {
 def sketch(schema: Json, base: Path | None = None) -> str:
     """What the whole is, then a line for each field, indented under the field that holds it."""
     root = Expectation.of(schema, base)
-    lines = list(_first(_field_lines(root, 0, (root.identity,)), _MOST_LINES))
+    lines = list(_first(_field_lines(root, 0, (_innermost(root).identity,)), _MOST_LINES))
     meaning = _description(root)
     heading = f"a JSON {_kind(root)}{f' ({meaning})' if meaning else ''}"
     if not lines:
@@ -56,11 +56,12 @@ def _field_lines(
         field = holder.at(key)
         optional = "" if key in holder.required else ", optional"
         meaning = _description(field)
-        is_again = bool(field.identity) and field.identity in around
+        inner = _innermost(field).identity
+        is_again = bool(inner) and inner in around
         kind = f"{_kind(field)}{', as above' if is_again else ''}"
         yield f"{'  ' * depth}- {key} ({kind}{optional}){f': {meaning}' if meaning else ''}"
         if depth < _DEEPEST and not is_again:
-            yield from _field_lines(field, depth + 1, (*around, field.identity))
+            yield from _field_lines(field, depth + 1, (*around, inner))
 
 
 def _innermost(expected: Expectation) -> Expectation:

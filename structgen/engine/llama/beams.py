@@ -83,6 +83,6 @@ class Beams:
         for beam in grown:
             writing = beam.writing
             if writing.ending is None and beam.score > floor:
-                spelled = b"".join(map(writing.vocabulary.piece, writing.tokens))
+                spelled = writing.vocabulary.spell(writing.tokens)
                 distinct.setdefault(b"".join(spelled.split()), beam)
         return list(distinct.values())[: self.width]

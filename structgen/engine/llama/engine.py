@@ -38,6 +38,7 @@ class LlamaEngine:
         self._scheduler = Scheduler(runtime, settings)
         self._drafter = Drafter()
         self._tickets = count()
+        self._is_open = True
         self._jobs: dict[int, tuple[Job, Request]] = {}
         self._finished: dict[int, Answer] = {}
         self.thinks = template.thinks
@@ -51,6 +52,7 @@ class LlamaEngine:
         return len(self._prompts.encode(prompt).tokens)
 
     def submit(self, request: Request, *, follow_up: bool = False) -> int:
+        self._require_open()
         ticket, prompt = next(self._tickets), self._prompts.encode(request.prompt)
         if not prompt.tokens:
             raise UsageError("The prompt is empty.", hint="Give the model some text to go on from.")
@@ -67,6 +69,7 @@ class LlamaEngine:
         return ticket
 
     def poll(self) -> list[tuple[int, Answer]]:
+        self._require_open()
         if not self._finished:
             self._drafter.price = self._draft_price()
             moved = self._scheduler.step()
@@ -84,8 +87,14 @@ class LlamaEngine:
             self._scheduler.remove(self._jobs.pop(ticket)[0])
 
     def close(self) -> None:
+        self._is_open = False
         self._scheduler.close()
         self._runtime.close()
+
+    def _require_open(self) -> None:
+        """An unfinished iterator of records may outlive the model, whose memory is then gone."""
+        if not self._is_open:
+            raise UsageError("The model is closed.", hint="Use it inside its `with` block.")
 
     def _search(self, request: Request, prompt: list[int], room: int) -> Search:
         constraint = request.constraint
@@ -109,7 +118,7 @@ class LlamaEngine:
         return Ending.TIMEOUT if timeout is not None and _seconds(job) > timeout else None
 
     def _draft_price(self) -> float:
-        """A pass reads all the weights once, so the fewer tokens it has, the cheaper is one more."""
+        """A pass reads the weights once, so one more token is cheapest where there are few."""
         if not self._runtime.facts.cuttable:
             return 1.0  # A wrong draft could not be taken back.
         tokens_that_cost_a_pass = 48 if self._runtime.on_gpu else 2

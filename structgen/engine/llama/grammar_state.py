@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 import ctypes
+import time
 import weakref
+from contextlib import nullcontext
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.engine.llama.native import lib
+from structgen.engine.llama.native import lib, stderr_closed
 from structgen.engine.llama.vocabulary import Vocabulary
 from structgen.errors import ConstraintError
 
 _CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
+# A sound grammar takes microseconds over a token. An ambiguous one takes some times longer with
+# each, in a call that nothing can interrupt, so it is given up while that is still possible.
+_TANGLED_SECONDS = 0.25
 
 
 class GrammarState:
     """A place in a grammar. Freeing one does not touch the vocabulary, so it may outlive it."""
 
     def __init__(self, handle: lib.llama_sampler_p) -> None:
+        self.is_tangled = False
         self._handle = handle
         self._one = lib.llama_token_data()
         self._one_array = ctypes.pointer(_array(ctypes.pointer(self._one), 1))
@@ -27,7 +33,9 @@ class GrammarState:
 
     @classmethod
     def start(cls, vocabulary: Vocabulary, gbnf: str) -> Self:
-        handle = lib.llama_sampler_init_grammar(vocabulary.handle, gbnf.encode(), b"root")
+        # Only a <token> can fail here: the rest of the grammar is of our own printing.
+        with stderr_closed() if "<" in gbnf else nullcontext():
+            handle = lib.llama_sampler_init_grammar(vocabulary.handle, gbnf.encode(), b"root")
         if not handle or not gbnf:  # Either would allow every token.
             raise ConstraintError(
                 "llama.cpp refuses the grammar for this model.",
@@ -55,7 +63,9 @@ class GrammarState:
         """Moves past the token if it is allowed. Accepting any other would abort the process."""
         if not self.allows(token):
             return False
+        started = time.thread_time()
         lib.llama_sampler_accept(self._handle, token)
+        self.is_tangled = time.thread_time() - started > _TANGLED_SECONDS
         return True
 
 

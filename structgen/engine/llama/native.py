@@ -4,6 +4,8 @@ import ctypes
 import logging
 import os
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 # Before the library loads: without this, an abort starts a debugger.
@@ -11,7 +13,7 @@ os.environ.setdefault("GGML_NO_BACKTRACE", "1")
 
 import llama_cpp.llama_cpp as lib
 
-__all__ = ["lib", "log_callback", "recent_errors", "start"]
+__all__ = ["lib", "log_callback", "recent_errors", "start", "stderr_closed"]
 
 _ERROR_LEVEL = 4
 
@@ -33,6 +35,20 @@ log_callback = lib.llama_log_callback(_on_log)
 def start() -> None:
     lib.llama_log_set(log_callback, ctypes.c_void_p())
     lib.llama_backend_init()
+
+
+@contextmanager
+def stderr_closed() -> Iterator[None]:
+    """The grammar parser prints its complaints, and the whole grammar, past the log."""
+    kept, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    try:
+        if not _log.isEnabledFor(logging.DEBUG):
+            os.dup2(nowhere, 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+        os.close(nowhere)
 
 
 def recent_errors() -> str:

@@ -61,7 +61,7 @@ class PromptEncoder:
                 content = _insert(self._defused(text), left, _SHARED_END)
             else:
                 content = self._defused(text)
-            left -= len(text)
+            left = max(0, left - len(text))
             yield Message(message.role, content)
 
     def _defuse(self, text: str) -> str:

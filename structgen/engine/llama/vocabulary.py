@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+from collections.abc import Iterable
 from functools import cache, cached_property
 
 import numpy as np
@@ -55,6 +56,9 @@ class Vocabulary:
     def text(self, token: int) -> str:
         return self.piece(token).decode(errors="replace")
 
+    def spell(self, tokens: Iterable[int]) -> bytes:
+        return b"".join(map(self.piece, tokens))
+
     def tokenize(self, text: str, *, markers: bool = False) -> list[int]:
         """With `markers`, a control token's spelling becomes that token."""
         data = text.encode(errors="replace")
@@ -69,6 +73,15 @@ class Vocabulary:
             return self.tokenize(text, markers=markers)
         lead, tokens = self.tokenize("\x01"), self.tokenize("\x01" + text, markers=markers)
         return tokens[len(lead) :]
+
+    def tokenize_exactly(self, text: str) -> list[int]:
+        """For part of an answer. Byte by byte, where the tokenizer would alter or drop any."""
+        tokens, data = self.tokenize_within(text), text.encode()
+        is_exact = self.spell(tokens) == data and not any(map(self.is_marker, tokens))
+        if is_exact or self.byte_tokens is None:
+            return tokens
+        by_byte = {self.piece(token)[0]: token for token in self.byte_tokens.tolist()}
+        return [by_byte[byte] for byte in data if byte in by_byte]
 
     @cached_property
     def byte_tokens(self) -> NDArray[np.intp] | None:
@@ -94,7 +107,7 @@ class Vocabulary:
 
     @cached_property
     def _adds_space(self) -> bool:
-        return b"".join(map(self.piece, self.tokenize("a"))) == b" a"
+        return self.spell(self.tokenize("a")) != b"a"
 
     def _piece(self, token: int) -> bytes:
         """The bytes that the grammar sees, which for a control token are its spelling."""

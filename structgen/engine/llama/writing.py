@@ -69,6 +69,8 @@ class Writing:
         start = len(self.text)
         if not self.is_text(token) or (self.grammar and not self.grammar.accept(token)):
             self.ending = Ending.DEAD_END
+        elif self.grammar and self.grammar.is_tangled:
+            self.ending = Ending.TANGLED
         elif self.vocabulary.is_end(token):
             self.steps.append(Step(start, start, logprob, wanted, leaders))
             self.ending = Ending.COMPLETE
@@ -84,7 +86,7 @@ class Writing:
             self._end_at_stop_text(start)
 
     def take_text(self, text: str) -> None:
-        for token in self.vocabulary.tokenize_within(text):
+        for token in self.vocabulary.tokenize_exactly(text):
             if self.ending is None:
                 self.take(token)
         if self.ending is None and not self.text.endswith(text):
@@ -128,7 +130,7 @@ class Writing:
         grammar, forced = self.grammar, b""
         while grammar and not self._partial and len(forced) < _LONGEST_FORCED_TEXT:
             following = self._next_bytes(grammar)
-            if following is None or len(following) != 1:
+            if following is None or len(following) != 1 or grammar.is_tangled:
                 break
             if self.vocabulary.is_end(following[0]):
                 return forced, True
@@ -140,9 +142,9 @@ class Writing:
     def _as_the_model_would(self, forced: bytes) -> list[int] | None:
         """The text's usual tokens after the last one taken; None if it has no such tokens."""
         vocabulary, last = self.vocabulary, self.tokens[-1:]
-        data = b"".join(map(vocabulary.piece, last)) + forced
+        data = vocabulary.spell(last) + forced
         tokens = vocabulary.tokenize_within(data.decode(errors="ignore"))
-        spelled = b"".join(map(vocabulary.piece, tokens))
+        spelled = vocabulary.spell(tokens)
         # Where the forced text stops inside a character, the whole ones before it still count.
         is_whole = spelled == data or (data.startswith(spelled) and data[-1] >= 0x80)
         if not is_whole or tokens[: len(last)] != last or not all(map(self._is_plain, tokens)):

@@ -1,0 +1,122 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from structgen import Constraint
+from structgen.engine.llama.grammar_state import GrammarState
+from structgen.engine.llama.picker import Picker, best_allowed
+from structgen.engine.llama.writing import Writing
+from structgen.engine.protocol import Ending, Request, Sampling
+from structgen.errors import ConstraintError, UsageError
+from tests.support.engines import asking
+
+DRAWS = 4000
+CHI_SQUARE_AT_ONE_IN_A_THOUSAND = {1: 10.8, 2: 13.8, 3: 16.3}
+
+
+def start(vocabulary, constraint, begun=""):
+    grammar = constraint and GrammarState.start(vocabulary, constraint.gbnf)
+    writing = Writing(Request(asking(""), constraint), vocabulary, grammar, room=100)
+    writing.take_text(begun)
+    return writing
+
+
+@pytest.mark.parametrize(
+    ("settings", "kept"),
+    [({}, "abcd"), ({"top_k": 3}, "abc"), ({"top_p": 0.7}, "ab"), ({"min_p": 0.3}, "abc")],
+)
+def test_a_draw_follows_the_masked_distribution(hybrid, vocabulary_of, settings, kept):
+    vocabulary = vocabulary_of(hybrid)
+    writing = start(vocabulary, Constraint.from_regex("[a-d]"))
+    logits = np.full(vocabulary.size, 3.0, np.float32)  # The masked tokens hold nearly all of it.
+    logits[list(b"abcd")] = [1.0, 0.5, 0.0, -1.0]
+    picker = Picker(Sampling(temperature=1.5, seed=1, **settings), vocabulary)
+    seen = Counter(chr(picker.pick(logits, writing)) for _ in range(DRAWS))
+    weights = np.exp(logits[list(kept.encode())] / 1.5)
+    expected = DRAWS * weights / weights.sum()
+    assert sorted(seen) == list(kept)
+    chi_square = sum((seen[c] - e) ** 2 / e for c, e in zip(kept, expected, strict=True))
+    assert chi_square < CHI_SQUARE_AT_ONE_IN_A_THOUSAND[len(kept) - 1]
+
+
+@pytest.mark.parametrize("pattern", ["qz", "[0-9]{1,3}", '"[^"]*"', "ж|я", "a?"])
+def test_the_best_allowed_tokens_are_those_of_the_full_mask(wordy, vocabulary_of, pattern):
+    vocabulary = vocabulary_of(wordy)
+    writing = start(vocabulary, Constraint.from_regex(pattern))
+    allowed = [token for token in range(vocabulary.size) if writing.allows(token)]
+    rng = np.random.default_rng(0)
+    for count in (1, 1, 1, 3, 1, 50):
+        logits = rng.standard_normal(vocabulary.size, np.float32)
+        expected = sorted(allowed, key=lambda token: -logits[token])[:count]
+        assert best_allowed(logits, writing, count) == expected
+
+
+def test_a_model_that_fights_the_grammar_costs_no_full_mask(wordy, vocabulary_of, monkeypatch):
+    vocabulary, asked = vocabulary_of(wordy), []
+    writing = start(vocabulary, Constraint.from_regex("Z"))
+    logits = np.random.default_rng(0).standard_normal(vocabulary.size, np.float32)
+    logits[ord("Z")] = -50
+    allowed = GrammarState.allowed
+    monkeypatch.setattr(GrammarState, "allowed", lambda s, t: asked.append(len(t)) or allowed(s, t))
+    assert best_allowed(logits, writing, 1) == [ord("Z")]
+    assert sum(asked) < vocabulary.size / 5
+
+
+def test_a_control_token_does_not_pass_for_its_spelling(tiny, vocabulary_of):
+    vocabulary = vocabulary_of(tiny)
+    writing = start(vocabulary, Constraint.from_regex(".*"))
+    (marker,) = vocabulary.tokenize("<|im_start|>", markers=True)
+    assert writing.grammar.allows(marker)
+    assert not writing.allows(marker)
+
+
+def test_malformed_utf8_cannot_be_written(hybrid, vocabulary_of):
+    writing = start(vocabulary_of(hybrid), None)
+    assert not writing.allows(0x80)
+    assert not writing.allows(0)
+    writing.take(0xE0)
+    assert not writing.allows(0x83)  # Overlong.
+    assert not writing.allows(257)  # The end, inside a character.
+    writing.take(0xA4)
+    writing.take(0x95)
+    assert writing.text == "क"
+
+
+def test_taking_a_refused_token_is_a_dead_end_and_no_abort(hybrid, vocabulary_of):
+    for token in (ord("b"), 257):
+        writing = start(vocabulary_of(hybrid), Constraint.from_regex("a"))
+        writing.take(token)
+        assert writing.ending is Ending.DEAD_END
+
+
+def test_forced_text_goes_in_as_the_model_would_tokenize_it(tiny, vocabulary_of):
+    vocabulary = vocabulary_of(tiny)
+    writing = start(vocabulary, Constraint.from_regex("The answer is (yes|no) and that is all"))
+    writing.take_forced()
+    # The space is left to the model, whose tokens hold it with the word after it.
+    assert writing.tokens == vocabulary.tokenize("The answer is")
+    writing.take_text(" yes")
+    writing.take_forced()
+    assert writing.tokens == vocabulary.tokenize("The answer is yes and that is all")
+    assert writing.ending is Ending.COMPLETE
+
+
+def test_a_grammar_whose_readings_keep_doubling_is_given_up(hybrid, vocabulary_of):
+    vocabulary = vocabulary_of(hybrid)
+    grammar = GrammarState.start(vocabulary, 'root ::= "(" root "a" | "(" root "b" | "x"')
+    writing = Writing(Request(asking("")), vocabulary, grammar, room=100)
+    writing.take_text("(" * 40)
+    assert writing.ending is Ending.TANGLED
+
+
+def test_a_grammar_that_llama_cpp_refuses_is_an_error(hybrid, vocabulary_of, capfd):
+    for gbnf in ("", "root ::= <no_such_token>"):
+        with pytest.raises(ConstraintError, match="refuses"):
+            GrammarState.start(vocabulary_of(hybrid), gbnf)
+    assert capfd.readouterr().err == ""
+
+
+def test_a_bias_on_a_token_that_does_not_exist_is_an_error(hybrid, vocabulary_of):
+    with pytest.raises(UsageError, match="no token"):
+        Picker(Sampling(logit_bias={"<[99999]>": 1}), vocabulary_of(hybrid))

@@ -1,0 +1,37 @@
+from structgen.schema.sketch import sketch
+
+
+def test_the_model_is_told_of_keys_descriptions_bounds_formats_and_choices():
+    line = {"type": "object", "properties": {"qty": {"type": "integer", "minimum": 1}}}
+    schema = {
+        "type": "object",
+        "properties": {
+            "срок": {
+                "type": ["string", "null"],
+                "format": "date",
+                "description": "when\nit is due",
+            },
+            "state": {"enum": ["open", "paid"]},
+            "lines": {"type": "array", "maxItems": 9, "items": {"$ref": "#/$defs/line"}},
+        },
+        "required": ["срок"],
+        "$defs": {"line": line},
+    }
+    text = sketch(schema)
+    parts = ["срок", "null", "YYYY-MM-DD", "when it is due", "state", '"open"', '"paid"', "lines"]
+    places = [text.index(part) for part in [*parts, "at most 9 items", "qty", "at least 1"]]
+    assert places == sorted(places)
+
+
+def test_a_recursive_schema_is_told_once():
+    children = {"type": "array", "items": {"$ref": "#"}}
+    text = sketch({"type": "object", "properties": {"label": {}, "children": children}})
+    assert text.count("label") == 1
+
+
+def test_references_that_multiply_give_a_short_sketch():
+    levels = {
+        f"d{depth}": {"properties": {f"k{n}": {"$ref": f"#/$defs/d{depth + 1}"} for n in range(30)}}
+        for depth in range(8)
+    }
+    assert len(sketch({"$ref": "#/$defs/d0", "$defs": levels | {"d8": {}}})) < 20_000

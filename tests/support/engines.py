@@ -1,0 +1,72 @@
+"""Drives an engine, and stands in for one where a model cannot be made to show the logic."""
+
+import re
+from contextlib import closing
+from itertools import count
+
+from structgen.engine.llama.engine import LlamaEngine
+from structgen.engine.protocol import Answer, Ending, Message, Prompt, Step
+from structgen.engine.settings import Settings
+
+
+def open_engine(path, **settings):
+    return closing(LlamaEngine(path, path.stem, Settings(threads=1, **settings)))
+
+
+def asking(text, shared=""):
+    return Prompt((Message("user", shared + text),), len(shared))
+
+
+def answers(engine, requests):
+    tickets = [engine.submit(request) for request in requests]
+    found = {}
+    while len(found) < len(tickets):
+        found.update(engine.poll())
+    return [found[ticket] for ticket in tickets]
+
+
+class ScriptedEngine:
+    """Each request gets the next text, after what it was begun with, a character at a time.
+
+    `⟨x⟩` in a text says that the grammar overruled the model's `x` at the next character.
+    """
+
+    name, capacity, context_limit, thinks, steers = "scripted", 4, 8192, False, True
+
+    def __init__(self, *texts):
+        self.requests = []
+        self._texts = iter(texts)
+        self._tickets = count()
+        self._pending = {}
+
+    def render(self, prompt):
+        return "\n".join(message.content for message in prompt.messages)
+
+    def count_tokens(self, prompt):
+        return len(self.render(prompt))
+
+    def submit(self, request, *, follow_up=False):
+        self.requests.append(request)
+        ticket = next(self._tickets)
+        self._pending[ticket] = self._answer(request, next(self._texts))
+        return ticket
+
+    def poll(self):
+        finished, self._pending = self._pending, {}
+        return list(finished.items())
+
+    def cancel(self, ticket):
+        self._pending.pop(ticket, None)
+
+    def close(self):
+        pass
+
+    def _answer(self, request, script):
+        text, steps, ending = request.begun, [], Ending.COMPLETE
+        for wanted, character in re.findall("(?:⟨(.*?)⟩)?(.)", script, re.DOTALL):
+            steps.append(Step(len(text), len(text) + 1, -0.01, wanted or None))
+            text += character
+            if request.observer and request.observer(text):
+                ending = Ending.HALTED
+                break
+        return Answer(text, ending, self.count_tokens(request.prompt), tuple(steps))

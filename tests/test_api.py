@@ -1,0 +1,101 @@
+import threading
+
+import pytest
+
+from structgen import Constraint, Model, StructgenError, Task
+from structgen.documents.document import Document
+from structgen.engine.protocol import Sampling
+from structgen.extraction.task import Example
+from structgen.records import Record
+from structgen.text import exact_json
+
+DIGITS = Constraint.from_regex("[0-9]{3}")
+
+
+@pytest.fixture(scope="module")
+def model(hybrid):
+    with Model.load(hybrid, parallel=3) as loaded:
+        yield loaded
+
+
+def test_a_real_model_extracts_with_spans_and_confidence(tiny):
+    fields = {"name": {"type": "string"}, "age": {"type": "integer"}}
+    schema = {"type": "object", "properties": fields, "required": ["name", "age"]}
+    with Model.load(tiny) as model:
+        record = model.run(Task(Constraint.from_schema(schema)), "Maria is 31 years old.")
+    assert record.value == {"name": "Maria", "age": 31}
+    assert [report.span for report in record.fields.values()] == [(0, 5), (9, 11)]
+    assert 0 < record.confidence <= 1
+    assert Record.from_json(exact_json.loads(exact_json.dumps(record.to_json()))) == record
+
+
+def test_records_keep_the_documents_order_and_a_failure_stops_nothing(model):
+    texts = ["x" * 900, " ", "y", "z" * 9000, "w"]
+    documents = (Document(text, str(number)) for number, text in enumerate(texts))
+    records = list(model.run_many(Task(DIGITS), documents))
+    assert [record.source for record in records] == list("01234")
+    kinds = [record.error and record.error.kind for record in records]
+    assert kinds == [None, "empty", None, "too-long", None]
+
+
+def test_a_record_comes_while_the_next_document_is_still_awaited(model):
+    go_on = threading.Event()
+
+    def slowly():
+        yield "first"
+        assert go_on.wait(120)
+        yield "second"
+
+    records = model.run_many(Task(DIGITS), slowly())
+    assert next(records).error is None
+    go_on.set()
+    assert len(list(records)) == 1
+
+
+def test_documents_are_pulled_only_a_little_ahead_and_a_run_can_be_abandoned(model):
+    pulled = []
+    records = model.run_many(Task(DIGITS), (pulled.append(n) or "x" for n in range(10_000)))
+    next(records)
+    records.close()
+    assert len(pulled) < 20
+    assert model.run(Task(DIGITS), "y").error is None
+
+
+def test_work_before_a_failing_source_is_not_lost(model):
+    def failing():
+        yield from "ab"
+        raise OSError("the disk is gone")
+
+    records = []
+    with pytest.raises(OSError, match="disk"):
+        for record in model.run_many(Task(DIGITS), failing()):
+            records.append(record)
+    assert len(records) == 2
+
+
+def test_a_closed_model_is_an_error_and_no_crash(hybrid):
+    with Model.load(hybrid) as model:
+        records = model.run_many(Task(DIGITS), ["a"] * 100)
+        next(records)
+    with pytest.raises(StructgenError, match="closed"):
+        model.run(Task(DIGITS), "a")
+    with pytest.raises(StructgenError, match="closed"):
+        list(records)
+
+
+@pytest.mark.parametrize("setting", ["threads", "parallel", "ctx_size"])
+def test_a_setting_that_llama_cpp_could_not_bear_is_refused(hybrid, setting):
+    with pytest.raises(StructgenError, match=setting):
+        Model.load(hybrid, **{setting: -1})
+
+
+def test_a_fingerprint_follows_what_can_change_an_answer():
+    tasks = [
+        Task(DIGITS),
+        Task(Constraint.from_regex("[0-9]{4}")),
+        Task(DIGITS, "Count."),
+        Task(DIGITS, examples=[Example("a", "123")]),
+        Task(DIGITS, sampling=Sampling(temperature=1)),
+    ]
+    assert len({task.fingerprint() for task in tasks}) == len(tasks)
+    assert Task(DIGITS, sampling=Sampling(timeout=5)).fingerprint() == tasks[0].fingerprint()
