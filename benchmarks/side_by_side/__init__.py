@@ -1,0 +1,1 @@
+"""Whole jobs as processes, structgen's beside its peers': `make bench`."""
