@@ -7,7 +7,7 @@ LLAMA_SERVER := $(PEERS)/server/bin/llama-server
 CORES := $(shell getconf _NPROCESSORS_ONLN)
 PORT ?= 8080
 
-.PHONY: bench server
+.PHONY: bench server llama-server
 
 # ARGS=--help lists the options.
 bench: install
@@ -17,9 +17,11 @@ bench: install
 
 # With the llama-server on the PATH, if there is one.
 server: install
-	@command -v llama-server >/dev/null || $(MAKE) --no-print-directory $(LLAMA_SERVER)
+	@command -v llama-server >/dev/null || $(MAKE) --no-print-directory llama-server
 	PATH="$$PATH:$(dir $(LLAMA_SERVER))" llama-server --port $(PORT) --alias $(MODEL) \
 		--model "$$($(RUN) models pull $(MODEL))" $(ARGS)
+
+llama-server: install $(LLAMA_SERVER)
 
 # pip has the binding's wheel in its cache, so the peers run the very library that we do.
 $(PEERS)/venv/installed: benchmarks/peers/requirements.txt

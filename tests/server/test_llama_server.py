@@ -22,7 +22,7 @@ def url(tiny):
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     built = cache.glob("structgen-bench/*/server/bin/llama-server")
     if not (program := shutil.which("llama-server") or max(built, default=None)):
-        pytest.skip("Install llama.cpp (conda-forge, Homebrew), or build it with `make server`.")
+        pytest.skip("Install llama.cpp (conda-forge, Homebrew), or run `make llama-server`.")
     options = ["--model", tiny, "--alias", "tiny", "--api-key", KEY, "--threads", 1]
     options += ["--parallel", 2, "--ctx-size", 2 * CONTEXT, "--no-warmup"]
     with launched(str(program), list(map(str, options))) as url:

@@ -45,7 +45,7 @@ class Completions:
             await self.require_service(request, refusal)
             if refusal.may_pass and not is_last_try:  # The server may only just have come back.
                 return await self.answer(request, is_last_try=True)
-            said = f"The server gave no answer: {self._connection.told(refusal)}."
+            said = f"The server gave no answer: {refusal}."
             return Answer("", Ending.REFUSED, 0, remark=said)
         if self._connection.address.is_betrayed_by(answer.text):
             return Answer("", Ending.REFUSED, 0, remark="The server's answer held the API key.")
@@ -82,9 +82,7 @@ class Completions:
             if again.is_objection:
                 with suppress(RefusedError):
                     await self._greet(GREETING, Sampling(max_tokens=16))
-                    raise UsageError(
-                        f"The server refuses these options: {self._connection.told(again)}."
-                    ) from None
+                    raise UsageError(f"The server refuses these options: {again}.") from None
             raise self._connection.unusable(again) from None
 
     async def _in_best_form(self, request: Request) -> Answer:

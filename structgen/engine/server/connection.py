@@ -21,7 +21,6 @@ from structgen.text.exact_json import Json
 Result = TypeVar("Result")
 
 _log = logging.getLogger("structgen")
-_LONGEST_REASON = 400
 
 _HINTS = {
     HTTPStatus.UNAUTHORIZED: f"Put a key that it accepts in {KEY_VARIABLE}.",
@@ -69,7 +68,7 @@ class Connection:
 
     @asynccontextmanager
     async def exchange(self, endpoint: str, body: Json = None) -> AsyncIterator[httpx.Response]:
-        """One try: a POST, or with no body a GET. Raises RefusedError."""
+        """One try: a POST, or with no body a GET. Raises RefusedError, with no secret in it."""
         try:
             async with self._client.stream(
                 "GET" if body is None else "POST",
@@ -82,7 +81,11 @@ class Connection:
                     await self._refuse(response)
                 yield response
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            raise RefusedError(None, str(error) or type(error).__name__) from None
+            reason = self.address.scrubbed(str(error) or type(error).__name__)
+            raise RefusedError(None, reason) from None
+        except RefusedError as refusal:
+            reason = self.address.scrubbed(refusal.reason)
+            raise RefusedError(refusal.status, reason, refusal.wait) from None
 
     async def patiently(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
         """Tries again while the trouble may pass. One request's Retry-After holds back all."""
@@ -100,7 +103,7 @@ class Connection:
                 pause = max(refusal.wait or 0, usual * random.uniform(0.75, 1.25))
                 if (waited := waited + pause) > self._patience.throttled:
                     raise self.unusable(refusal) from None
-                _log.debug("%s; trying again in %.1f s.", self.told(refusal), pause)
+                _log.debug("%s; trying again in %.1f s.", refusal, pause)
                 if is_asked:
                     self._quiet_until = max(self._quiet_until, time.monotonic() + pause)
             await asyncio.sleep(pause)
@@ -134,19 +137,13 @@ class Connection:
             if refusal.may_pass and not refusal.is_throttling:
                 raise self.unusable(refusal) from None
 
-    def told(self, refusal: RefusedError) -> str:
-        """As one line that is fit for a person, a log or a record."""
-        text = self.address.scrubbed(str(refusal))
-        words = "".join(each if each.isprintable() else " " for each in text).split()
-        return " ".join(words)[:_LONGEST_REASON].rstrip(".")
-
     def unusable(self, refusal: RefusedError) -> ModelError:
         state = "cannot be reached" if refusal.status is None else "gives no answers"
         hint = next((hint for status, hint in _HINTS.items() if status == refusal.status), None)
         if refusal.wait:
             hint = f"It asks for a pause of {refusal.wait:,.0f} s. Try again after that."
         return ModelError(
-            f"The server at {self.address.base} {state}: {self.told(refusal)}.",
+            f"The server at {self.address.base} {state}: {refusal}.",
             hint=hint or "Check that it is running, and the address and --model.",
         )
 

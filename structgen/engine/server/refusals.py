@@ -9,6 +9,7 @@ from http import HTTPStatus
 
 from structgen.text.exact_json import Json
 
+_LONGEST_REASON = 400
 _OVERFLOW = re.compile(
     r"context[ _](length|size|window)|maximum (model|prompt) length|max_model_len"
     r"|(prompt|input) is too long|`inputs` tokens \+ `max_new_tokens`",
@@ -26,8 +27,10 @@ class RefusedError(Exception):
         self.wait = wait
 
     def __str__(self) -> str:
-        is_error = self.status is not None and self.status != HTTPStatus.OK
-        return f"HTTP {self.status}: {self.reason}" if is_error else self.reason
+        """One line that is fit for a terminal."""
+        words = "".join(each if each.isprintable() else " " for each in self.reason).split()
+        line = " ".join(words)[:_LONGEST_REASON].rstrip(".")
+        return line if self.status in (None, HTTPStatus.OK) else f"HTTP {self.status}: {line}"
 
     @property
     def is_overflow(self) -> bool:
