@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from structgen.schema.compiler import Compiler
     from structgen.schema.evidence import Evidence
     from structgen.schema.explanation import Explanation
+    from structgen.schema.validation.classes import ClassCheck
+    from structgen.tools.toolbox import Toolbox
 
 _MOST_PROBLEMS = 5
 
@@ -35,7 +37,8 @@ class Constraint:
     """Build one with a `from_` method, each of which raises ConstraintError.
 
     `gbnf` admits nothing invalid but for `unenforced`, which gives a reason by JSON Pointer (or
-    by "", for a pattern) for each thing that only `parse` checks.
+    by "", for a pattern) for each thing that only `parse` checks. With `tools`, `schema` is that of
+    what the model writes.
     """
 
     kind: Literal["schema", "regex", "choices", "grammar", "words"]
@@ -48,6 +51,8 @@ class Constraint:
     choices: tuple[str, ...] = ()
     words: WordRules = WordRules()  # noqa: RUF009
     written: str | None = field(default=None, repr=False)
+    tools: Toolbox | None = field(default=None, repr=False)
+    class_check: ClassCheck | None = None
     gbnf: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -66,6 +71,39 @@ class Constraint:
         compiler = Compiler(schema, base, faithful=faithful)
         rules, verdicts = compiler.compiled
         return cls("schema", rules, verdicts.unenforced, schema, faithful, base)._sharing(compiler)
+
+    @classmethod
+    def from_model(
+        cls, model_class: type, *, many: bool = False, faithful: bool = False
+    ) -> Constraint:
+        """A Pydantic class, or with `many` a list of it. Its validators are part of the check."""
+        from structgen.schema.sources.classes import schema_of
+        from structgen.schema.sources.lists import list_of
+        from structgen.schema.validation.classes import ClassCheck
+
+        schema = list_of(schema_of(model_class)) if many else schema_of(model_class)
+        plain = cls.from_schema(schema, faithful=faithful)
+        return replace(plain, class_check=ClassCheck(model_class, many))._sharing(plain._compiler)
+
+    @classmethod
+    def from_tools(
+        cls,
+        tools: Json,
+        *,
+        choice: str = "auto",
+        allow: Iterable[str] = (),
+        format: str = "openai",
+        max_calls: int = 8,
+        faithful: bool = False,
+        base: Path | None = None,
+    ) -> Constraint:
+        """An OpenAI tool list or an MCP `tools/list` result. `allow` has globs of names."""
+        from structgen.tools.listing import read_tools
+        from structgen.tools.toolbox import Toolbox
+
+        toolbox = Toolbox(read_tools(tools), choice, _texts(allow), format, max_calls, base)
+        plain = cls.from_schema(toolbox.schema(), faithful=faithful, base=base)
+        return replace(plain, tools=toolbox)._sharing(plain._compiler)
 
     @classmethod
     def from_regex(cls, pattern: str) -> Constraint:
@@ -105,10 +143,11 @@ class Constraint:
 
         return cls("grammar", prepare(read_gbnf(text)), written=text)
 
-    def parse(self, text: str) -> Json:
+    def parse(self, text: str, *, turn: int = 0) -> Json:
         """The value of an answer, which is the text itself for all but a schema.
 
-        Raises InvalidAnswerError unless it satisfies the constraint as that was given.
+        Raises InvalidAnswerError unless it satisfies the constraint as that was given. With tools,
+        the value is a message or MCP's calls, and each `turn` of a conversation gets other ids.
         """
         if self.kind != "schema":
             _refuse_for([f"The answer {problem}" for problem in self._text_problems(text)])
@@ -119,7 +158,12 @@ class Constraint:
             value = exact_json.loads(text)
         except ValueError as error:
             raise InvalidAnswerError(f"The answer is not JSON: {error}.") from None
+        if self.tools:
+            _refuse_for(list(self.tools.problems(value)))
+            return self.tools.delivered(value, turn)
         _refuse_for([str(each) for each in Validator(self.schema, self.base).problems(value)])
+        if self.class_check:
+            self.class_check.instance(value)
         return value
 
     def held_to(self, evidence: Evidence) -> Constraint:
@@ -141,6 +185,10 @@ class Constraint:
         doubts = self.unenforced.items()
         later = [Explanation(at, "checked afterwards", why) for at, why in doubts]
         return later or [Explanation("", "in the grammar")]
+
+    @property
+    def is_json(self) -> bool:
+        return self.kind == "schema"
 
     @cached_property
     def has_verbatim_fields(self) -> bool:
@@ -165,6 +213,8 @@ class Constraint:
         """What was asked for, which outlasts any change in how it is compiled."""
         if self.kind == "schema":
             asked = [self.schema, self.faithful, dict(sorted(self._compiler.files.items()))]
+            asked += [self.tools.options()] if self.tools else []
+            asked += [self.class_check.identity()] if self.class_check else []
         else:
             asked = [self.pattern, self.choices, self.words, self.written]
         return [self.kind, *asked]

@@ -1,12 +1,12 @@
 """A JSON Schema as grammar rules, with a word on each place where the two differ."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from structgen.errors import ConstraintError, InvalidAnswerError
+from structgen.errors import ConstraintError, InvalidAnswerError, StructgenError
 from structgen.grammar.tree import Grammar
 from structgen.schema import limits
 from structgen.schema.emission.verdicts import Verdicts
@@ -14,11 +14,14 @@ from structgen.schema.emission.writer import Writer
 from structgen.schema.evidence import Evidence
 from structgen.schema.impossible import culprit, reason
 from structgen.schema.layout.facts import Facts
-from structgen.schema.layout.solver import Solver, View
+from structgen.schema.layout.solver import Solver
+from structgen.schema.narrowing import Narrowing
 from structgen.schema.reading.documents import Documents
 from structgen.schema.reading.node import Node
 from structgen.schema.reading.reader import Reader
 from structgen.schema.shapes.algebra import Algebra
+from structgen.schema.shapes.cases import Case
+from structgen.schema.shapes.terms import Shape
 from structgen.schema.validation import check_schema
 from structgen.text.exact_json import Json
 
@@ -37,10 +40,10 @@ class Compiler:
         self._faithful = faithful
         self._documents = Documents(schema, base)
         self._reader = Reader(self._documents)
-        self._work = limits.Work()
-        self._facts = Facts(Algebra(self._work))
+        self._facts = Facts(Algebra(limits.Work()))
+        self._cases = self._facts.algebra.cases if faithful else Narrowing(self._facts).cases
         self._lock = threading.Lock()
-        self.compiled = self._compile()
+        self.compiled = self._compile(self._cases, self._impossible)
 
     @property
     def subschemas(self) -> list[Node]:
@@ -52,37 +55,35 @@ class Compiler:
         """The documents that references have led to, by name."""
         return self._documents.files
 
-    def _compile(self) -> Compiled:
-        with self._writer(lambda case: case) as writer:
-            if not writer.solver.has(root := self._reader.root.shape):
-                raise self._impossible(writer.solver)
-            return Compiled(writer.rules(root), writer.verdicts)
-
     def held_to(self, evidence: Evidence) -> Compiled:
-        with self._writer(evidence.held) as writer:
-            if not writer.solver.has(root := self._reader.root.shape):
-                field = culprit(root, writer.solver).field
-                raise InvalidAnswerError(
-                    f"Nothing in the document fits {f'the required field {field}' if field else 'the schema'}, "
-                    "which must be taken from it verbatim.",
-                    hint='Let it be null or left out, or give it "x-verbatim": false.',
-                )
-            return Compiled(writer.rules(root), writer.verdicts)
-
-    @contextmanager
-    def _writer(self, held: View) -> Iterator[Writer]:
-        whole_fractions = self._documents.root.draft > 4
+        held = cache(evidence.held)
         with self._lock:
-            self._work.steps = 0
-            try:
-                yield Writer(
-                    self._facts, held, faithful=self._faithful, whole_fractions=whole_fractions
-                )
-            except RecursionError:
-                raise ConstraintError(
-                    "The schema's references and required values are nested too deeply to compile.",
-                    hint=limits.SIMPLIFY,
-                ) from None
+            self._facts.algebra.begin_again()
+            return self._compile(lambda shape: list(map(held, self._cases(shape))), self._unfounded)
+
+    def _compile(
+        self, view: Callable[[Shape], Sequence[Case]], failure: Callable[[Solver], StructgenError]
+    ) -> Compiled:
+        solver = Solver(self._facts, view)
+        whole_fractions = self._documents.root.draft > 4
+        writer = Writer(solver, faithful=self._faithful, whole_fractions=whole_fractions)
+        try:
+            if not solver.has(root := self._reader.root.shape):
+                raise failure(solver)
+            return Compiled(writer.rules(root), writer.verdicts)
+        except RecursionError:
+            raise ConstraintError(
+                "The schema's references and required values are nested too deeply to compile.",
+                hint=limits.SIMPLIFY,
+            ) from None
+
+    def _unfounded(self, solver: Solver) -> InvalidAnswerError:
+        field = culprit(self._reader.root.shape, solver).field
+        subject = f"the required field {field}" if field else "the answer"
+        return InvalidAnswerError(
+            f"The document has nothing that fits {subject}, which must be taken from it verbatim.",
+            hint='Let it be null or left out, or give it "x-verbatim": false.',
+        )
 
     def _impossible(self, solver: Solver) -> ConstraintError:
         found = culprit(self._reader.root.shape, solver)

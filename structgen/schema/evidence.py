@@ -50,3 +50,8 @@ class Evidence:
             for spelling, value in written
             if abs(value.adjusted()) <= LONGEST_NUMBER and numbers.admits(case, value)
         }
+
+
+def is_held(case: Strings) -> bool:
+    """Only the document's runs come from no keyword."""
+    return any(not clause.at for clause in case.clauses)

@@ -16,6 +16,8 @@ MOST_INDENT = 40
 
 STEPS_FOR_ONE_VALUE = 12_000
 """Past this, the logic on one object or array is left to validation."""
+STEPS_FOR_A_FAILURE = 25_000
+"""What an automaton that passed its own budget is reckoned to have cost."""
 STEPS_FOR_LOGIC = 250_000
 """Past this, all remaining logic is left to validation."""
 STEPS_IN_ALL = 600_000
@@ -43,7 +45,7 @@ class Work:
 
 
 class Allowance:
-    """The share of the work that one object or array may take. One with no logic is not `limited`."""
+    """The share of work that one object or array may take. One with no logic is not `limited`."""
 
     def __init__(self, work: Work, *, limited: bool = True) -> None:
         self._work, self._limited = work, limited

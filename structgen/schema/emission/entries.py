@@ -113,7 +113,7 @@ class Entries:
         return sequence(Literal(quoted(key)) if isinstance(key, str) else key, self._book.colon)
 
     def _row(self, group: Group) -> list[tuple[Expr, int, int | None]] | None:
-        """The entries from here on with their counts, if few are optional and none bears on another."""
+        """The entries from here on, with counts, if few are optional and none sways another."""
         if group not in self._rows:
             steps = self._straight(group)
             self._rows[group] = steps and [(self._entry(k, v), *counts) for k, v, *counts in steps]

@@ -12,8 +12,7 @@ from structgen.schema.emission.book import JsonBook
 from structgen.schema.emission.spelling import QUOTE, Spelling, quoted
 from structgen.schema.emission.verdicts import Verdicts
 from structgen.schema.limits import MOST_DIGITS
-from structgen.schema.shapes.cases import Constants, Doubt, Numbers, Scalar, Strings
-from structgen.schema.shapes.strings import language_of
+from structgen.schema.shapes.cases import Constants, Doubt, Numbers, Scalar
 from structgen.text.charset import CharSet
 
 _MOST_LISTED = 12
@@ -39,12 +38,6 @@ class Scalars:
         if language is Language.anything():
             return self.spelling.string
         return sequence(QUOTE, language.to_expr(self._book, name, self.spelling.character), QUOTE)
-
-    def strings(self, case: Strings, name: str) -> Expr:
-        language, dropped = language_of(case)
-        self._verdicts.doubt(dropped)
-        is_held = bool(case.clauses) and not case.clauses[0].at
-        return self.text(language, "quotation" if is_held else f"{name}-text")
 
     def numbers(self, case: Numbers, name: str) -> Expr:
         if not self._faithful and not (case.integer and case.low and case.high):

@@ -1,17 +1,16 @@
 """Walks the shapes that a root leads to, and writes a rule for each."""
 
 from collections.abc import Sequence
-from functools import cache
 
 from structgen.grammar.tree import ROOT, Expr, Grammar, Ref, choice
-from structgen.schema import narrowing
 from structgen.schema.emission.book import JsonBook, rule_name
 from structgen.schema.emission.containers import Containers
 from structgen.schema.emission.scalars import Scalars
 from structgen.schema.emission.verdicts import Verdicts
-from structgen.schema.layout.facts import Facts
+from structgen.schema.evidence import is_held
 from structgen.schema.layout.graph import Graph
-from structgen.schema.layout.solver import Solver, View
+from structgen.schema.layout.solver import Solver
+from structgen.schema.narrowing import was_closed
 from structgen.schema.shapes.cases import (
     ALL_ARRAYS,
     ALL_OBJECTS,
@@ -29,16 +28,12 @@ _MOST_INLINE = 12
 
 
 class Writer:
-    """Writes one grammar. `held` is how evidence limits the cases, if it does."""
+    """Writes one grammar, of the values that `solver` sees."""
 
-    def __init__(self, facts: Facts, held: View, *, faithful: bool, whole_fractions: bool) -> None:
+    def __init__(self, solver: Solver, *, faithful: bool, whole_fractions: bool) -> None:
         self.verdicts = Verdicts()
-        self._faithful = faithful
-        self._closed = cache(narrowing.closed)
-        held, given_up = cache(held), dict[Case, Arrays | Objects]()
-        self.solver = Solver(facts, held, given_up)
-        self._strict = Solver(facts, lambda case: self._closed(held(case)), given_up)
-        self._book = JsonBook(facts.algebra.work)
+        self.solver = solver
+        self._book = JsonBook(solver.facts.algebra.work)
         self._scalars = Scalars(
             self._book, self.verdicts, faithful=faithful, whole_fractions=whole_fractions
         )
@@ -76,7 +71,7 @@ class Writer:
         return self._written.setdefault(shape, body)
 
     def _body(self, shape: Shape, name: str) -> Expr:
-        cases = self._intended(shape)
+        cases = self.solver.cases(shape)
         options = []
         for kind, brackets, word in ((Objects, "{}", "object"), (Arrays, "[]", "array")):
             chosen = [case for case in cases if isinstance(case, kind)]
@@ -90,39 +85,21 @@ class Writer:
                 options.append(self._scalar(case, name))
         return choice(*options)
 
-    def _intended(self, shape: Shape) -> Sequence[Case]:
-        """Narrowing is left out wherever it would leave no value, or only endless ones."""
-        cases = self.solver.cases(shape)
-        if self._faithful:
-            return cases
-        intended = narrowing.of_intended_kinds(cases)
-        if len(intended) < len(cases) and any(
-            map(self._strict.has_case, map(self._closed, intended))
-        ):
-            cases = list(intended)
-        risky = any(map(narrowing.may_need_other_keys, cases)) and not self._strict.has(shape)
-        return [
-            case if risky and narrowing.may_need_other_keys(case) else self._narrowed(case)
-            for case in cases
-        ]
-
-    def _narrowed(self, case: Case) -> Case:
-        closed = self._closed(case)
-        if closed is not case and isinstance(case, Objects):
-            self.verdicts.narrow(case.declared_at, "no other keys")
-        return closed
-
     def _layout(self, case: Case) -> Graph | Arrays | None:
         assert isinstance(case, Arrays | Objects)
         layout = self.solver.laid_out(case)
         if layout:
             self.verdicts.doubt(layout.doubts)
+        if layout and isinstance(case, Objects) and was_closed(case):
+            self.verdicts.narrow(case.declared_at, "no other keys")
         return layout
 
     def _scalar(self, case: Strings | Numbers | Constants, name: str) -> Expr:
         self.verdicts.doubt(case.doubts)
         if isinstance(case, Strings):
-            return self._scalars.strings(case, name)
+            language, dropped = self.solver.facts.algebra.languages.of(case)
+            self.verdicts.doubt(dropped)
+            return self._scalars.text(language, "quotation" if is_held(case) else f"{name}-text")
         if isinstance(case, Numbers):
             return self._scalars.numbers(case, name)
         return self._scalars.constants(case, name)

@@ -1,4 +1,4 @@
-"""An array as a machine, for what counts alone cannot say: `contains`, `uniqueItems`, exclusions."""
+"""An array as a machine, for what counts cannot say: `contains`, `uniqueItems`, exclusions."""
 
 from collections.abc import Callable, Iterator
 from decimal import Decimal
@@ -23,7 +23,7 @@ from structgen.schema.shapes.cases import (
 )
 from structgen.schema.shapes.constants import canonical
 from structgen.schema.shapes.containers import item_at
-from structgen.schema.shapes.strings import language_of
+from structgen.schema.shapes.strings import Languages
 from structgen.schema.shapes.terms import Known, Shape
 
 NOT_FEW = "a grammar can keep items apart only if they come from a short list"
@@ -109,7 +109,7 @@ class ArrayMachine:
     def _one_by_one(self, item: Shape) -> dict[str, Shape] | None:
         singles: dict[str, Shape] = {}
         for case in self._facts.algebra.cases(item):
-            if (values := _listed(case)) is None:
+            if (values := _listed(case, self._facts.algebra.languages)) is None:
                 return None
             for text, value in zip(map(canonical, values), values, strict=True):
                 singles[text] = Known((Constants({text: value}, case.doubts),), "")
@@ -120,13 +120,13 @@ def needs_unique(case: Arrays) -> bool:
     return bool(case.unique_at) and (case.most is None or case.most > 1)
 
 
-def _listed(case: Case) -> list[Scalar] | list[Decimal] | list[str] | None:
+def _listed(case: Case, languages: Languages) -> list[Scalar] | list[Decimal] | list[str] | None:
     if isinstance(case, Constants):
         return list(case.values.values())
     if isinstance(case, Numbers) and not case.verbatim:
         return numbers.listed(case, _MOST_LISTED)
     if isinstance(case, Strings) and case.clauses and not case.verbatim:
-        language, dropped = language_of(case)
+        language, dropped = languages.of(case)
         return None if dropped else language.words(_MOST_LISTED)
     return None
 

@@ -8,7 +8,6 @@ from structgen.schema.limits import Allowance
 from structgen.schema.shapes.algebra import Algebra
 from structgen.schema.shapes.cases import Arrays, Case, Constants, Doubt, Doubts, Objects, Strings
 from structgen.schema.shapes.containers import item_at, value_at
-from structgen.schema.shapes.strings import language_of
 from structgen.schema.shapes.terms import ANYTHING, Shape, both, negation
 
 _LEVELS = 4
@@ -17,6 +16,8 @@ _LEVELS = 4
 class Facts:
     def __init__(self, algebra: Algebra) -> None:
         self.algebra = algebra
+        self.given_up: dict[Case, Arrays | Objects] = {}
+        """What stands in for a case that proved too costly. It stays, so that verdicts agree."""
         self._empty: dict[tuple[Shape, int], bool] = {}
         self._texts: dict[Shape, tuple[Language, Doubts]] = {}
 
@@ -67,7 +68,7 @@ class Facts:
         every, doubts = Language.nothing(), list[Doubt]()
         for case in self.algebra.cases(shape):
             if isinstance(case, Strings):
-                language, dropped = language_of(case)
+                language, dropped = self.algebra.languages.of(case)
                 every |= language
                 doubts += case.doubts + dropped
             elif isinstance(case, Constants):
@@ -95,7 +96,7 @@ class Facts:
 
     def _is_plainly_empty(self, case: Case, levels: int) -> bool:
         if isinstance(case, Strings):
-            return bool(case.clauses) and language_of(case)[0].is_empty()
+            return self.algebra.languages.is_empty(case)
         if not levels or not isinstance(case, Arrays | Objects):
             return False
         return any(self.is_plainly_empty(entry, levels - 1) for entry in _demanded(case, case))

@@ -140,7 +140,7 @@ class ObjectMachine:
         return enough and (case.most is None or size <= case.most)
 
     def _last_limited(self, case: Objects) -> int:
-        """The last position at which an entry, or the lack of one, can take a value out of `case`."""
+        """The last position at which an entry, or its absence, can take a value out of `case`."""
         if case.key_rules or case.names or self._threshold(case):
             return len(self._keys)
         limited = {*case.required, *(k for k, v in case.properties.items() if v is not ANYTHING)}

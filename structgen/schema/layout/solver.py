@@ -1,6 +1,7 @@
 """Whether a shape has any finite value, and the graph of an array or object that has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from structgen.schema.layout.arrays import ArrayMachine, needs_unique
@@ -11,22 +12,17 @@ from structgen.schema.layout.objects import ObjectMachine
 from structgen.schema.limits import TooMuchWorkError
 from structgen.schema.shapes.cases import Arrays, Case, Constants, Objects, Strings
 from structgen.schema.shapes.containers import item_at
-from structgen.schema.shapes.strings import language_of
 from structgen.schema.shapes.terms import Shape
 
 Result = TypeVar("Result")
-View = Callable[[Case], Case]
-"""Replaces a case by a subset of it, and always by the same one."""
 
 
 class Solver:
-    """Judges shapes with every case, at every depth, seen through `view`.
+    """Judges shapes by the cases that `view` gives them, which may be fewer than they have."""
 
-    Solvers of one grammar share `given_up`, so that none is stricter than what another promised.
-    """
-
-    def __init__(self, facts: Facts, view: View, given_up: dict[Case, Arrays | Objects]) -> None:
-        self.facts, self._view, self._given_up = facts, view, given_up
+    def __init__(self, facts: Facts, view: Callable[[Shape], Sequence[Case]]) -> None:
+        self.facts = facts
+        self.cases = cache(view)
         self._known: dict[Shape, bool] = {}
         self._assumed_empty: dict[Shape, None] = {}
 
@@ -53,14 +49,11 @@ class Solver:
             self._assumed_empty.clear()
         return False
 
-    def cases(self, shape: Shape) -> list[Case]:
-        return [self._view(case) for case in self.facts.algebra.cases(shape)]
-
     def has_case(self, case: Case) -> bool:
         if isinstance(case, Arrays | Objects):
             return self._exactly_or_loosened(case, self._can_finish)
         if isinstance(case, Strings):
-            return not (case.clauses and language_of(case)[0].is_empty())
+            return not self.facts.algebra.languages.is_empty(case)
         return not isinstance(case, Constants) or bool(case.values)
 
     def laid_out(self, case: Arrays | Objects) -> Graph | Arrays | None:
@@ -91,12 +84,12 @@ class Solver:
         self, case: Arrays | Objects, use: Callable[[Arrays | Objects], Result]
     ) -> Result:
         while True:
-            while case in self._given_up:
-                case = self._given_up[case]
+            while case in self.facts.given_up:
+                case = self.facts.given_up[case]
             try:
                 return use(case)
             except TooMuchWorkError:
-                self._given_up[case] = loosened(case)
+                self.facts.given_up[case] = loosened(case)
 
 
 def _is_only_counted(case: Arrays) -> bool:

@@ -40,9 +40,13 @@ class Place:
 
 @dataclass
 class Resource:
-    """A schema with an address of its own. `$recursiveAnchor` is the dynamic anchor ""."""
+    """A schema with an address of its own, in the document `top`.
+
+    `$recursiveAnchor` is the dynamic anchor "".
+    """
 
     root: Place
+    top: Place
     anchors: dict[str, Place] = field(default_factory=dict)
     dynamic_anchors: dict[str, Place] = field(default_factory=dict)
 
@@ -73,6 +77,9 @@ class Documents:
         fragment = unquote(fragment)
         if not fragment or fragment.startswith("/"):
             found = _follow(resource.root, fragment)
+            if found is None and reference.startswith("#"):
+                # Generators give every part an id, and still point from the top of the document.
+                found = _follow(resource.top, fragment)
         else:
             found = resource.anchors.get(fragment)
         if found is None or not isinstance(found.value, dict | bool):
@@ -120,13 +127,15 @@ class Documents:
         return self._base.parent / unquote(relative)
 
     def _index(self, root: Place, location: str) -> None:
-        self._resources[location] = self._resources.setdefault(root.address, Resource(root))
+        self._resources[location] = self._resources.setdefault(root.address, Resource(root, root))
         pending = [root]
         while pending:
             place = pending.pop()
             self._indexed.add(place.at)
             if isinstance(place.value, dict):
-                _note_anchors(place, self._resources.setdefault(place.address, Resource(place)))
+                _note_anchors(
+                    place, self._resources.setdefault(place.address, Resource(place, root))
+                )
                 pending += _subschemas(place)
 
 

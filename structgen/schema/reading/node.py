@@ -14,7 +14,7 @@ from structgen.text.exact_json import Json, pointer
 class Context:
     """What a subschema inherits from the way that it was reached.
 
-    `scope` has the addresses of the resources with dynamic anchors on that way, outermost first.
+    `scope` has the addresses of the resources that brought a new dynamic anchor, outermost first.
     """
 
     scope: tuple[str, ...] = ()

@@ -64,17 +64,21 @@ class Reader:
         return Subschema(node.at(), partial(_read, node), name)
 
     def _entering(self, address: str, context: Context) -> Context:
+        outer = (self._documents.root.address, *context.scope)
+        taken = {name for each in outer for name in self._dynamic_anchors(each)}
+        if self._dynamic_anchors(address).keys() <= taken:
+            return context
+        return replace(context, scope=(*context.scope, address))
+
+    def _dynamic_anchors(self, address: str) -> dict[str, Place]:
         resource = self._documents.resource(address)
-        if resource and resource.dynamic_anchors and address not in context.scope:
-            return replace(context, scope=(*context.scope, address))
-        return context
+        return resource.dynamic_anchors if resource else {}
 
     def _outermost(self, anchor: str, place: Place, context: Context) -> Place:
-        """A dynamic reference to a dynamic anchor goes to the first anchor of that name in scope."""
+        """A reference to a dynamic anchor goes to the first anchor of that name in scope."""
         addresses = (self._documents.root.address, *context.scope, place.address)
-        resources = filter(None, map(self._documents.resource, addresses))
         anchored = [
-            each.dynamic_anchors[anchor] for each in resources if anchor in each.dynamic_anchors
+            each[anchor] for each in map(self._dynamic_anchors, addresses) if anchor in each
         ]
         return anchored[0] if anchored and anchored[-1].at == place.at else place
 

@@ -52,7 +52,7 @@ def listed(node: Node, keyword: str) -> Shape:
 
 
 def bound(node: Node, keyword: str) -> Shape:
-    """Draft 4 makes a bound exclusive with a flag beside it; later drafts with a bound of its own."""
+    """Draft 4 makes a bound exclusive with a flag beside it; later drafts with its own keyword."""
     if isinstance(node[keyword], bool):
         return ANYTHING
     at = node.at(keyword)

@@ -19,6 +19,7 @@ from structgen.schema.shapes.cases import (
 )
 from structgen.schema.shapes.containers import named_keys, value_at
 from structgen.schema.shapes.operations import doubted, excluding, meet, subtract, union
+from structgen.schema.shapes.strings import Languages
 from structgen.schema.shapes.terms import (
     AllOf,
     AnyOf,
@@ -44,9 +45,15 @@ class Algebra:
 
     def __init__(self, work: Work) -> None:
         self.work = work
+        self.languages = Languages(work)
         self._cases: dict[Shape, Cases] = {}
         self._open: set[Subschema] = set()
         self._is_looking_inside = False
+
+    def begin_again(self) -> None:
+        """Keeps the cases, but not the work done or the languages cut from an earlier document."""
+        self.work.steps = 0
+        self.languages = Languages(self.work)
 
     def cases(self, shape: Shape) -> Cases:
         if isinstance(shape, Known):
@@ -121,7 +128,9 @@ class Algebra:
                 continue
             if len(pieces) > _MOST_CASES:
                 return [doubted(piece, [Doubt(at, TOO_INTRICATE)]) for piece in pieces]
-            pieces = [rest for piece in pieces for rest in subtract(piece, other, at)]
+            pieces = [
+                rest for piece in pieces for rest in subtract(piece, other, at, self.languages)
+            ]
         return pieces
 
     def _intersect(self, left: Cases, right: Cases, at: str) -> Cases:

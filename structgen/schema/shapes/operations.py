@@ -55,10 +55,10 @@ def meet(left: Case, right: Case) -> Case | None:
     raise AssertionError("Both cases are of one kind.")
 
 
-def subtract(left: Case, right: Case, at: str) -> Sequence[Case]:
+def subtract(left: Case, right: Case, at: str, languages: strings.Languages) -> Sequence[Case]:
     """For scalars. A doubted `right` holds too much to be taken away, so it is not."""
     shared = meet(left, right)
-    if shared is None or (isinstance(shared, Strings) and _has_no_text(shared)):
+    if shared is None or (isinstance(shared, Strings) and languages.is_empty(shared)):
         return [left]
     if right.doubts:
         return [doubted(left, right.doubts)]
@@ -104,10 +104,6 @@ def _admitted(constants: Constants, other: Case) -> Constants | None:
     else:
         return None
     return Constants(kept, constants.doubts + other.doubts) if kept else None
-
-
-def _has_no_text(case: Strings) -> bool:
-    return bool(case.clauses) and strings.language_of(case)[0].is_empty()
 
 
 def _without(case: Case, taken: Constants, at: str) -> Sequence[Case]:

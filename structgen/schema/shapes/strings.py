@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
 
 from structgen.automata.budget import OverBudgetError
 from structgen.automata.language import Language
+from structgen.schema.limits import STEPS_FOR_A_FAILURE, Work
 from structgen.schema.shapes.cases import Clause, Doubt, Doubts, Strings, lower_limit
 
 _RARE_FORMS = "it rules out a format whose rarest forms the grammar does not know"
@@ -52,38 +52,43 @@ def admits(case: Strings, text: str) -> bool:
     return all((text in clause.language) == clause.inside for clause in case.clauses)
 
 
-def language_of(case: Strings) -> tuple[Language, Doubts]:
-    """With doubts for the limits that were too costly to hold. Lengths are the first to go."""
-    language, dropped = Language.anything(), []
-    for clause in case.clauses:
-        if (narrower := combined(language, clause.language, clause.inside)) is None:
-            dropped.append(clause.at)
-        else:
-            language = narrower
-    for least, most, left_out in (
-        (case.least, case.most, []),
-        (case.least, None, [case.most_at]),
-        (0, None, [case.most_at, case.least_at]),
-    ):
-        if (narrower := _within(language, least, most)) is not None:
-            dropped += filter(None, left_out)
-            return narrower, tuple(Doubt(at, _TOO_LARGE) for at in dropped)
-    raise AssertionError("Without lengths there is nothing to intersect.")
+class Languages:
+    """The language that each case comes to."""
 
+    def __init__(self, work: Work) -> None:
+        self._work = work
+        self._parts: dict[tuple[Language, Language, bool], Language | None] = {}
 
-@lru_cache(maxsize=256)
-def combined(language: Language, other: Language, inside: bool) -> Language | None:
-    """The part of `language` that is inside or outside `other`; None where that costs too much."""
-    try:
-        if not inside:
-            return language - other
-        return other if language.is_anything() else language & other
-    except OverBudgetError:
-        return None
+    def is_empty(self, case: Strings) -> bool:
+        return bool(case.clauses) and self.of(case)[0].is_empty()
 
+    def of(self, case: Strings) -> tuple[Language, Doubts]:
+        """With doubts for the limits that were too costly to hold. Lengths are the first to go."""
+        language, dropped = Language.anything(), []
+        for clause in case.clauses:
+            if (part := self._part(language, clause.language, clause.inside)) is None:
+                dropped.append(clause.at)
+            else:
+                language = part
+        part = self._part(language, Language.of_lengths(case.least, case.most))
+        if part is None and case.most is not None:
+            dropped.append(case.most_at)
+            part = self._part(language, Language.of_lengths(case.least, None))
+        if part is None:
+            dropped.append(case.least_at)
+        return part or language, tuple(Doubt(at, _TOO_LARGE) for at in dropped)
 
-@lru_cache(maxsize=256)
-def _within(language: Language, least: int, most: int | None) -> Language | None:
-    if not least and most is None:
-        return language
-    return combined(language, Language.of_lengths(least, most), True)
+    def _part(self, language: Language, other: Language, inside: bool = True) -> Language | None:
+        """The part of `language` inside or outside `other`; None where that costs too much."""
+        if inside and Language.anything() in (language, other):
+            return other if language is Language.anything() else language
+        key = (language, other, inside)
+        if key not in self._parts:
+            if self._work.is_short:
+                return None
+            try:
+                self._parts[key] = language & other if inside else language - other
+            except OverBudgetError:
+                self._parts[key] = None
+                self._work.spend(STEPS_FOR_A_FAILURE)
+        return self._parts[key]
