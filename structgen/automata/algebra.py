@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from structgen.automata.alphabet import Alphabet, Mask
 from structgen.automata.budget import Budget, unlimited
-from structgen.automata.dfa import OUTSIDE, Dfa, Row, crawl
+from structgen.automata.dfa import OUTSIDE, STATE_COST, Dfa, Row, crawl
 
 _Pair = tuple[int, int]
 _TESTS_A_STEP = 8  # Testing two masks is far quicker than making an edge.
@@ -40,6 +40,9 @@ def within_lengths(dfa: Dfa, least: int, most: int | None) -> Dfa:
     if not dfa.rows:
         return dfa
     last = least if most is None else most
+    # A state that loops is met again at every count, so a hopeless limit is known beforehand.
+    loops = [row for at, row in enumerate(dfa.rows) if any(target == at for _, target in row)]
+    Budget().spend((last - len(dfa.rows)) * sum(STATE_COST + len(row) for row in loops))
 
     def follow(pair: _Pair) -> Iterator[tuple[Mask, _Pair]]:
         state, count = pair

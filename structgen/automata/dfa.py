@@ -18,7 +18,7 @@ Lengths: TypeAlias = tuple[int, int | None]
 OUTSIDE = -1
 """Where an automaton is once it has met a character that it has no edge for."""
 
-_STATE_COST = 4  # A state takes about as long as four edges.
+STATE_COST = 4  # A state takes about as long as four edges.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -118,7 +118,7 @@ def explore(
             if number == len(states):
                 states.append(target)
             row.append((label, number))
-        budget.spend(_STATE_COST + len(row))
+        budget.spend(STATE_COST + len(row))
         rows.append(row)
     return _trimmed(rows, [accepts(state) for state in states])
 
