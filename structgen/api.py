@@ -13,6 +13,7 @@ from structgen.errors import UsageError
 from structgen.extraction import calibration, pump
 from structgen.extraction.extractor import Extractor
 from structgen.extraction.inquiry import Audience
+from structgen.extraction.instances import with_instance
 from structgen.extraction.prompting import Prompter
 from structgen.extraction.task import Task
 from structgen.models.interaction import Interaction
@@ -82,13 +83,17 @@ class Model:
         return next(self.run_many(task, [document]))
 
     def run_many(self, task: Task, documents: Iterable[str | Document | None]) -> Iterator[Record]:
-        """In the documents' order. They are pulled lazily, on another thread."""
-        return pump.in_order(self.as_completed(task, documents))
+        """In the documents' order. They are pulled lazily, on another thread.
+
+        For a Pydantic class, each `value` is an instance.
+        """
+        records = pump.in_order(self.as_completed(task, documents))
+        return (with_instance(record, task.constraint) for record in records)
 
     def as_completed(
         self, task: Task, documents: Iterable[str | Document | None]
     ) -> Iterator[tuple[int, Record]]:
-        """Each record as soon as it is finished, with its document's position."""
+        """Each record as soon as it is finished, with its document's position. Values are JSON."""
         if task.calibrate and task.choice_means is None:
             rest = iter(documents)
             sample = list(islice(rest, calibration.SAMPLE_SIZE))

@@ -18,8 +18,8 @@ _PLAIN_TEXT = Outline("string")
 class Recipe:
     """A change of `task`, its fingerprint, or of `model` calls for new answers.
 
-    `constraint` is None for free text, or has one of the keys schema (with `base`), regex,
-    words, choices and grammar. `outline` needs none of the files that a schema may refer to.
+    `constraint` is None for free text, or has one of the keys schema or tools (with `base`),
+    regex, words, choices and grammar. `outline` needs none of the files that a schema refers to.
     """
 
     task: str
@@ -34,7 +34,9 @@ class Recipe:
     ) -> Self:
         """Raises UsageError if the constraint has no list to explode by that name."""
         outline = _PLAIN_TEXT
-        if constraint and constraint.kind == "schema":
+        if constraint and constraint.tools:
+            outline = outline_of(constraint.tools.delivered_schema())
+        elif constraint and constraint.kind == "schema":
             outline = outline_of(constraint.schema, constraint.base)
         Explosion(outline, explode)
         return cls(task, model, constraint and _described(constraint), outline, explode)
@@ -54,6 +56,8 @@ class Recipe:
         match self.constraint:
             case {"schema": schema, "base": base}:
                 return Constraint.from_schema(schema, base=base and Path(base))
+            case {"tools": options, "base": base}:
+                return Constraint.from_tools(**options, base=base and Path(base))
             case {"regex": pattern}:
                 return Constraint.from_regex(pattern)
             case {"words": words}:
@@ -69,6 +73,8 @@ def _described(constraint: "Constraint") -> Json:
     match constraint.kind:
         case "schema":
             base = constraint.base and str(constraint.base.absolute())
+            if constraint.tools:
+                return {"tools": constraint.tools.options(), "base": base}
             return {"schema": constraint.schema, "base": base}
         case "regex":
             return {"regex": constraint.pattern}

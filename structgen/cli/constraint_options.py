@@ -20,6 +20,10 @@ def _option(name: str, text: str, **details: Any) -> Any:
     return typer.Option(name, help=text, rich_help_panel="Constraint", **details)
 
 
+def _tools_option(name: str, text: str, **details: Any) -> Any:
+    return typer.Option(name, help=text, rich_help_panel="Tools", **details)
+
+
 @dataclass(frozen=True)
 class ConstraintOptions:
     schema: Annotated[
@@ -38,6 +42,25 @@ class ConstraintOptions:
     ] = None
     grammar: Annotated[
         str | None, _option("--grammar", "A GBNF file, or a bundled name.", metavar="GBNF")
+    ] = None
+    tools: Annotated[
+        Path | None,
+        _tools_option("--tools", "An OpenAI tool list, or MCP's tools/list.", metavar="FILE"),
+    ] = None
+    tool_choice: Annotated[
+        str | None,
+        _tools_option("--tool-choice", "auto (default), required, none or a name.", metavar="NAME"),
+    ] = None
+    allow_tool: Annotated[
+        list[str] | None,
+        _tools_option("--allow-tool", "Mask all other tools; repeat it.", metavar="GLOB"),
+    ] = None
+    tool_format: Annotated[
+        str | None,
+        _tools_option("--tool-format", "A message (default), or calls.", metavar="openai|mcp"),
+    ] = None
+    max_calls: Annotated[
+        int | None, _tools_option("--max-calls", "The most calls in an answer; 8.", min=1, max=256)
     ] = None
     many: Annotated[bool, _option("--many", "Ask for a list of values of the schema.")] = False
     faithful: Annotated[
@@ -81,7 +104,7 @@ class ConstraintOptions:
         if constraint is None:
             raise UsageError(
                 "This command needs a constraint.",
-                hint="Give --schema, --regex, --choice, --choices or --grammar.",
+                hint="Give --schema, --regex, --choice, --choices, --grammar or --tools.",
             )
         return constraint
 
@@ -89,11 +112,25 @@ class ConstraintOptions:
     def _has_word_rules(self) -> bool:
         return bool(self.must_say or self.never_say or self.max_words)
 
+    @property
+    def _tool_settings(self) -> dict[str, Any]:
+        settings = {
+            "choice": self.tool_choice,
+            "allow": self.allow_tool,
+            "format": self.tool_format,
+            "max_calls": self.max_calls,
+        }
+        return {name: value for name, value in settings.items() if value not in (None, [], ())}
+
     def _check_combination(self) -> None:
-        kinds = ("schema", "regex", "choice", "choices", "grammar")
+        kinds = ("schema", "regex", "choice", "choices", "grammar", "tools")
         given = [f"--{kind}" for kind in kinds if getattr(self, kind) not in (None, [])]
         if len(given) > 1:
             raise UsageError(f"{' and '.join(given)} cannot be used together.", hint="Give one.")
+        if self._tool_settings and self.tools is None:
+            raise UsageError(
+                "--tool-choice, --allow-tool, --tool-format and --max-calls need --tools."
+            )
         if self.many and self.schema is None:
             raise UsageError("--many needs --schema.")
         if self._has_word_rules and given not in ([], ["--regex"]):
@@ -110,6 +147,8 @@ class ConstraintOptions:
             return Constraint.from_words(must, never, self.max_words, pattern=self.regex)
         if self.schema is not None:
             return self._from_schema(self.schema)
+        if self.tools is not None:
+            return self._from_tools(self.tools)
         if self.regex is not None:
             return Constraint.from_regex(self.regex)
         if self.choices:
@@ -125,9 +164,25 @@ class ConstraintOptions:
         from structgen.schema.sources import list_of, load_schema
 
         loaded = load_schema(argument, allow_code=not self.schema_is_shared)
+        if loaded.model_class:
+            return Constraint.from_model(loaded.model_class, many=self.many, faithful=self.faithful)
         schema = list_of(loaded.schema) if self.many else loaded.schema
         constraint = Constraint.from_schema(schema, faithful=self.faithful, base=loaded.base)
         for warning in (*loaded.warnings, *constraint.warnings):
+            console.notice(warning)
+        return constraint
+
+    def _from_tools(self, path: Path) -> "Constraint":
+        from structgen.constraint import Constraint
+        from structgen.schema.sources.files import read_data
+
+        constraint = Constraint.from_tools(
+            read_data(path, what="tools file"),
+            **self._tool_settings,
+            faithful=self.faithful,
+            base=path.absolute(),
+        )
+        for warning in constraint.warnings:
             console.notice(warning)
         return constraint
 

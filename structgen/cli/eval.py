@@ -47,7 +47,9 @@ def eval(
     from structgen.cli.progress import BatchProgress
     from structgen.documents.labelled import read_labelled
     from structgen.extraction.examples import gold_of
+    from structgen.extraction.pump import in_order
     from structgen.report.evaluation import Evaluation
+    from structgen.tools.reports import scored_form, scored_record
 
     task = options.build(prompt)
     if output:
@@ -57,16 +59,20 @@ def eval(
     shown = {example.text for example in task.examples}
     if leaked := sum(row.document.text in shown for row in rows):
         console.notice(f"{leaked} of the rows are among the examples, which flatters the score.")
+    golds = [gold_of(row, task.constraint, task.locale) for row in rows]
     records = []
     with models.load(parallel=parallel) as model, BatchProgress(prints_records=False) as progress:
         started = time.perf_counter()
         progress.start(lambda: len(rows))
-        for record in model.run_many(task, [row.document for row in rows]):
+        for record in in_order(model.as_completed(task, [row.document for row in rows])):
             records.append(record)
             progress.advance(answered=1, failed=record.error is not None)
         seconds = time.perf_counter() - started
-    golds = [gold_of(row, task.constraint, task.locale) for row in rows]
-    evaluation = Evaluation.of(golds, records, seconds)
+    if tools := task.constraint and task.constraint.tools:
+        scored = [scored_record(record, tools.format) for record in records]
+        evaluation = Evaluation.of([*map(scored_form, golds)], scored, seconds)
+    else:
+        evaluation = Evaluation.of(golds, records, seconds)
     if as_json:
         console.emit_json(evaluation.to_json())
     else:

@@ -23,6 +23,8 @@ _LONGEST_CLASS = 80
 
 def explain(constraint: Constraint, text: str, refusal: InvalidAnswerError) -> InvalidAnswerError:
     """`refusal`, which `constraint.parse` raised for `text`, with a caret where one can be put."""
+    if constraint.tools:
+        return refusal  # The text is in the delivered form, which is not the grammar's.
     if constraint.kind == "schema":
         return _explain_json(constraint, text, refusal)
     if not (found := mismatch(constraint.rules, text)):

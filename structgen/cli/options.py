@@ -11,6 +11,7 @@ from structgen.cli import console
 from structgen.cli.constraint_options import ConstraintOptions
 from structgen.engine.protocol import Sampling
 from structgen.errors import UsageError
+from structgen.extraction.conversations import read_conversation
 from structgen.extraction.requirements import Requirement
 from structgen.extraction.task import Example, Task
 
@@ -200,6 +201,9 @@ class TaskOptions:
     examples: Annotated[
         Path | None, _prompt("--examples", "Labelled rows to show the model.", metavar="FILE")
     ] = None
+    messages: Annotated[
+        Path | None, _prompt("--messages", "An OpenAI conversation to continue.", metavar="FILE")
+    ] = None
     raw: Annotated[bool, _prompt("--raw", "No chat template, and no sketch of the schema.")] = False
     verbatim: Annotated[
         bool, _accuracy("--verbatim", "Hold strings, numbers and dates to the document's own.")
@@ -233,6 +237,7 @@ class TaskOptions:
             prompt or "",
             system=self.system,
             examples=self._examples(constraint),
+            messages=read_conversation(self.messages, constraint) if self.messages else (),
             raw=self.raw,
             sampling=self.sampling.build(usual_temperature),
             verbatim=self.verbatim,

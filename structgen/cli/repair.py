@@ -8,8 +8,8 @@ import typer
 
 from structgen.cli import console
 from structgen.cli.options import LogOptions
-from structgen.errors import InputError, UsageError
-from structgen.text.exact_json import Json, dumps
+from structgen.errors import InputError, InvalidAnswerError, UsageError
+from structgen.text.exact_json import Json
 
 if TYPE_CHECKING:
     from structgen.schema.sources import LoadedSchema
@@ -41,8 +41,7 @@ def repair(
     wanted = list_of(loaded.schema) if many else loaded.schema
     result = repaired(_read(file), wanted, base=loaded.base, locale=locale)
     if loaded.model_class:
-        for value in result.value if many else [result.value]:
-            _run_validators(loaded.model_class, value)
+        _run_validators(loaded.model_class, result.value, many=many)
     for change in result.changes:
         console.notice(change)
     for warning in result.warnings:  # Even with --quiet: part of the value may be missing.
@@ -75,10 +74,11 @@ def _read(file: Path | None) -> str:
     return text
 
 
-def _run_validators(model_class: type, value: Json) -> None:
+def _run_validators(model_class: type, value: Json, *, many: bool) -> None:
     from structgen.repair import RepairError
+    from structgen.schema.validation.classes import ClassCheck
 
     try:
-        model_class.model_validate_json(dumps(value))  # type: ignore[attr-defined]
-    except ValueError as error:
+        ClassCheck(model_class, many).instance(value)
+    except InvalidAnswerError as error:
         raise RepairError(f"The JSON does not pass {model_class.__name__}: {error}") from None

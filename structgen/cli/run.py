@@ -10,6 +10,7 @@ import typer
 from structgen.cli import console
 from structgen.cli.options import LogOptions, ModelOptions, Panel, TaskOptions, output_option
 from structgen.errors import InputError, UsageError
+from structgen.extraction.conversations import check_open
 from structgen.records import Record
 
 if TYPE_CHECKING:
@@ -91,7 +92,9 @@ def _refuse_file_name(prompt: str | None) -> None:
 
 
 def _require_text(task: "Task") -> None:
-    if not task.prompt.strip() and not task.messages:
+    if not task.prompt.strip() and task.messages:
+        check_open(task.messages)
+    elif not task.prompt.strip():
         raise InputError(
             "There is no text to work on.",
             hint="Give a prompt, pipe a document in, or use --input FILE.",

@@ -20,6 +20,7 @@ from structgen.records import FieldReport, Note, Usage
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
 from structgen.text.json_places import places
+from structgen.tools.reports import delivered_fields
 
 _RANKING_MARGIN = 7.0  # A choice this far behind has less than a thousandth of the best's chance.
 _SPARE_BEAMS = 3
@@ -36,7 +37,7 @@ class Outcome:
 def answer(inquiry: Inquiry, prompter: Prompter, document: str | None) -> Work[Outcome]:
     """With no document, the task's prompt is the text. Raises NoAnswerError."""
     task = prompter.task
-    ground = Ground(prompter.text_of(document), task.locale)
+    ground = Ground(prompter.ground_of(document), task.locale)
     prompt = (
         (yield from think(inquiry, prompter, document)) if task.think else prompter.asking(document)
     )
@@ -49,7 +50,7 @@ def answer(inquiry: Inquiry, prompter: Prompter, document: str | None) -> Work[O
         verdict = check(task, draft.text, ground.text)
         if verdict.problem is None:
             if failed:
-                inquiry.notes += _changes(failed[0].value, verdict.value)
+                inquiry.notes += _changes(failed[0].written, verdict.written)
             return _outcome(inquiry, task, verdict.value, draft, ground)
         failed.append(verdict)
         # An answer that a stop text cut short would be cut there again.
@@ -93,7 +94,7 @@ def _new_draft(
     task = inquiry.task
 
     def is_old(text: str) -> bool:
-        return any(as_read(task, text) == verdict.value for verdict in failed)
+        return any(as_read(task, text) == verdict.written for verdict in failed)
 
     inquiry.usage += Usage(attempts=1)
     try:
@@ -135,7 +136,8 @@ def _outcome(inquiry: Inquiry, task: Task, value: Json, draft: Draft, ground: Gr
     if task.constraint is None or not task.constraint.is_json:
         return Outcome(value, fields.text_field(draft, ground))
     inquiry.notes += fields.ambiguities(draft, ground)
-    return Outcome(value, fields.json_fields(draft, ground))
+    reports, tools = fields.json_fields(draft, ground), task.constraint.tools
+    return Outcome(value, delivered_fields(reports, tools.format) if tools else reports)
 
 
 def _changes(first: Json, last: Json) -> Iterator[Note]:

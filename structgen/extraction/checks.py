@@ -11,18 +11,23 @@ from structgen.text.exact_json import Json
 
 @dataclass(frozen=True)
 class Verdict:
-    """With a `problem`, `value` is the answer as far as it could be read."""
+    """With a `problem`, `value` is the answer as far as it could be read.
+
+    `written` is the model's own form of it, which differs only for tool calls.
+    """
 
     value: Json
     problem: str | None = None
+    written: Json = None
 
 
 def check(task: Task, text: str, document: str) -> Verdict:
+    written = as_read(task, text)
     try:
-        value = task.constraint.parse(text) if task.constraint else text
+        value = task.constraint.parse(text, turn=len(task.messages)) if task.constraint else text
     except InvalidAnswerError as error:
-        return Verdict(as_read(task, text), error.message)
-    return Verdict(value, " ".join(unmet(task.require, value, document)) or None)
+        return Verdict(written, error.message, written)
+    return Verdict(value, " ".join(unmet(task.require, value, document)) or None, written)
 
 
 def as_read(task: Task, text: str) -> Json:

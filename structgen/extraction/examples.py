@@ -12,6 +12,7 @@ from structgen.repair.scalars import meanings
 from structgen.schema.expectations import Expectation
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
+from structgen.tools.reports import labelled_turn
 
 if TYPE_CHECKING:
     from structgen.constraint import Constraint
@@ -25,7 +26,9 @@ def read_examples(
     for row in read_labelled(path, reader):
         gold = gold_of(row, constraint, locale)
         try:
-            if constraint:
+            if constraint and constraint.tools:
+                constraint.tools.check_example(gold)
+            elif constraint:
                 constraint.parse(exact_json.dumps(gold) if constraint.is_json else gold)
         except InvalidAnswerError as error:
             raise InputError(
@@ -42,6 +45,8 @@ def gold_of(row: Labelled, constraint: "Constraint | None", locale: str | None) 
         if isinstance(gold, dict) and list(gold) == ["answer"]:  # A table of batch's.
             gold = gold["answer"]
         return gold if isinstance(gold, str) else exact_json.dumps(gold)
+    if constraint.tools:
+        return labelled_turn(gold, row.line)
     expected = Expectation.of(constraint.schema, constraint.base)
     return _typed(gold, expected, locale) if row.from_cells else gold
 

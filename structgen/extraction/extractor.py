@@ -1,13 +1,15 @@
 """A task at work: every document ends in a record, whatever becomes of it."""
 
 import logging
+from dataclasses import replace
 from functools import cached_property
 
 from structgen.documents.document import Document
-from structgen.engine.protocol import Engine
-from structgen.errors import StructgenError
+from structgen.engine.protocol import Engine, Message
+from structgen.errors import InputError, StructgenError
 from structgen.extraction import pieces
 from structgen.extraction.attempts import Outcome, answer
+from structgen.extraction.conversations import conversation_of
 from structgen.extraction.inquiry import Audience, Inquiry, NoAnswerError, Work
 from structgen.extraction.prompting import Prompter
 from structgen.extraction.task import Task
@@ -57,9 +59,23 @@ class Extractor:
             raise NoAnswerError(document.failure.kind, document.failure.message)
         if not document.text.strip():
             raise NoAnswerError("empty", "The document has no text in it.")
+        try:
+            messages, notes = conversation_of(document, self._task.constraint)
+        except InputError as error:
+            raise NoAnswerError(error.kind, str(error)) from error
+        if messages:
+            inquiry.notes += notes
+            return self._continued(inquiry, messages)
         if self._task.split and not pieces.fits(inquiry, self._prompter, document.text):
             return pieces.answer_in_pieces(inquiry, self._piece_prompter, document.text)
         return answer(inquiry, self._prompter, document.text)
+
+    def _continued(self, inquiry: Inquiry, messages: tuple[Message, ...]) -> Work[Outcome]:
+        task = replace(self._task, messages=(*self._task.messages, *messages))
+        outcome = yield from answer(inquiry, Prompter(task), "")
+        # A span would count characters of the messages, which are not those of the line.
+        fields = {at: replace(report, span=None) for at, report in outcome.fields.items()}
+        return Outcome(outcome.value, fields)
 
     @cached_property
     def _piece_prompter(self) -> Prompter:

@@ -86,6 +86,7 @@ class Inquiry:
     def _too_long(self, answer: Answer) -> NoAnswerError:
         constraint = self.task.constraint
         can_split = constraint is not None and constraint.kind == "schema" and not self.task.split
+        can_split = can_split and not (constraint and constraint.tools)
         advice = "Use --split, or" if can_split else "Shorten the prompt, or use"
         return NoAnswerError(
             "too-long",

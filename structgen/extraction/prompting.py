@@ -4,11 +4,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from structgen.engine.protocol import Message, Prompt
+from structgen.extraction.conversations import arranged
 from structgen.extraction.task import Task
 from structgen.schema.expectations import Expectation
 from structgen.schema.sketch import sketch
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
+from structgen.tools.shapes import turn_of
 
 if TYPE_CHECKING:
     from structgen.constraint import Constraint
@@ -27,6 +29,11 @@ class Prompter:
 
     def text_of(self, document: str | None) -> str:
         return self.task.prompt if document is None else document
+
+    def ground_of(self, document: str | None) -> str:
+        """What an answer may rest on. The text is first, so that a span counts from its start."""
+        said = [self.text_of(document), *(message.content for message in self.task.messages)]
+        return "\n\n".join(filter(None, said))
 
     def asking(self, document: str | None) -> Prompt:
         return self._prompt(document, self._form, with_examples=True)
@@ -47,18 +54,34 @@ class Prompter:
             lead = f"{instruction}\n\n" if instruction else ""
             users_own = text if document is None else lead
             return Prompt((Message("user", lead + text),), len(users_own), raw=True)
+        if task.messages or (task.constraint and task.constraint.tools):
+            return self._conversation(instruction, form, text, with_examples=with_examples)
         lead = "".join(f"{part}\n\n" for part in (instruction, form) if part)
         turns = [Message("system", task.system)] if task.system else []
         for example, gold in self._examples if with_examples else ():
             turns += Message("user", lead + example), Message("assistant", gold)
             lead = ""
-        turns += [*task.messages, Message("user", lead + text)]
+        turns += [Message("user", lead + text)]
         return Prompt(tuple(turns), sum(len(turn.content) for turn in turns) - len(text))
+
+    def _conversation(
+        self, instruction: str, form: str, text: str, *, with_examples: bool
+    ) -> Prompt:
+        task, shown = self.task, []
+        for example, gold in self._examples if with_examples else ():
+            shown += [Message("user", example), Message("assistant", gold)]
+        if tools := task.constraint and task.constraint.tools:
+            standing, last = [task.system, tools.briefing, instruction], [text, form]
+        else:
+            standing, last = [task.system], [instruction, form, text]
+        return arranged(standing, shown, task.messages, last)
 
     def _shown(self, gold: Json) -> str:
         constraint = self.task.constraint
         if constraint is None or not constraint.is_json:
             return str(gold)
+        if constraint.tools:
+            return exact_json.dumps(turn_of(gold).written())
         expected = Expectation.of(constraint.schema, constraint.base)
         return exact_json.dumps(_in_key_order(gold, expected))
 
@@ -74,7 +97,7 @@ def _in_key_order(value: Json, expected: Expectation) -> Json:
 
 def _form(constraint: "Constraint | None") -> str:
     """The grammar only masks, so the model has to be told what it is to write."""
-    if constraint is None:
+    if constraint is None or constraint.tools:  # Tools are told of in the system message.
         return ""
     if constraint.is_json:
         return f"Answer with {sketch(constraint.schema, constraint.base)}"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from structgen.engine.protocol import Message, Sampling
 from structgen.errors import UsageError
+from structgen.extraction.conversations import messages_of
 from structgen.extraction.requirements import Requirement, check_requirements
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
@@ -29,6 +30,7 @@ class Task:
     """The fields are the command line's options of the same names.
 
     With no constraint the answer is free text. `choice_means` comes from `Model.calibrate`.
+    `messages` may be given as OpenAI has them.
     """
 
     constraint: "Constraint | None" = None
@@ -36,7 +38,7 @@ class Task:
     _: KW_ONLY
     system: str = ""
     examples: Sequence[Example] = ()
-    messages: Sequence[Message] = ()
+    messages: Sequence[Message | Json] = ()
     raw: bool = False
     sampling: Sampling = field(default_factory=Sampling)
     verbatim: bool = False
@@ -51,6 +53,10 @@ class Task:
 
     def __post_init__(self) -> None:
         kind = self.constraint and self.constraint.kind
+        if not all(isinstance(message, Message) for message in self.messages):
+            object.__setattr__(self, "messages", messages_of(list(self.messages), self.constraint))
+        if self.constraint and self.constraint.tools and (self.split or self.raw):
+            raise UsageError("--tools does not go with --split or --raw.")
         if self.verbatim and kind != "schema":
             raise UsageError("--verbatim holds the fields of a schema.", hint="Give --schema.")
         if self.split and kind != "schema":

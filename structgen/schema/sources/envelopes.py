@@ -4,7 +4,7 @@ from structgen.errors import ConstraintError
 from structgen.schema.sources.rewriting import rewrite
 from structgen.text.exact_json import Json
 
-_SCHEMA_KEYS = ("schema", "parameters", "inputSchema", "input_schema")
+SCHEMA_KEYS = ("schema", "parameters", "inputSchema", "input_schema")
 _SIGNS_OF_A_SCHEMA = {"$schema", "$ref", "properties", "items", "allOf", "anyOf", "oneOf", "enum"}
 _MAY_REFUSE_NULL = {"$ref", "allOf", "anyOf", "oneOf", "not", "if", "const"}
 _KEPT_OUTSIDE = {"$schema", "$id", "$defs", "definitions", "components", "title", "description"}
@@ -42,7 +42,7 @@ def _opened(data: Json) -> Json:
 
 
 def _contents(data: dict[str, Json]) -> Json:
-    for key in _SCHEMA_KEYS:
+    for key in SCHEMA_KEYS:
         if isinstance(data.get(key), dict):
             described = {"description": data["description"]} if data.get("description") else {}
             return described | data[key]

@@ -20,26 +20,26 @@ def read_referenced(path: Path) -> Json:
     return translate_nullable(read_data(path))
 
 
-def read_data(path: Path) -> Json:
+def read_data(path: Path, *, what: str = "schema file") -> Json:
     """The suffix tells JSON from YAML; without one, the first character does."""
     try:
-        text = read_text(path, what="schema file")
+        text = read_text(path, what=what)
     except InputError as error:
         raise ConstraintError(error.message, hint=error.hint) from None
     if pasted := _FENCED.fullmatch(text):
         text = pasted[1]
     if not text.strip():
-        raise ConstraintError(f"The schema file {path} is empty.")
+        raise ConstraintError(f"The {what} {path} is empty.")
     suffix = path.suffix.lower()
     if suffix == ".json" or (suffix not in (".yaml", ".yml") and text.lstrip()[0] in "{["):
-        return parse_json(text, f"The schema file {path}")
+        return parse_json(text, f"The {what} {path}")
 
     from structgen.text.yaml_data import load_yaml
 
     try:
         return load_yaml(text)
     except ValueError as error:
-        raise ConstraintError(f"The schema file {path} is not valid YAML: {error}.") from None
+        raise ConstraintError(f"The {what} {path} is not valid YAML: {error}.") from None
 
 
 def parse_json(text: str, subject: str) -> Json:
