@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from os import PathLike, fspath
-from typing import Self
+from typing import Self, TypeVar
 
 from structgen.documents.document import Document
 from structgen.engine.protocol import Engine
@@ -18,6 +18,8 @@ from structgen.extraction.prompting import Prompter
 from structgen.extraction.task import Task
 from structgen.models.interaction import Interaction
 from structgen.records import Record
+
+Given = TypeVar("Given", bound=str | Document | None)
 
 
 class Model:
@@ -94,10 +96,8 @@ class Model:
         self, task: Task, documents: Iterable[str | Document | None]
     ) -> Iterator[tuple[int, Record]]:
         """Each record as soon as it is finished, with its document's position. Values are JSON."""
-        if task.calibrate and task.choice_means is None:
-            rest = iter(documents)
-            sample = list(islice(rest, calibration.SAMPLE_SIZE))
-            task, documents = self.calibrate(task, sample), chain(sample, rest)
+        if task.calibrate and task.calibration is None:
+            task, documents = self.calibrated_on_first(task, documents)
         extractor = Extractor(task, self._engine)
         works = (extractor.extract(_as_document(document)) for document in documents)
         is_at_hand = isinstance(documents, Sequence)
@@ -107,7 +107,7 @@ class Model:
         self, task: Task, document: Document | None, count: int, audience: Audience | None = None
     ) -> Iterator[Record]:
         """Several answers for one document, under successive seeds."""
-        if task.calibrate and task.choice_means is None:
+        if task.calibrate and task.calibration is None:
             task = self.calibrate(task, [])
         first = task.sampling.seed
         seeds = [None if first is None else first + number for number in range(count)]
@@ -120,7 +120,15 @@ class Model:
         documents = filter(None, map(_as_document, sample))
         texts = [document.text for document in documents if document.text.strip()]
         task = replace(task, calibrate=True)
-        return replace(task, choice_means=calibration.choice_means(task, self._engine, texts))
+        return replace(task, calibration=calibration.calibrate(task, self._engine, texts))
+
+    def calibrated_on_first(
+        self, task: Task, documents: Iterable[Given]
+    ) -> tuple[Task, Iterator[Given]]:
+        """Calibrates on the first documents, and gives back all of them."""
+        rest = iter(documents)
+        sample = list(islice(rest, calibration.SAMPLE_SIZE))
+        return self.calibrate(task, sample), chain(sample, rest)
 
     def render(self, task: Task, document: str | Document | None = None) -> str:
         """The exact text that the model is first given."""

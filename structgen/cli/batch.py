@@ -1,9 +1,9 @@
 """`structgen batch`: one record for each document."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,15 +13,20 @@ import typer
 from structgen.cli import console
 from structgen.cli.export import ExplodeOption, ForceOption
 from structgen.cli.options import LogOptions, ModelOptions, Panel, TaskOptions, output_option
+from structgen.documents.document import Document
 from structgen.errors import StructgenError, UsageError
-from structgen.extraction.task import Task
+from structgen.extraction.task import Calibration, Task
+from structgen.records import Record
 
 if TYPE_CHECKING:
+    from structgen.api import Model
     from structgen.batch.answering import Answer, Memos
     from structgen.batch.sources import Sources
     from structgen.batch.tally import Tally
 
 _batch, _prompt = Panel("Batch"), Panel("Prompt")
+
+_MEANS = "choice means"
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,20 @@ class _Work:
     @contextmanager
     def open_model(self, name: str | None, memos: "Memos") -> Iterator["Answer"]:
         with self.models.load(name, parallel=self.parallel) as model:
-            yield partial(model.as_completed, self.task)
+            yield partial(self._answer, model, memos)
+
+    def _answer(
+        self, model: "Model", memos: "Memos", documents: Iterable[Document]
+    ) -> Iterator[tuple[int, Record]]:
+        """A resumed batch subtracts the same means as its first part did."""
+        task = self.task
+        if task.calibrate and (kept := memos.recall(_MEANS)):
+            means = {choice: float(mean) for choice, mean in kept.items()}
+            task = replace(task, calibration=Calibration(means))
+        elif task.calibrate:
+            task, documents = model.calibrated_on_first(task, documents)
+            memos.remember(_MEANS, task.calibration and dict(task.calibration.means))
+        return model.as_completed(task, documents)
 
     def model_for(self, output: Path) -> str:
         """The name to keep in the store: one that means the same model from any folder."""

@@ -12,7 +12,7 @@ from structgen.extraction.drafting import Draft, write
 from structgen.extraction.grounding import Ground
 from structgen.extraction.inquiry import Inquiry, NoAnswerError, Work
 from structgen.extraction.prompting import Prompter
-from structgen.extraction.task import Task
+from structgen.extraction.task import Calibration, Task
 from structgen.extraction.thinking import think
 from structgen.extraction.tidying import tidied
 from structgen.extraction.whole_numbers import finish_numbers
@@ -75,8 +75,13 @@ def _held(task: Task, ground: Ground) -> Constraint | None:
 def _best_choice(inquiry: Inquiry, request: Request, ground: Ground) -> Work[Outcome]:
     """The best that meets the requirements. Scores need no second try to find the next best."""
     task = inquiry.task
-    ranking = Ranking(task.choice_means or {}, float("inf") if task.require else _RANKING_MARGIN)
-    scores = (yield from inquiry.ask(replace(request, ranking=ranking))).scores
+    calibration = task.calibration or Calibration({})
+    if known := calibration.scored.get(ground.text):
+        scores = {choice: known.scores[choice] - mean for choice, mean in calibration.means.items()}
+        inquiry.usage += Usage(known.prompt_tokens)
+    else:
+        ranking = Ranking(calibration.means, float("inf") if task.require else _RANKING_MARGIN)
+        scores = dict((yield from inquiry.ask(replace(request, ranking=ranking))).scores)
     inquiry.usage += Usage(attempts=1)
     failed = []
     for choice in sorted(scores, key=lambda choice: -scores[choice]):

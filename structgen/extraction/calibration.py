@@ -6,25 +6,27 @@ from statistics import fmean
 from structgen.engine.protocol import Answer, Engine, Ranking, Request
 from structgen.extraction.inquiry import Work
 from structgen.extraction.prompting import Prompter
-from structgen.extraction.pump import as_completed
-from structgen.extraction.task import Task
+from structgen.extraction.pump import as_completed, in_order
+from structgen.extraction.task import Calibration, Task
 
 SAMPLE_SIZE = 64
 _FEWEST_DOCUMENTS = 8
 _EMPTY_TEXTS = ("N/A", "...", "[text]")
 
 
-def choice_means(task: Task, engine: Engine, texts: Sequence[str]) -> dict[str, float]:
+def calibrate(task: Task, engine: Engine, texts: Sequence[str]) -> Calibration:
     """A mean over a few documents would cancel their own evidence; empty texts stand in then."""
     sample = texts if len(texts) >= _FEWEST_DOCUMENTS else _EMPTY_TEXTS
     prompter = Prompter(task)
 
     def score(text: str) -> Work[Answer]:
-        return (
-            yield Request(prompter.asking(text), task.constraint, task.sampling, ranking=Ranking())
-        )
+        prompt = prompter.asking(text)
+        return (yield Request(prompt, task.constraint, task.sampling, ranking=Ranking()))
 
-    answers = [answer for _, answer in as_completed(engine, [score(text) for text in sample])]
+    answers = list(in_order(as_completed(engine, [score(text) for text in sample])))
     most = max(len(answer.scores) for answer in answers)
-    scored = [answer.scores for answer in answers if len(answer.scores) == most]
-    return {choice: round(fmean(scores[choice] for scores in scored), 4) for choice in scored[0]}
+    # A text that was too long, or timed out, has fewer scores.
+    whole = {t: a for t, a in zip(sample, answers, strict=True) if len(a.scores) == most > 0}
+    choices = next((answer.scores for answer in whole.values()), {})
+    means = {c: round(fmean(answer.scores[c] for answer in whole.values()), 4) for c in choices}
+    return Calibration(means, {} if task.think else whole)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from typing import TYPE_CHECKING
 
-from structgen.engine.protocol import Message, Sampling
+from structgen.engine.protocol import Answer, Message, Sampling
 from structgen.errors import UsageError
 from structgen.extraction.conversations import messages_of
 from structgen.extraction.requirements import Requirement, check_requirements
@@ -26,10 +26,18 @@ class Example:
 
 
 @dataclass(frozen=True)
+class Calibration:
+    """Each choice's mean score. `scored` saves scoring the sample's own texts a second time."""
+
+    means: Mapping[str, float]
+    scored: Mapping[str, Answer] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
 class Task:
     """The fields are the command line's options of the same names.
 
-    With no constraint the answer is free text. `choice_means` comes from `Model.calibrate`.
+    With no constraint the answer is free text. `calibration` comes from `Model.calibrate`.
     `messages` may be given as OpenAI has them.
     """
 
@@ -46,7 +54,7 @@ class Task:
     think: int = 0
     rank: bool = False
     calibrate: bool = False
-    choice_means: Mapping[str, float] | None = None
+    calibration: Calibration | None = None
     require: Sequence[Requirement] = ()
     retries: int = 2
     split: bool = False

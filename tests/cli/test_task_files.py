@@ -30,8 +30,8 @@ def test_the_command_line_wins(with_task):
 
 
 def test_files_are_found_beside_the_task(with_task, tmp_path):
-    (tmp_path / "one.json").write_text('{"const": 1.50}')
-    assert with_task("schema: one.json", "x").stdout == "1.50\n"
+    (tmp_path / "one.json").write_text('{"const": 15}')
+    assert with_task("schema: one.json", "x").stdout == "15\n"
 
 
 def test_a_requirement_has_a_message_of_its_own(with_task):
