@@ -21,6 +21,7 @@ COMMANDS = (
     "batch",
     "eval",
     "export",
+    "review",
     "repair",
     "models",
 )

@@ -1,0 +1,66 @@
+"""The page itself: one file, which loads nothing and may send nothing."""
+
+import base64
+import hashlib
+import json
+from collections import Counter
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from structgen.batch.database import storable
+from structgen.batch.results import Results
+from structgen.report.review.entries import Entry, fingerprint
+from structgen.report.review.forms import Forms
+from structgen.text.exact_json import Json
+
+PRIVATE = 0o600
+
+# Each builds on those before it, in one scope.
+_SCRIPTS = ("dom", "values", "checks", "reviews", "list", "text", "controls", "fields", "app")
+
+
+def write_page(path: Path, results: Results) -> Counter[str | None]:
+    """Writes a new file that only its owner may read, and counts the documents by concern."""
+    forms, concerns = Forms(results.recipe), Counter[str | None]()
+    before, after = _frame().split("$batch")
+    about = {
+        "id": fingerprint([str(results.store.resolve()), results.recipe.constraint]),
+        "name": results.store.stem,
+        "model": Path(results.recipe.model).name,
+        "waiting": results.count()[1],
+        "forms": forms.to_json(),
+    }
+    path.touch(PRIVATE, exist_ok=False)
+    with path.open("w", encoding="utf-8") as page:
+        page.write(f"{before}[{_inert(about)}")
+        for result in results:
+            entry = Entry(result, forms)
+            concerns[entry.concern] += 1
+            page.write(f",\n{_inert(entry.to_json())}")
+        page.write(f"]{after}")
+    return concerns
+
+
+def _frame() -> str:
+    style = _asset("page.css")
+    script = "\n".join(_asset(f"scripts/{name}.js") for name in _SCRIPTS)
+    policy = (
+        f"default-src 'none'; script-src {_hash_source(script)}; style-src {_hash_source(style)}; "
+        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )
+    return Template(_asset("page.html")).safe_substitute(policy=policy, style=style, script=script)
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text("utf-8")
+
+
+def _hash_source(inline: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(inline.encode()).digest()).decode()}'"
+
+
+def _inert(data: Json) -> str:
+    """JSON that can neither end its script element nor open a comment in it."""
+    text = storable(json.dumps(data, ensure_ascii=False, separators=(",", ":")))
+    return text.replace("<", "\\u003c")
