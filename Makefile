@@ -8,7 +8,7 @@ MODEL ?= small
 BIN := .venv/bin
 RUN := $(BIN)/structgen
 
-.PHONY: help install dev demo test lint lock
+.PHONY: help install dev demo test lint docs lock
 
 help:
 	@echo "make demo     set up, fetch a small model, and extract from the documents in examples/"
@@ -17,6 +17,7 @@ help:
 	@echo "make lint     ruff, mypy and import-linter"
 	@echo "make bench    compare with other tools on TASKS=FOLDER"
 	@echo "make server   start a llama-server, to try --server with"
+	@echo "make docs     renew docs/cli.md from --help"
 	@echo "make lock     renew requirements.lock from pyproject.toml"
 
 install:
@@ -48,6 +49,9 @@ lint: dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python scripts/cli_reference.py > docs/cli.md
 
 # One resolution for every Python and system. With ARGS=--upgrade it also moves the existing pins.
 lock:

@@ -8,12 +8,33 @@ from structgen.errors import ConstraintError, StructgenError
 if TYPE_CHECKING:
     from structgen.api import Model
     from structgen.constraint import Constraint
-    from structgen.extraction.task import Task
+    from structgen.engine.protocol import Sampling
+    from structgen.extraction.requirements import Requirement
+    from structgen.extraction.task import Example, Task
+    from structgen.records import Record
 
-__all__ = ["Constraint", "ConstraintError", "Model", "StructgenError", "Task"]
+__all__ = [
+    "Constraint",
+    "ConstraintError",
+    "Example",
+    "Model",
+    "Record",
+    "Requirement",
+    "Sampling",
+    "StructgenError",
+    "Task",
+]
 
 # Loaded when first used, so that compiling a grammar never pays for llama.cpp.
-_HOMES = {"Constraint": "constraint", "Model": "api", "Task": "extraction.task"}
+_HOMES = {
+    "Constraint": "constraint",
+    "Example": "extraction.task",
+    "Model": "api",
+    "Record": "records",
+    "Requirement": "extraction.requirements",
+    "Sampling": "engine.protocol",
+    "Task": "extraction.task",
+}
 
 
 def __getattr__(name: str) -> object:
