@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from structgen.cli import console
+from structgen.cli.cluster import ClusterOptions
 from structgen.cli.export import ExplodeOption, ForceOption
 from structgen.cli.options import LogOptions, ModelOptions, Panel, TaskOptions, output_option
 from structgen.documents.document import Document
@@ -21,6 +22,7 @@ from structgen.records import Record
 if TYPE_CHECKING:
     from structgen.api import Model
     from structgen.batch.answering import Answer, Memos
+    from structgen.batch.cluster.driver import Cluster
     from structgen.batch.sources import Sources
     from structgen.batch.tally import Tally
 
@@ -83,15 +85,20 @@ class ResultOptions:
 class _Work:
     task: Task
     models: ModelOptions
+    cluster: ClusterOptions
     parallel: int | None
 
     @contextmanager
     def open_model(self, name: str | None, memos: "Memos") -> Iterator["Answer"]:
-        with self.models.load(name, parallel=self.parallel) as model:
+        with (
+            self.models.load(name, parallel=self.parallel)
+            if self.cluster.ray is None
+            else self.cluster.open(self.models, name, self.parallel)
+        ) as model:
             yield partial(self._answer, model, memos)
 
     def _answer(
-        self, model: "Model", memos: "Memos", documents: Iterable[Document]
+        self, model: "Model | Cluster", memos: "Memos", documents: Iterable[Document]
     ) -> Iterator[tuple[int, Record]]:
         """A resumed batch subtracts the same means as its first part did."""
         task = self.task
@@ -129,6 +136,7 @@ def batch(
     models: ModelOptions,
     inputs: SourceOptions,
     results: ResultOptions,
+    cluster: ClusterOptions,
     log: LogOptions,
     paths: Annotated[
         list[str], typer.Argument(help="Folders, files, or - for stdin.", metavar="PATH...")
@@ -148,7 +156,8 @@ def batch(
     from structgen.batch.formats import check_format
 
     check_format(results.output, results.explode)
-    work = _Work(options.build(prompt), models, parallel)
+    cluster.check(models)
+    work = _Work(options.build(prompt), models, cluster, parallel)
     with inputs.open(paths, options.documents.ocr, results.output) as sources:
         if results.output:
             tally = _to_file(sources, work, results, results.output)

@@ -1,0 +1,64 @@
+"""What the batch calls in its child process.
+
+Ray ends a process that loses its cluster, takes over its signals and writes on its streams. The
+process that keeps the store is spared all that.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from structgen.batch.cluster.connection import connect
+from structgen.batch.cluster.dispatch import Order, Outcome
+from structgen.batch.cluster.parcel import Sender
+from structgen.batch.cluster.shares import Shares, Wishes, divide
+from structgen.errors import ModelError
+
+if TYPE_CHECKING:
+    from structgen.batch.cluster.crew import Crew
+
+ADDRESSES = "Give `local`; `auto` or HOST:PORT on one of a cluster's nodes; or ray://HOST:10001."
+_LONGEST_WAIT_SECONDS = 0.05
+
+_crew: "Crew"
+
+
+@dataclass(frozen=True)
+class Report:
+    outcomes: Sequence[Outcome]
+    notices: Sequence[str]
+    is_ready: bool
+
+
+def start(
+    address: str, wishes: Wishes, scratch: Path, files: Sequence[Path], load: bytes
+) -> Shares:
+    global _crew
+    sender = Sender(files)
+    try:
+        nodes = connect(address, wishes, scratch)
+    except Exception as error:
+        raise unreachable(address, str(error).strip().partition("\n")[0].rstrip(".")) from None
+    from structgen.batch.cluster.crew import Crew
+
+    shares = divide(nodes, wishes)
+    _crew = Crew(shares, sender, load)
+    return shares
+
+
+def assign(routine: bytes) -> None:
+    _crew.routine = routine
+
+
+def exchange(orders: Sequence[Order]) -> Report:
+    """What has been finished is reported before any error is raised."""
+    _crew.dispatch.add(orders)
+    if not (outcomes := _crew.dispatch.collect(_LONGEST_WAIT_SECONDS)):
+        _crew.check()
+    notices = [_crew.notices.get() for _ in range(_crew.notices.qsize())]
+    return Report(outcomes, notices, _crew.is_ready)
+
+
+def unreachable(address: str, reason: str) -> ModelError:
+    return ModelError(f"Cannot use the Ray cluster {address!r}: {reason}.", hint=ADDRESSES)

@@ -1,0 +1,69 @@
+"""`batch --ray`: the model that the options name, on the workers of a Ray cluster."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from structgen.cli import console
+from structgen.cli.options import ModelOptions, Panel
+from structgen.errors import UsageError
+
+if TYPE_CHECKING:
+    from structgen.api import Model
+    from structgen.batch.cluster.driver import Cluster
+
+_elsewhere = Panel("Elsewhere")
+
+
+@dataclass(frozen=True)
+class ClusterOptions:
+    ray: Annotated[
+        str | None,
+        _elsewhere(
+            "--ray",
+            "Spread the batch over a Ray cluster; `local` starts one. "
+            "--threads and --parallel are then each worker's.",
+            metavar="ADDRESS",
+        ),
+    ] = None
+    ray_workers: Annotated[
+        int | None,
+        _elsewhere("--ray-workers", "Else as many as the cluster has room for.", min=1, max=4096),
+    ] = None
+
+    def check(self, models: ModelOptions) -> None:
+        if self.ray is None:
+            if self.ray_workers:
+                raise UsageError("--ray-workers needs --ray.")
+            return
+        from structgen.batch.cluster.driver import check_usable
+
+        if models.server is not None:
+            raise UsageError("--ray and --server cannot be used together.", hint="Give one.")
+        check_usable(self.ray)
+
+    def open(
+        self, models: ModelOptions, name: str | None, parallel: int | None
+    ) -> AbstractContextManager["Cluster"]:
+        """The model is found, or fetched, on this machine. `name` is as for `ModelOptions.load`."""
+        from structgen.batch.cluster.driver import open_cluster
+        from structgen.batch.cluster.shares import Wishes
+        from structgen.cli.interaction import TerminalInteraction
+        from structgen.models.gguf_files import parts_of
+        from structgen.models.resolve import resolve
+
+        assert self.ray
+        found = resolve(models.asked_for or name, offline=models.offline, ui=TerminalInteraction())
+        files = [found.path.absolute().with_name(part) for part in parts_of(found.path.name)]
+        wishes = Wishes(self.ray_workers, models.threads, parallel, models.gpu_layers != "0")
+        load = partial(_load_on_a_node, models, parallel)
+        return open_cluster(self.ray, wishes, found.name, files, load, console.notice)
+
+
+def _load_on_a_node(
+    models: ModelOptions, parallel: int | None, files: Sequence[Path], threads: int
+) -> "Model":
+    return replace(models, model=str(files[0]), threads=threads).load(parallel=parallel)
