@@ -196,6 +196,13 @@ class Constraint:
         return any(node.context.verbatim for node in subschemas)
 
     @cached_property
+    def needs_steering(self) -> bool:
+        """Whether rules on words can keep the model from ending where it wants, or make it end."""
+        if self.kind == "schema":
+            return any("x-must-say" in node for node in self._compiler.subschemas)
+        return bool(self.words.must_say or self.words.max_words)
+
+    @cached_property
     def names_tokens(self) -> bool:
         """Whether it is a grammar that refers to a model's tokens, as `<think>` does."""
         from structgen.grammar.analysis import nodes

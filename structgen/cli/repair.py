@@ -50,12 +50,14 @@ def repair(
 
 
 def _load(argument: str | None) -> "LoadedSchema":
+    from structgen.repair.references import check_references
     from structgen.schema.sources import LoadedSchema, load_schema
     from structgen.schema.validation import check_schema
 
     loaded = LoadedSchema(True) if argument is None else load_schema(argument)
     for warning in (*loaded.warnings, *check_schema(loaded.schema)):
         console.notice(warning)
+    check_references(loaded.schema, loaded.base)
     return loaded
 
 

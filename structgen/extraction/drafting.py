@@ -1,10 +1,14 @@
 """Gets one whole text from the model, not yet checked."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import takewhile
+from operator import eq
 
 from structgen.engine.protocol import Answer, Ending, Request, Step
 from structgen.extraction.inquiry import Inquiry, NoAnswerError, Work
 from structgen.extraction.loops import LoopWatch
+from structgen.extraction.steering import Steering
 from structgen.text.json_places import places
 
 _MOST_LOOPS_BROKEN = 8
@@ -22,7 +26,7 @@ class Draft:
     def spliced(self, start: int, end: int, text: str) -> "Draft":
         """With `text` in place of the characters from `start` to `end`."""
         shift = len(text) - (end - start)
-        before = (step for step in self.steps if step.start < start)
+        before = self._steps_before(start)
         ours = Step(start, start + len(text), _MENDED_LOGPROB, wanted=self.text[start:end])
         after = (
             replace(step, start=step.start + shift, end=step.end + shift)
@@ -31,19 +35,34 @@ class Draft:
         )
         return Draft(self.text[:start] + text + self.text[end:], (*before, ours, *after))
 
+    def turned_to(self, text: str) -> "Draft":
+        """The steps are kept as far as the two texts agree."""
+        same = len(list(takewhile(bool, map(eq, self.text, text))))
+        kept = Draft(text[:same], self._steps_before(same))
+        return kept.spliced(same, same, text[same:]) if same < len(text) else kept
+
     def continued(self, answer: Answer) -> "Draft":
         """`answer` was begun with this text."""
         new = (step for step in answer.steps if step.start >= len(self.text))
         return Draft(answer.text, (*self.steps, *new))
 
+    def _steps_before(self, offset: int) -> tuple[Step, ...]:
+        return tuple(step for step in self.steps if step.start < offset)
+
 
 def write(inquiry: Inquiry, request: Request, document: str) -> Work[Draft]:
     """Breaks a loop inside a string and goes on. Raises NoAnswerError for any other bad end."""
-    draft, broken = Draft(""), 0
+    draft, broken, steering = Draft(""), 0, _steering(inquiry, request)
     while True:
         watch = LoopWatch(request.constraint, document, request.sampling.max_tokens)
-        answer = yield from inquiry.ask(replace(request, observer=watch, begun=draft.text))
+        observer = partial(_halts, watch, steering)
+        answer = yield from inquiry.ask(replace(request, observer=observer, begun=draft.text))
         draft, loop = draft.continued(answer), watch.loop
+        if course := steering and steering.review(draft.text, draft.steps, answer.ending, loop):
+            draft = draft.turned_to(course.text)
+            if course.is_finished:
+                return draft
+            continue
         if watch.bounded and request.constraint and request.constraint.is_json:
             inquiry.note("repeats", f"{watch.bounded}, which may be a loop. All are kept.")
         if answer.ending is not Ending.HALTED or loop is None:
@@ -56,6 +75,16 @@ def write(inquiry: Inquiry, request: Request, document: str) -> Work[Draft]:
             )
         inquiry.note("loop", f"{loop}. The string was ended after the first.")
         draft, broken = draft.spliced(len(loop.mended) - 1, len(draft.text), '"'), broken + 1
+
+
+def _steering(inquiry: Inquiry, request: Request) -> Steering | None:
+    if request.constraint and request.constraint.needs_steering and inquiry.engine.steers:
+        return Steering(inquiry, request.constraint, request.sampling.max_tokens)
+    return None
+
+
+def _halts(watch: LoopWatch, steering: Steering | None, text: str) -> bool:
+    return watch(text) or (steering is not None and steering.pauses(text))
 
 
 def _finished(draft: Draft, answer: Answer, request: Request, inquiry: Inquiry) -> Draft:

@@ -78,7 +78,7 @@ class Toolbox:
         return envelope(tools, self._most_calls, reply if self._may_reply else None)
 
     def problems(self, answer: Json) -> Iterator[str]:
-        """Arguments are judged by their own tool's schema, never by the one made for the grammar."""
+        """Arguments are judged by their own tool's schema, never by the grammar's."""
         try:
             turn = turn_of(answer)
         except ValueError as error:
@@ -94,7 +94,8 @@ class Toolbox:
                 yield f"Call {number} is to {name!r}, and the tools allowed are: {others}"
                 continue
             for found in Validator(self.allowed[name].parameters, self.base).problems(arguments):
-                yield f"In call {number}, to {name}, {found.pointer or 'the object'} {found.message}"
+                subject = found.pointer or "the object"
+                yield f"In call {number}, to {name}, {subject} {found.message}"
 
     def delivered(self, answer: Json, position: int) -> Json:
         turn = turn_of(answer)
@@ -113,7 +114,7 @@ class Toolbox:
         return {"properties": {"role": text, "content": text, "tool_calls": calls}}
 
     def check_example(self, gold: Json) -> None:
-        """Raises InvalidAnswerError. Examples are part of the prompt, so no mask applies to them."""
+        """Raises InvalidAnswerError. Examples are part of the prompt, so no mask applies."""
         for problem in replace(self, choice="auto", allow=()).problems(gold):
             raise InvalidAnswerError(f"{problem}.")
 

@@ -52,3 +52,12 @@ def test_a_pydantic_class_has_its_validators_run(cli, tmp_path):
     bad = cli(*command, stdin="{low: 3, high: 2}", cwd=tmp_path)
     assert bad.returncode == 1
     assert "low must be lower" in bad.stderr
+
+
+@pytest.mark.parametrize("text", ['{"type": "str"}', '{"properties": 3}', '{"$ref": "gone.json"}'])
+def test_a_fault_in_a_file_that_the_schema_refers_to_is_a_wrong_call(cli, tmp_path, text):
+    (tmp_path / "part.json").write_text(text)
+    (tmp_path / "whole.json").write_text('{"properties": {"a": {"$ref": "part.json"}}}')
+    result = cli("repair", "--schema", "whole.json", stdin='{"a": {}}', cwd=tmp_path)
+    assert result.returncode == 2
+    assert "part.json" in result.stderr or "gone.json" in result.stderr

@@ -1,0 +1,23 @@
+"""What a schema refers to is checked as the compiler checks it, though nothing is compiled."""
+
+from pathlib import Path
+
+from structgen.schema.reading.documents import Documents
+from structgen.schema.reading.reader import Reader
+from structgen.schema.validation.drafts import subschemas
+from structgen.text.exact_json import Json
+
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+_ONLY_BY_REFERENCE = ("$defs", "definitions")
+
+
+def check_references(schema: Json, base: Path | None) -> None:
+    """Raises ConstraintError for one that leads nowhere, or to an invalid schema."""
+    pending, seen = [Reader(Documents(schema, base)).root], set()
+    while pending:
+        if (node := pending.pop()) in seen:
+            continue
+        seen.add(node)
+        pending += [node.target(keyword) for keyword in _REFERENCES if keyword in node]
+        inner = (steps for steps, _ in subschemas(node.keywords))
+        pending += [node.child(*steps) for steps in inner if steps[0] not in _ONLY_BY_REFERENCE]
