@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from os import PathLike, fspath
+from pathlib import Path
 from typing import Self, TypeVar
 
 from structgen.documents.document import Document
@@ -15,6 +16,7 @@ from structgen.extraction.extractor import Extractor
 from structgen.extraction.inquiry import Audience
 from structgen.extraction.instances import with_instance
 from structgen.extraction.prompting import Prompter
+from structgen.extraction.seeing import PagePrompter, check_sight, is_seen
 from structgen.extraction.task import Task
 from structgen.models.interaction import Interaction
 from structgen.records import Record
@@ -37,6 +39,7 @@ class Model:
         cls,
         name: str | PathLike[str] | None = None,
         *,
+        mmproj: str | PathLike[str] | None = None,
         offline: bool = False,
         gpu_layers: int | None = None,
         ctx_size: int | None = None,
@@ -47,7 +50,8 @@ class Model:
     ) -> Self:
         """Takes what `--model` does, and fetches it if need be. None leaves a setting automatic."""
         from structgen.engine.llama.engine import LlamaEngine
-        from structgen.models.resolve import resolve
+        from structgen.models.local import checked_projector
+        from structgen.models.resolve import projector, resolve
 
         settings = Settings(
             gpu_layers=gpu_layers,
@@ -56,8 +60,13 @@ class Model:
             parallel=parallel,
             cache=cache,
         )
+        named = None if mmproj is None else checked_projector(Path(mmproj))
         found = resolve(None if name is None else fspath(name), offline=offline, ui=ui)
-        return cls(LlamaEngine(found.path, found.name, settings))
+
+        def find_projector() -> Path | None:
+            return named or projector(found, offline=offline, ui=ui)
+
+        return cls(LlamaEngine(found.path, found.name, settings, find_projector))
 
     @classmethod
     def connect(
@@ -117,10 +126,10 @@ class Model:
 
     def calibrate(self, task: Task, sample: Iterable[str | Document | None]) -> Task:
         """The task with each choice's mean score over the sample, to be subtracted from then on."""
-        documents = filter(None, map(_as_document, sample))
-        texts = [document.text for document in documents if document.text.strip()]
+        check_sight(task, self._engine)
+        documents = list(filter(None, map(_as_document, sample)))
         task = replace(task, calibrate=True)
-        return replace(task, calibration=calibration.calibrate(task, self._engine, texts))
+        return replace(task, calibration=calibration.calibrate(task, self._engine, documents))
 
     def calibrated_on_first(
         self, task: Task, documents: Iterable[Given]
@@ -132,9 +141,11 @@ class Model:
 
     def render(self, task: Task, document: str | Document | None = None) -> str:
         """The exact text that the model is first given."""
-        found = _as_document(document)
-        prompt = Prompter(task).first(found and found.text, has_block=self._engine.thinks)
-        return self._engine.render(prompt)
+        found, engine = _as_document(document), self._engine
+        check_sight(task, engine)
+        pages = found.pages if found and is_seen(task, engine, found) else ()
+        prompter = PagePrompter(task, pages) if pages else Prompter(task)
+        return engine.render(prompter.first(found and found.text, has_block=engine.thinks))
 
     def close(self) -> None:
         if self._open_engine:

@@ -3,19 +3,22 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
 from structgen.batch.ledger import digest_of
 from structgen.batch.walk import STDIN, InputFile, check_exist, walk
 from structgen.documents.document import Document, failed
+from structgen.documents.images import Images
 from structgen.documents.limits import FILE_MB
 from structgen.documents.reader import Reader
 from structgen.documents.rows import lines_of
 from structgen.documents.tables import MissingColumnError
+from structgen.documents.tesseract import can_ocr
 from structgen.errors import InputError, UsageError
-from structgen.text.exact_json import dumps
+from structgen.text.exact_json import Json, dumps
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Sources:
     lines: bool = False
     limit: int | None = None
     is_ours: Callable[[Path], bool] = lambda path: False
+    _last_read: dict[str, list[Document]] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.columns and self.lines:
@@ -64,6 +68,17 @@ class Sources:
                 raise
             yield failed(file.name, InputError(error.message, hint=error.hint))
 
+    def with_images(self, file: InputFile, stored: Document, digest: bytes) -> Document:
+        """A store keeps a document's text alone, and the `digest` of the whole."""
+        if self.by_row or stored.digest() == digest:
+            return stored
+        documents = self._last_read.get(file.name) or self.read(file)
+        namesakes = [each for each in documents if each.source == stored.source and each.pages]
+        if not namesakes:
+            return failed(stored.source, InputError("The file changed while the batch ran."))
+        whole = max(namesakes, key=lambda each: each.digest() == digest)
+        return replace(stored, pages=whole.pages)
+
     def fingerprint(self, file: InputFile) -> str | None:
         """Changes when the file's documents may. None where that cannot be told."""
         if file.problem or file.path is None:
@@ -75,7 +90,7 @@ class Sources:
             content = digest_of(file.path).hex() if is_hashed else [status.st_size, status.st_mtime]
         except OSError:
             return None
-        how = [self.columns, self.lines] if self.by_row else self.ocr
+        how = [self.columns, self.lines] if self.by_row else self._way_with_scans
         return hashlib.sha256(dumps([content, how]).encode(errors="replace")).hexdigest()
 
     def count(self) -> int | None:
@@ -94,12 +109,23 @@ class Sources:
         hint = f"No file there matches --glob {' or '.join(self.globs)}." if self.globs else None
         return InputError(f"There are no documents in {places}.", hint=hint, kind="empty")
 
+    @cached_property
+    def _way_with_scans(self) -> Json:
+        """A page with an image is no failure for want of OCR, so only this has it read again."""
+        images = self.reader.images
+        return self.ocr if images is Images.NONE else [self.ocr, can_ocr(self.ocr), images.name]
+
+    def _remembered(self, name: str, documents: list[Document]) -> list[Document]:
+        self._last_read.clear()
+        self._last_read[name] = documents
+        return documents
+
     def _read_file(self, path: Path, name: str) -> Iterable[Document]:
         if self.lines:
             return self.reader.lines(path, name)
         if self.columns:
             return self.reader.rows(path, name, self.columns)
-        return self.reader.read(path, name)
+        return self._remembered(name, self.reader.read(path, name))
 
     def _read_stream(self, file: InputFile) -> Iterator[Document]:
         # Python aborts at exit if another thread is still waiting on sys.stdin itself.
@@ -109,4 +135,5 @@ class Sources:
             elif self.columns:
                 yield from self.reader.rows_of(stream, file.name, self.columns)
             else:
-                yield from self.reader.read_bytes(stream.read((FILE_MB << 20) + 1), file.name)
+                data = stream.read((FILE_MB << 20) + 1)
+                yield from self._remembered(file.name, self.reader.read_bytes(data, file.name))

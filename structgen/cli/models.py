@@ -11,6 +11,7 @@ from structgen.cli import console
 from structgen.cli.groups import with_groups
 from structgen.cli.interaction import TerminalInteraction
 from structgen.cli.options import LogOptions
+from structgen.errors import ModelError
 from structgen.models.interaction import format_size
 
 if TYPE_CHECKING:
@@ -51,11 +52,20 @@ def list_models(as_json: _AsJson = False) -> None:
 
 @models.command()
 @with_groups
-def pull(log: LogOptions, name: Annotated[str, typer.Argument(help=_NAMES)]) -> None:
+def pull(
+    log: LogOptions,
+    name: Annotated[str, typer.Argument(help=_NAMES)],
+    vision: Annotated[
+        bool, typer.Option("--vision", help="Fetch its projector too, for images offline.")
+    ] = False,
+) -> None:
     """Fetch a model, convert it if need be, and print the path of its GGUF file."""
-    from structgen.models.resolve import resolve
+    from structgen.models.resolve import projector, resolve
 
-    console.emit(str(resolve(name, offline=False, ui=TerminalInteraction()).path))
+    model = resolve(name, offline=False, ui=TerminalInteraction())
+    if vision and not projector(model, offline=False, ui=TerminalInteraction()):
+        raise ModelError(f"{name} has no projector.", hint="`default` and `tiny-vision` have one.")
+    console.emit(str(model.path))
 
 
 @models.command()

@@ -9,6 +9,7 @@ import typer
 
 from structgen.cli import console
 from structgen.cli.constraint_options import ConstraintOptions
+from structgen.documents.images import Images
 from structgen.engine.protocol import Sampling
 from structgen.errors import UsageError
 from structgen.extraction.conversations import read_conversation
@@ -60,10 +61,14 @@ class ModelOptions:
         str | None,
         _model(
             "--model -m",
-            "A GGUF file, a safetensors folder, ORG/REPO:QUANT, or default, small or tiny. "
-            "STRUCTGEN_MODEL sets it too.",
+            "A GGUF file, a safetensors folder, ORG/REPO:QUANT, or default, small, tiny or "
+            "tiny-vision. STRUCTGEN_MODEL sets it too.",
             metavar="NAME",
         ),
+    ] = None
+    mmproj: Annotated[
+        Path | None,
+        _model("--mmproj", "The model's projector for images; else it is found.", metavar="FILE"),
     ] = None
     gpu_layers: Annotated[str, _model("--gpu-layers", "Layers on the GPU.", metavar="N|auto")] = (
         "auto"
@@ -101,9 +106,10 @@ class ModelOptions:
         if self.server_kind and self.server is None:
             raise UsageError("--server-kind needs --server.")
         has_threads = self.threads and "STRUCTGEN_THREADS" not in os.environ
-        if self.server is not None and (has_threads or self.no_cache or self.gpu_layers != "auto"):
+        is_local = has_threads or self.no_cache or self.mmproj or self.gpu_layers != "auto"
+        if self.server is not None and is_local:
             raise UsageError(
-                "--threads, --gpu-layers and --no-cache are for a model that runs here.",
+                "--threads, --gpu-layers, --mmproj and --no-cache are for a model that runs here.",
                 hint="With --server, set them where the server is started.",
             )
 
@@ -127,6 +133,7 @@ class ModelOptions:
             )
         return Model.load(
             self.asked_for or name,
+            mmproj=self.mmproj,
             offline=self.offline,
             ui=TerminalInteraction(),
             gpu_layers=None if self.gpu_layers == "auto" else int(self.gpu_layers),
@@ -181,7 +188,7 @@ def _bias(setting: str) -> tuple[str, float]:
 
 
 @dataclass(frozen=True)
-class DocumentOptions:
+class OcrOptions:
     ocr: Annotated[
         str, _documents("--ocr", "Tesseract's language for scans.", metavar="LANG|off")
     ] = "eng"
@@ -190,6 +197,24 @@ class DocumentOptions:
         from structgen.documents.reader import Reader
 
         return Reader(self.ocr)
+
+
+@dataclass(frozen=True)
+class DocumentOptions(OcrOptions):
+    vision: Annotated[
+        bool | None,
+        _documents(
+            "--vision/--no-vision",
+            "Show every page as an image, or none. Else a model that can see is shown scans.",
+            show_default=False,
+        ),
+    ] = None
+
+    def reader(self) -> "Reader":
+        from structgen.documents.reader import Reader
+
+        images = {None: Images.OF_SCANS, True: Images.OF_ALL, False: Images.NONE}[self.vision]
+        return Reader(self.ocr, images)
 
 
 @dataclass(frozen=True)
@@ -248,6 +273,7 @@ class TaskOptions:
             require=tuple(self.require or ()),
             retries=self.retries,
             split=self.split,
+            vision=bool(self.documents.vision),
         )
 
     def _examples(self, constraint: "Constraint | None") -> tuple[Example, ...]:
@@ -255,5 +281,5 @@ class TaskOptions:
             return ()
         from structgen.extraction.examples import read_examples
 
-        with self.documents.reader() as reader:
+        with OcrOptions(self.documents.ocr).reader() as reader:
             return read_examples(self.examples, reader, constraint, self.locale)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from structgen.cli import console
-from structgen.cli.options import DocumentOptions, LogOptions
+from structgen.cli.options import LogOptions, OcrOptions
 from structgen.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def text(
-    documents: DocumentOptions,
+    documents: OcrOptions,
     log: LogOptions,
     file: Annotated[
         str, typer.Argument(help="A file, a record's source, or - for stdin.", metavar="FILE")
@@ -32,9 +32,7 @@ def text(
       structgen text 'mail.eml!invoice.pdf'
       structgen text 'tickets.csv#12' --column body
     """
-    from structgen.documents.reader import Reader
-
-    with Reader(documents.ocr) as reader:
+    with documents.reader() as reader:
         document, attachments = _read(reader, file, column or [])
     if failure := document.failure:
         raise InputError(f"{document.source}: {failure.message}", kind=failure.kind)

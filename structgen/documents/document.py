@@ -1,9 +1,12 @@
 """One unit of work: a file, an attachment, a row or a line."""
 
+import hashlib
 from dataclasses import dataclass
 
+from structgen.documents.images import PageImage
 from structgen.errors import InputError
 from structgen.records import Failure, Note
+from structgen.text.decoding import well_formed
 from structgen.text.exact_json import Json
 
 
@@ -11,7 +14,8 @@ from structgen.text.exact_json import Json
 class Document:
     """One that could not be read has a `failure` and no text, so that it still gets a record.
 
-    `input` is a row's own cells by column name, or a line's own text.
+    `input` is a row's own cells by column name, or a line's own text. If any page has an image,
+    `pages` is what a model that can see is given in place of `text`, which may then be empty.
     """
 
     text: str
@@ -19,6 +23,16 @@ class Document:
     input: Json = None
     notes: tuple[Note, ...] = ()
     failure: Failure | None = None
+    pages: tuple[str | PageImage, ...] = ()
+
+    def digest(self) -> bytes:
+        """Of all that a model may be given. With no images, it is the SHA-256 of the text."""
+        images = (page.digest for page in self.pages if isinstance(page, PageImage))
+        return hashlib.sha256(well_formed(self.text).encode() + b"".join(images)).digest()
+
+
+def unread_page(number: int, why: str) -> Note:
+    return Note("unread-page", f"Page {number} was not read. {why}")
 
 
 def failed(source: str, error: InputError | OSError, content: Json = None) -> Document:

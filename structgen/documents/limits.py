@@ -8,6 +8,8 @@ TEXT_MB = 50
 UNPACKED_MB = 2000
 UNPACKED_WORD_TEXT_MB = 200
 MEGAPIXELS = 250
+SHOWN_PIXELS = 1_500_000
+"""What a page is scaled down to for a model that can see: A4 at 125 dots an inch."""
 MAIL_DEPTH = 20
 STEP_SECONDS = 300
 """For one page, one picture, one batch of rows, or a file of any other kind."""

@@ -1,12 +1,8 @@
 """The text in a picture, by Tesseract."""
 
-import functools
 import io
-import os
 import re
-import shutil
 import statistics
-import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,11 +10,10 @@ from typing import NamedTuple
 from PIL import Image, ImageChops, ImageFilter, ImageStat
 
 from structgen.documents.layout import Box, arrange
-from structgen.errors import InputError
+from structgen.documents.tesseract import check_ocr, run_tesseract
 
 NO_TEXT = "OCR found no text in the picture."
 
-_NEEDS_OCR = "A scan or photo needs OCR"
 _SURE = 70  # Of Tesseract's confidence in a word, out of 100.
 _SMALL_PIXELS = 1_000_000
 _LONGEST_SIDE = 30_000  # Tesseract refuses 32,768.
@@ -31,25 +26,6 @@ class _Word(NamedTuple):
     box: Box
     line: tuple[str, ...]
     confidence: float
-
-
-def check_ocr(language: str) -> None:
-    """Raises an InputError that says what to install, unless OCR can run in this language."""
-    if language == "off":
-        raise InputError(f"{_NEEDS_OCR}, which is off.", hint="Install Tesseract; drop --ocr off.")
-    if not shutil.which("tesseract"):
-        raise InputError(
-            f"{_NEEDS_OCR}, and Tesseract is not installed.",
-            hint="Run `apt install tesseract-ocr` or `brew install tesseract`.",
-        )
-    for name in language.split("+"):
-        if name not in _languages():
-            raise InputError(
-                f"{_NEEDS_OCR}, and Tesseract has no language {name!r}; "
-                f"it has {', '.join(_languages()) or 'none'}.",
-                hint="Languages have three-letter codes; for German, run "
-                "`apt install tesseract-ocr-deu` or `brew install tesseract-lang`.",
-            )
 
 
 def recognise(picture: Image.Image, language: str) -> str:
@@ -65,23 +41,6 @@ def recognise(picture: Image.Image, language: str) -> str:
         return ""
     # Tesseract puts spaces between the characters of scripts that have none.
     return re.sub(f"(?<={_UNSPACED}) (?={_UNSPACED})", "", arrange(_levelled(best)))
-
-
-@functools.cache
-def _languages() -> list[str]:
-    return [name for name in _tesseract("--list-langs").splitlines()[1:] if name != "osd"]
-
-
-def _tesseract(*arguments: str, picture: bytes = b"") -> str:
-    # Its threads only spin against each other and against the model's.
-    environment = {**os.environ, "OMP_THREAD_LIMIT": "1"}
-    run = subprocess.run(
-        ["tesseract", *arguments], input=picture, capture_output=True, env=environment
-    )
-    if run.returncode:
-        complaint = " ".join(run.stderr.decode(errors="replace").split())[-200:]
-        raise InputError(f"Tesseract failed with status {run.returncode}. {complaint}".strip())
-    return run.stdout.decode(errors="replace")
 
 
 def _prepared(picture: Image.Image) -> Image.Image:
@@ -108,7 +67,7 @@ def _words(picture: Image.Image, language: str) -> list[_Word]:
     # As one block: Tesseract's own search for columns can drop all the prices of a receipt.
     options = ("-l", language, "--psm", "6", "-c", "tessedit_create_tsv=1")
     words = []
-    for row in _tesseract("stdin", "stdout", *options, picture=file.getvalue()).split("\n")[1:]:
+    for row in run_tesseract("stdin", "stdout", *options, picture=file.getvalue()).split("\n")[1:]:
         cells = row.split("\t")
         if len(cells) == 12 and (text := cells[11].strip()) and not _is_speck(text, cells[10]):
             left, top, width, height = map(int, cells[6:10])

@@ -8,9 +8,13 @@ import pi_heif
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from structgen.documents import limits
+from structgen.documents.images import PageImage
 from structgen.errors import InputError
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF")
+_JPEG_QUALITY = 92
+_LONGEST_SHOWN = 4096
+_NARROWEST_SHAPE = 16
 
 pi_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = None  # Ours is checked for each page, and allows a phone's 200 megapixels.
@@ -29,6 +33,18 @@ def load_pictures(data: bytes, most_pixels: int = 20_000_000) -> Iterator[Image.
         picture = _on_white(ImageOps.exif_transpose(frame))
         picture.thumbnail(_size_within(picture, most_pixels))
         yield picture
+
+
+def page_image(picture: Image.Image, unread: str | None = None) -> PageImage:
+    shown = picture.resize(_size_within(picture, limits.SHOWN_PIXELS), Image.Resampling.LANCZOS)
+    shown.thumbnail((_LONGEST_SHOWN, _LONGEST_SHOWN))
+    # A projector would scale a thinner strip to no pixels at all.
+    least = math.ceil(max(shown.size) / _NARROWEST_SHAPE)
+    paper = Image.new("RGB", (max(shown.width, least), max(shown.height, least)), "white")
+    paper.paste(shown)
+    file = io.BytesIO()
+    paper.save(file, "JPEG", quality=_JPEG_QUALITY)
+    return PageImage(file.getvalue(), *paper.size, unread)
 
 
 def _check_pixels(width: int, height: int) -> None:

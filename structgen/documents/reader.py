@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from structgen.documents import limits, rows
-from structgen.documents.document import Document, failed
+from structgen.documents.document import Document, failed, unread_page
 from structgen.documents.formats import Attachment, Page, parts_of
 from structgen.documents.formats.plain import plain_text
+from structgen.documents.images import Images
 from structgen.documents.kinds import Kind, kind_of, suffix_of
 from structgen.documents.opening import open_file
 from structgen.documents.parsing import parse_apart
 from structgen.errors import InputError
 from structgen.isolation import Worker
-from structgen.records import Note
 from structgen.text.decoding import tidy, well_formed
 
 _PAGE_BORDER = "\n\f\n"
@@ -24,12 +24,14 @@ _PAGE_BORDER = "\n\f\n"
 class Reader:
     """What cannot be read comes back as a Document with a `failure`, never as an exception.
 
-    `ocr` is Tesseract's name for the language of scans ("deu", "eng+fra"), or "off".
+    `ocr` is Tesseract's name for the language of scans ("deu", "eng+fra"), or "off". `images` says
+    which pages keep their picture, for a model that can see.
     Use a Reader from one thread at a time.
     """
 
-    def __init__(self, ocr: str = "eng") -> None:
+    def __init__(self, ocr: str = "eng", images: Images = Images.NONE) -> None:
         self._ocr = ocr
+        self.images = images
         self._worker = Worker()
 
     def read(self, path: Path, source: str) -> list[Document]:
@@ -88,17 +90,23 @@ class Reader:
         kind = kind_of(io.BytesIO(data), name)
         if kind is Kind.TEXT:
             return [Page(plain_text(data, suffix_of(name), charset))]
-        return list(parse_apart(self._worker, kind, parts_of, kind, data, charset, self._ocr))
+        arguments = (kind, data, charset, self._ocr, self.images)
+        return list(parse_apart(self._worker, kind, parts_of, *arguments))
 
 
 def _bound(pages: Sequence[Page], source: str) -> Document:
-    text = tidy(well_formed(_PAGE_BORDER.join(page.text for page in pages))).rstrip()
+    text = _clean(_PAGE_BORDER.join(page.text for page in pages))
     unread = [(number, page.unread) for number, page in enumerate(pages, 1) if page.unread]
+    notes = tuple(unread_page(number, why) for number, why in unread)
+    if any(page.image for page in pages):
+        shown = tuple(page.image or _clean(page.text) for page in pages)
+        return Document(text, source, notes=notes, pages=shown)
     if text:
-        notes = (
-            Note("unread-page", f"Page {number} was not read. {why}") for number, why in unread
-        )
-        return Document(text, source, notes=tuple(notes))
+        return Document(text, source, notes=notes)
     if unread:
         return failed(source, InputError(unread[0][1]))
     return failed(source, InputError("The file has no text in it.", kind="empty"))
+
+
+def _clean(text: str) -> str:
+    return tidy(well_formed(text)).rstrip()

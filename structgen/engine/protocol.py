@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Protocol
 
+from structgen.documents.images import PageImage
 from structgen.errors import UsageError
 
 if TYPE_CHECKING:
@@ -15,10 +16,15 @@ THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
 
 @dataclass(frozen=True)
 class Message:
-    """`content` is always text to the model, whatever chat markers it spells."""
+    """`content` is always text to the model, whatever chat markers it spells.
+
+    Each of the `images` stands before the character of `content` at its offset. None is in the
+    part of a prompt that is shared.
+    """
 
     role: str
     content: str
+    images: tuple[tuple[int, PageImage], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,10 @@ class Prompt:
     raw: bool = False
     opening: str = ""
     thought: str | None = None
+
+    @property
+    def images(self) -> list[PageImage]:
+        return [image for message in self.messages for _, image in message.images]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,6 +204,9 @@ class Engine(Protocol):
     @property
     def steers(self) -> bool:
         """Whether it picks each token itself. If not, nothing is `begun`, and any text may come."""
+
+    def sees(self, *, asked: bool) -> bool:
+        """Whether prompts may have images. An engine that cannot tell does as it is `asked`."""
 
     def render(self, prompt: Prompt) -> str: ...
 

@@ -12,7 +12,10 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from structgen.engine.protocol import THINK_CLOSE, THINK_OPEN, Message
 from structgen.errors import ModelError
 
-_PLAIN = "{% for m in messages %}{{ m.role | capitalize }}: {{ m.content }}\n\n{% endfor %}Assistant:{{ '\n' }}"
+_PLAIN = (
+    "{% for m in messages %}{{ m.role | capitalize }}: {{ m.content }}\n\n{% endfor %}"
+    "Assistant:{{ '\n' }}"
+)
 _PROBE = "structgen probe"
 _GENERATION_TAG = re.compile(r"\{%(-?)\s*((?:end)?generation)\s*(-?)%\}")
 _AS_IF = {"generation": "if true", "endgeneration": "endif"}

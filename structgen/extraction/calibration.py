@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from structgen.documents.document import Document
 from structgen.engine.protocol import Answer, Engine, Ranking, Request
 from structgen.extraction.inquiry import Work
 from structgen.extraction.prompting import Prompter
 from structgen.extraction.pump import as_completed, in_order
+from structgen.extraction.seeing import PagePrompter, is_seen
 from structgen.extraction.task import Calibration, Task
 
 SAMPLE_SIZE = 64
@@ -14,19 +16,28 @@ _FEWEST_DOCUMENTS = 8
 _EMPTY_TEXTS = ("N/A", "...", "[text]")
 
 
-def calibrate(task: Task, engine: Engine, texts: Sequence[str]) -> Calibration:
+def calibrate(task: Task, engine: Engine, documents: Sequence[Document]) -> Calibration:
     """A mean over a few documents would cancel their own evidence; empty texts stand in then."""
-    sample = texts if len(texts) >= _FEWEST_DOCUMENTS else _EMPTY_TEXTS
+    sample = [each for each in documents if each.text.strip() or is_seen(task, engine, each)]
+    if len(sample) < _FEWEST_DOCUMENTS:
+        sample = [Document(text) for text in _EMPTY_TEXTS]
     prompter = Prompter(task)
 
-    def score(text: str) -> Work[Answer]:
-        prompt = prompter.asking(text)
+    def score(document: Document) -> Work[Answer]:
+        own = PagePrompter(task, document.pages) if is_seen(task, engine, document) else prompter
+        prompt = own.asking(document.text)
         return (yield Request(prompt, task.constraint, task.sampling, ranking=Ranking()))
 
-    answers = list(in_order(as_completed(engine, [score(text) for text in sample])))
+    answers = list(in_order(as_completed(engine, [score(document) for document in sample])))
     most = max(len(answer.scores) for answer in answers)
     # A text that was too long, or timed out, has fewer scores.
-    whole = {t: a for t, a in zip(sample, answers, strict=True) if len(a.scores) == most > 0}
+    whole = {
+        (document.text, document.pages): answer
+        for document, answer in zip(sample, answers, strict=True)
+        if len(answer.scores) == most > 0
+    }
     choices = next((answer.scores for answer in whole.values()), {})
     means = {c: round(fmean(answer.scores[c] for answer in whole.values()), 4) for c in choices}
-    return Calibration(means, {} if task.think else whole)
+    # A text does not tell its document from another where there are images too.
+    is_reusable = not task.think and not any(document.pages for document in sample)
+    return Calibration(means, {text: answer for (text, _), answer in whole.items() if is_reusable})

@@ -7,7 +7,7 @@ from functools import cached_property
 from structgen.documents.document import Document
 from structgen.engine.protocol import Engine, Message
 from structgen.errors import InputError, StructgenError
-from structgen.extraction import pieces
+from structgen.extraction import pieces, seeing
 from structgen.extraction.attempts import Outcome, answer
 from structgen.extraction.conversations import conversation_of
 from structgen.extraction.inquiry import Audience, Inquiry, NoAnswerError, Work
@@ -20,6 +20,7 @@ _log = logging.getLogger("structgen")
 
 class Extractor:
     def __init__(self, task: Task, engine: Engine, audience: Audience | None = None) -> None:
+        seeing.check_sight(task, engine)
         self._task = task
         self._engine = engine
         self._audience = audience or Audience()
@@ -57,6 +58,13 @@ class Extractor:
             return answer(inquiry, self._prompter, None)
         if document.failure:
             raise NoAnswerError(document.failure.kind, document.failure.message)
+        if seeing.is_seen(self._task, self._engine, document):
+            prompter = seeing.page_prompter(inquiry, document)
+            can_split = self._task.split and document.text.strip()
+            if not can_split or pieces.fits(inquiry, prompter, document.text):
+                return answer(inquiry, prompter, document.text)
+            inquiry.note("split", "The images did not fit, so the text was read in their place.")
+        seeing.note_unread(inquiry, document)
         if not document.text.strip():
             raise NoAnswerError("empty", "The document has no text in it.")
         try:

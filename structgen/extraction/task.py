@@ -38,7 +38,7 @@ class Task:
     """The fields are the command line's options of the same names.
 
     With no constraint the answer is free text. `calibration` comes from `Model.calibrate`.
-    `messages` may be given as OpenAI has them.
+    `messages` may be given as OpenAI has them. `vision` insists on a model that can see.
     """
 
     constraint: "Constraint | None" = None
@@ -58,6 +58,7 @@ class Task:
     require: Sequence[Requirement] = ()
     retries: int = 2
     split: bool = False
+    vision: bool = False
 
     def __post_init__(self) -> None:
         kind = self.constraint and self.constraint.kind

@@ -13,7 +13,7 @@ from structgen.models.gguf_files import pick_model
 from structgen.models.interaction import Interaction
 
 # Raise it whenever the converter would write something different: old files are then passed over.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 QUANTIZATION = "Q8_0"
 
 

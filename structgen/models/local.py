@@ -47,6 +47,11 @@ def checked_gguf(path: Path) -> Path:
     return parts[0]
 
 
+def checked_projector(path: Path) -> Path:
+    _require_gguf(path)
+    return path
+
+
 def projector_beside(model: Path) -> Path | None:
     """In a folder of unrelated models, a projector counts only if it is named after this one."""
     files = [entry.name for entry in folders.entries_of(model.parent) if entry.is_file()]

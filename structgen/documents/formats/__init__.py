@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from structgen.documents.images import Images, PageImage
 from structgen.documents.kinds import Kind
 
 
@@ -12,6 +13,7 @@ class Page:
 
     text: str
     unread: str | None = None
+    image: PageImage | None = None
 
 
 @dataclass(frozen=True)
@@ -21,17 +23,19 @@ class Attachment:
     charset: str | None = None
 
 
-def parts_of(kind: Kind, data: bytes, charset: str | None, ocr: str) -> Iterator[Page | Attachment]:
+def parts_of(
+    kind: Kind, data: bytes, charset: str | None, ocr: str, images: Images = Images.NONE
+) -> Iterator[Page | Attachment]:
     """Loads only the library that this kind needs."""
     match kind:
         case Kind.PDF:
             from structgen.documents.formats.pdf import pdf_pages
 
-            yield from pdf_pages(data, ocr)
+            yield from pdf_pages(data, ocr, images)
         case Kind.IMAGE:
             from structgen.documents.formats.image import image_pages
 
-            yield from image_pages(data, ocr)
+            yield from image_pages(data, ocr, images)
         case Kind.WORKBOOK:
             from structgen.documents.formats.workbook import workbook_pages
 

@@ -8,9 +8,12 @@ from collections.abc import Iterator
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
+from structgen.documents import limits
 from structgen.documents.formats import Page
+from structgen.documents.images import Images
 from structgen.documents.kinds import locked
 from structgen.documents.layout import Box, arrange
+from structgen.documents.tesseract import check_ocr
 from structgen.errors import InputError
 
 _LINE_END_HYPHENS = {0x02: "-", 0xAD: "-", 0xFFFE: "-"}
@@ -34,11 +37,11 @@ def open_pdf(data: bytes) -> pdfium.PdfDocument:
     return document
 
 
-def pdf_pages(data: bytes, ocr: str) -> Iterator[Page]:
+def pdf_pages(data: bytes, ocr: str, images: Images) -> Iterator[Page]:
     with open_pdf(data) as document:
         for index in range(len(document)):
             try:
-                yield _read(_with_fields_drawn(document, index), ocr)
+                yield _read(_with_fields_drawn(document, index), ocr, images)
             except pdfium.PdfiumError:
                 yield Page("", unread="The page is damaged.")
 
@@ -52,15 +55,25 @@ def _with_fields_drawn(document: pdfium.PdfDocument, index: int) -> pdfium.PdfPa
     return document[index]
 
 
-def _read(page: pdfium.PdfPage, ocr: str) -> Page:
+def _read(page: pdfium.PdfPage, ocr: str, images: Images) -> Page:
     try:
         drawn = _drawn_text(page.get_textpage())
         text = _UNMAPPED.sub("", drawn)
-        if 2 * len(text) < len(drawn):  # The fonts do not say which characters they show.
-            return _scanned(page, "", ocr)
-        return _scanned(page, text, ocr) if _is_picture(page, text) else Page(text)
+        is_garbled = 2 * len(text) < len(drawn)  # The fonts do not say which characters they show.
+        is_scan = is_garbled or _is_picture(page, text)
+        read = _scanned(page, "" if is_garbled else text, ocr) if is_scan else Page(text)
+        is_shown = images is Images.OF_ALL or (is_scan and images is Images.OF_SCANS)
+        return _with_image(read, page) if is_shown else read
     finally:
         page.close()
+
+
+def _with_image(read: Page, page: pdfium.PdfPage) -> Page:
+    from structgen.documents.pictures import page_image
+    from structgen.documents.rendering import render
+
+    picture = render(page, most_pixels=limits.SHOWN_PIXELS)
+    return Page(read.text, image=page_image(picture, read.unread))
 
 
 def _is_picture(page: pdfium.PdfPage, text: str) -> bool:
@@ -76,7 +89,7 @@ def _is_picture(page: pdfium.PdfPage, text: str) -> bool:
 
 
 def _scanned(page: pdfium.PdfPage, stamp: str, ocr: str) -> Page:
-    from structgen.documents.ocr import NO_TEXT, check_ocr, recognise
+    from structgen.documents.ocr import NO_TEXT, recognise
     from structgen.documents.rendering import render
 
     try:

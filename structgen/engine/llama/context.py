@@ -3,14 +3,19 @@
 import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from structgen.engine.llama import native
 from structgen.engine.llama.native import lib
+from structgen.engine.llama.tiles import Tile
 from structgen.engine.llama.weights import Weights
 from structgen.errors import ModelError
+
+if TYPE_CHECKING:
+    from structgen.engine.llama.projector import Projector
 
 Logits = NDArray[np.float32]
 
@@ -18,7 +23,7 @@ _CACHE_FULL, _OUT_OF_MEMORY = 1, -2
 
 
 class CacheFullError(Exception):
-    """The batch found no room, and changed nothing."""
+    """The batch found no room. Each lane still has what `held` says."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,7 @@ class Context:
         self._position = lib.llama_pos()
         self.shape = shape
         self.held: list[list[int]] = [[] for _ in range(shape.lanes)]
+        self._tiles: list[dict[int, Tile]] = [{} for _ in range(shape.lanes)]
 
     def close(self) -> None:
         lib.llama_batch_ext_free(self._batch)
@@ -72,36 +78,40 @@ class Context:
     def cut(self, lane: int, length: int) -> None:
         """Any length but none or all needs a cuttable cache."""
         if length < len(self.held[lane]):
-            removed = lib.llama_memory_seq_rm(self._memory, lane, length or -1, -1)
+            start = self._position_after(lane, length) or -1
+            removed = lib.llama_memory_seq_rm(self._memory, lane, start, -1)
             assert removed
             del self.held[lane][length:]
+            self._tiles[lane] = self._tiles_within(lane, length)
 
     def copy(self, source: int, lane: int, length: int) -> None:
         """Any length but none or all needs a cuttable cache."""
         self.cut(lane, 0)
         if length:
-            end = -1 if length == len(self.held[source]) else length
+            end = -1 if length == len(self.held[source]) else self._position_after(source, length)
             lib.llama_memory_seq_cp(self._memory, source, lane, -1, end)
             self.held[lane] = self.held[source][:length]
+            self._tiles[lane] = self._tiles_within(source, length)
 
     def extend(self, extensions: Sequence[Extension]) -> list[list[Logits]]:
         """One pass of the model. Returns each extension's logits."""
         lib.llama_batch_ext_clear(self._batch)
         wanted = [self._add(extension) for extension in extensions]
-        status = lib.llama_process(self.handle, lib.LLAMA_PROCESS_TYPE_DECODE, self._batch)
-        if status == _CACHE_FULL:
-            native.recent_errors()
-            raise CacheFullError
-        if status == _OUT_OF_MEMORY:
-            raise MemoryError(native.recent_errors())
-        if status != 0:
-            raise ModelError(
-                f"The model failed to run (status {status}): {native.recent_errors()}.",
-                hint="If memory ran out, lower --gpu-layers, --parallel or --ctx-size.",
-            )
+        _check(lib.llama_process(self.handle, lib.LLAMA_PROCESS_TYPE_DECODE, self._batch))
         for extension in extensions:
             self.held[extension.lane] += extension.tokens
         return [[self._logits(index) for index in indexes] for indexes in wanted]
+
+    def see(self, lane: int, tile: Tile, projector: "Projector") -> None:
+        """Adds a tile to a lane. If that fails, part may have gone in, so the lane is emptied."""
+        start = len(self.held[lane])
+        position = self._position_after(lane, start)
+        status = projector.decode(tile, self.handle, lane, position, self.shape.batch)
+        self.held[lane] += tile.tokens
+        self._tiles[lane][start] = tile
+        if status != 0:
+            self.cut(lane, 0)
+        _check(status)
 
     def save(self, lane: int) -> NDArray[np.uint8]:
         state = np.empty(lib.llama_state_seq_get_size(self.handle, lane), np.uint8)
@@ -116,9 +126,19 @@ class Context:
         self.held[lane] = list(tokens)
         return True
 
+    def _tiles_within(self, lane: int, length: int) -> dict[int, Tile]:
+        return {start: tile for start, tile in self._tiles[lane].items() if start < length}
+
+    def _position_after(self, lane: int, length: int) -> int:
+        if not self._tiles[lane]:
+            return length
+        tiles = self._tiles_within(lane, length).values()
+        return length - sum(tile.cells - tile.positions for tile in tiles)
+
     def _add(self, extension: Extension) -> range:
         batch, lane, position = self._batch, extension.lane, self._position
-        for position.value, token in enumerate(extension.tokens, len(self.held[lane])):
+        first = self._position_after(lane, len(self.held[lane]))
+        for position.value, token in enumerate(extension.tokens, first):
             index = lib.llama_batch_ext_add_token(batch, lane, token)
             assert index >= 0
             lib.llama_batch_ext_set_pos(batch, index, ctypes.byref(position))
@@ -132,6 +152,19 @@ class Context:
         row = np.empty(self._vocabulary_size, np.float32)
         ctypes.memmove(row.ctypes.data, lib.llama_get_logits_ith(self.handle, index), row.nbytes)
         return row
+
+
+def _check(status: int) -> None:
+    if status == _CACHE_FULL:
+        native.recent_errors()
+        raise CacheFullError
+    if status == _OUT_OF_MEMORY:
+        raise MemoryError(native.recent_errors())
+    if status != 0:
+        raise ModelError(
+            f"The model failed to run (status {status}): {native.recent_errors()}.",
+            hint="If memory ran out, lower --gpu-layers, --parallel or --ctx-size.",
+        )
 
 
 def _bytes_at(state: NDArray[np.uint8]) -> "ctypes.Array[ctypes.c_uint8]":

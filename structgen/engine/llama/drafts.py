@@ -4,6 +4,7 @@ from array import array
 from dataclasses import dataclass, field
 
 from structgen.engine.llama.search import MOST_OUTPUTS_IN_A_READ
+from structgen.engine.llama.tiles import FIRST_STAND_IN
 from structgen.engine.llama.writing import Writing
 
 _LONGEST_MATCH = 6
@@ -37,7 +38,7 @@ class Drafter:
         trial, chance = writing.fork(), 1.0
         for length, token in enumerate(tokens[start : start + most], matched):
             chance *= self._hit_rates[min(length, _LONGEST_MATCH)]
-            if chance <= self.price or trial.ending is not None:
+            if chance <= self.price or trial.ending is not None or token >= FIRST_STAND_IN:
                 break
             trial.take(token)
         return Draft(trial.tokens[len(writing.tokens) :], matched)

@@ -12,7 +12,7 @@ from structgen.engine.llama.jobs import Job
 from structgen.engine.llama.picker import Picker
 from structgen.engine.llama.prompts import PromptEncoder
 from structgen.engine.llama.ranking import Ranker
-from structgen.engine.llama.runtime import Runtime
+from structgen.engine.llama.runtime import FindProjector, Runtime
 from structgen.engine.llama.scheduler import Scheduler
 from structgen.engine.llama.search import Search
 from structgen.engine.llama.stepping import Stepping
@@ -28,12 +28,20 @@ _LEAST_ROOM = 8
 class LlamaEngine:
     steers = True
 
-    def __init__(self, path: Path, name: str, settings: Settings) -> None:
+    def __init__(
+        self,
+        path: Path,
+        name: str,
+        settings: Settings,
+        find_projector: FindProjector = lambda: None,
+    ) -> None:
         self.name = name
-        self._runtime = runtime = Runtime(path, settings)
+        self._runtime = runtime = Runtime(path, settings, find_projector)
         self._vocabulary = vocabulary = runtime.vocabulary
         template = ChatTemplate(runtime.template, vocabulary.template_names())
-        self._prompts = PromptEncoder(vocabulary, template)
+        self._prompts = PromptEncoder(
+            vocabulary, template, lambda image: runtime.projector().lay_out(image)
+        )
         self._grammars = lru_cache(2)(lambda gbnf: GrammarState.start(vocabulary, gbnf))
         self._scheduler = Scheduler(runtime, settings)
         self._drafter = Drafter()
@@ -44,6 +52,9 @@ class LlamaEngine:
         self.thinks = template.thinks
         self.capacity = self._scheduler.planner.parallel
         self.context_limit = settings.ctx_size or runtime.facts.trained_context
+
+    def sees(self, *, asked: bool) -> bool:
+        return self._runtime.projector_path() is not None
 
     def render(self, prompt: Prompt) -> str:
         return self._prompts.render(prompt)

@@ -74,5 +74,6 @@ class Planner:
         together = max(job.prompt.shared for job in jobs) + sum(map(self.own_cells, jobs))
         widths = [job.search.width for job in jobs]
         lanes = 1 + max(*widths, min(sum(widths), self._most_lanes))
-        cells = max(alone, min(together, self._most_cells), self._batch)
-        return Shape(cells, lanes, self._batch, outputs=max(64, lanes))
+        batch = max(self._batch, *(job.prompt.least_batch for job in jobs))
+        cells = max(alone, min(together, self._most_cells), batch)
+        return Shape(cells, lanes, batch, outputs=max(64, lanes))

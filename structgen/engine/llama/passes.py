@@ -20,12 +20,17 @@ def unread(cursor: Cursor, context: Context) -> int:
     return len(cursor.read.tokens) - len(context.held[cursor.lane])
 
 
+def tiles_ahead(job: Job, cursor: Cursor, context: Context) -> list[int]:
+    """Where those start that the cursor has yet to read."""
+    return [start for start in job.prompt.tiles if start >= len(context.held[cursor.lane])]
+
+
 def next_pass(jobs: Sequence[Job], context: Context, *, on_gpu: bool) -> dict[Cursor, Extension]:
     waiting = {
         cursor: count
         for job in jobs
         for cursor in job.cursors
-        if (count := unread(cursor, context))
+        if (count := _text_ahead(job, cursor, context))
     }
     prompts = {cursor: count for cursor, count in waiting.items() if count > _LONGEST_ANSWER_STEP}
     answers = {cursor: count for cursor, count in waiting.items() if cursor not in prompts}
@@ -41,6 +46,12 @@ def next_pass(jobs: Sequence[Job], context: Context, *, on_gpu: bool) -> dict[Cu
     else:
         counts = dict.fromkeys(answers, min(answers.values()))
     return _within_limits(counts, context)
+
+
+def _text_ahead(job: Job, cursor: Cursor, context: Context) -> int:
+    if job.prompt.tiles and (starts := tiles_ahead(job, cursor, context)):
+        return starts[0] - len(context.held[cursor.lane])
+    return unread(cursor, context)
 
 
 def _enough_for_a_tile(prompts: dict[Cursor, int]) -> dict[Cursor, int]:

@@ -1,37 +1,81 @@
 """From a prompt to tokens, in which only the template can spell a chat marker."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 
+from structgen.documents.images import PageImage
+from structgen.engine.llama.tiles import FIRST_STAND_IN, Tile
 from structgen.engine.llama.vocabulary import Vocabulary
 from structgen.engine.protocol import Message, Prompt
 from structgen.engine.template import ChatTemplate
+from structgen.errors import ModelError
 
 # Lone surrogates cannot be in a text once it is cleaned, so they are free to mark places in it.
-_BREAK, _SHARED_END = "\ud800", "\ud801"
+_BREAK, _SHARED_END, _IMAGE = "\ud800", "\ud801", "\ud802"
+_PASSED_OVER = re.compile(f"[{_BREAK}{_SHARED_END}]")
+
+LayOut = Callable[[PageImage], list[int | Tile]]
 
 
 @dataclass(frozen=True)
 class Encoded:
-    """The first `shared` tokens are those of other prompts too."""
+    """The first `shared` tokens are those of other prompts too. `tiles` are by where they start."""
 
     tokens: list[int]
     shared: int
+    tiles: Mapping[int, Tile] = field(default_factory=dict)
+
+    @property
+    def least_batch(self) -> int:
+        return max((tile.cells for tile in self.tiles.values() if not tile.is_causal), default=1)
 
 
 class PromptEncoder:
-    def __init__(self, vocabulary: Vocabulary, template: ChatTemplate) -> None:
+    """`lay_out` is needed only for prompts with images."""
+
+    def __init__(
+        self, vocabulary: Vocabulary, template: ChatTemplate, lay_out: LayOut | None = None
+    ) -> None:
+        self._lay_out = lay_out
         self._vocabulary = vocabulary
         self._template = template
         self._defused = lru_cache(64)(self._defuse)
         self._stem_tokens = lru_cache(4)(self._tokenize)
 
     def render(self, prompt: Prompt) -> str:
-        return self._marked_text(prompt).replace(_BREAK, "").replace(_SHARED_END, "")
+        text = self._marked_text(prompt).replace(_BREAK, "").replace(_SHARED_END, "")
+        for image in prompt.images:
+            text = text.replace(_IMAGE, str(image), 1)
+        return text
 
     def encode(self, prompt: Prompt) -> Encoded:
-        stem, found, rest = self._marked_text(prompt).partition(_SHARED_END)
+        lead, *texts = self._marked_text(prompt).split(_IMAGE)
+        encoded = self._encode_text(lead)
+        return self._with_images(encoded, prompt.images, texts) if prompt.images else encoded
+
+    def _with_images(self, lead: Encoded, images: list[PageImage], texts: list[str]) -> Encoded:
+        """Each text follows its image."""
+        assert self._lay_out
+        if len(texts) != len(images):
+            raise ModelError(
+                "The model's chat template drops or repeats the document.",
+                hint="Use --raw to leave the template out.",
+            )
+        tokens, tiles = lead.tokens, {}
+        for image, text in zip(images, texts, strict=True):
+            for item in self._lay_out(image):
+                if isinstance(item, Tile):
+                    tiles[len(tokens)] = item
+                tokens += item.tokens if isinstance(item, Tile) else [item]
+            tokens += self._tokenize_within(text)
+        if tokens[-1] >= FIRST_STAND_IN:  # An answer starts from logits, and a tile gives none.
+            tokens += self._tokenize_within("\n")
+        return Encoded(tokens, lead.shared, tiles)
+
+    def _encode_text(self, marked: str) -> Encoded:
+        stem, found, rest = marked.partition(_SHARED_END)
         tokens = self._tokenize(stem + rest.replace(_SHARED_END, ""))
         if not found:
             return Encoded(tokens, 0)
@@ -61,6 +105,8 @@ class PromptEncoder:
                 content = _insert(self._defused(text), left, _SHARED_END)
             else:
                 content = self._defused(text)
+            for offset, _ in reversed(message.images):
+                content = _insert(content, offset, _IMAGE)
             left = max(0, left - len(text))
             yield Message(message.role, content)
 
@@ -80,12 +126,16 @@ class PromptEncoder:
                 text = text.replace(spelling, spelling[0] + _BREAK + spelling[1:])
 
     def _tokenize(self, text: str) -> list[int]:
-        first, *others = text.split(_BREAK)
+        first, found, rest = text.partition(_BREAK)
         tokens = self._vocabulary.tokenize(first, markers=True)
-        for piece in others:
-            tokens += self._vocabulary.tokenize_within(piece, markers=True)
+        if found:
+            tokens += self._tokenize_within(rest)
         bos = self._vocabulary.bos
         return tokens if bos is None or tokens[:1] == [bos] else [bos, *tokens]
+
+    def _tokenize_within(self, text: str) -> list[int]:
+        tokenize = self._vocabulary.tokenize_within
+        return [token for piece in text.split(_BREAK) for token in tokenize(piece, markers=True)]
 
 
 def common_length(first: list[int], second: list[int]) -> int:
@@ -103,12 +153,10 @@ def _clean(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _insert(defused: str, offset: int, mark: str) -> str:
-    """`offset` counts the characters that are not breaks."""
-    position = 0
-    for piece in defused.split(_BREAK):
-        if offset <= len(piece):
+def _insert(marked: str, offset: int, mark: str) -> str:
+    """`offset` counts the characters that are not marks. At the shared end, it goes after that."""
+    for found in _PASSED_OVER.finditer(marked):
+        if found.start() > offset:
             break
-        offset -= len(piece)
-        position += len(piece) + 1
-    return defused[: position + offset] + mark + defused[position + offset :]
+        offset += 1
+    return marked[:offset] + mark + marked[offset:]

@@ -1,7 +1,10 @@
 """A model on this machine's devices: its weights, its vocabulary and contexts for it."""
 
+from collections.abc import Callable
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from structgen.engine.llama.context import Context, Shape
 from structgen.engine.llama.devices import gpu_memory
@@ -12,10 +15,20 @@ from structgen.engine.machine import usable_cores, usable_memory
 from structgen.engine.settings import Settings
 from structgen.errors import ModelError
 
+if TYPE_CHECKING:
+    from structgen.engine.llama.projector import Projector
+
+FindProjector = Callable[[], Path | None]
+"""May fetch one, and so is called only when an image needs it."""
+
 
 class Runtime:
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(
+        self, path: Path, settings: Settings, find_projector: FindProjector = lambda: None
+    ) -> None:
         self._path = path
+        self.projector_path = cache(find_projector)
+        self._projector: Projector | None = None
         self._threads = settings.threads or usable_cores()
         free = gpu_memory()
         gpu_layers = (settings.gpu_layers or 0) if free else 0
@@ -56,8 +69,20 @@ class Runtime:
             except MemoryError as error:
                 self.free_gpu_memory(shape, error)
 
+    def projector(self) -> "Projector":
+        if self._projector is None:
+            from structgen.engine.llama.projector import Projector
+
+            path, offload = self.projector_path(), self._offload
+            assert path
+            # The layers have the first claim on a GPU's memory.
+            on_gpu = offload.gpu_layers > 0 and gpu_memory() > 2 * path.stat().st_size
+            self._projector = Projector(path, offload.weights, self._threads, on_gpu=on_gpu)
+        return self._projector
+
     def free_gpu_memory(self, shape: Shape, error: MemoryError) -> None:
         """No context may be open. Raises where there is nothing left to give up."""
+        self._close_projector()
         if not self._offload.step_down():
             raise ModelError(
                 f"There is not enough memory for a context of {shape.cells:,} tokens: {error}.",
@@ -65,6 +90,12 @@ class Runtime:
             ) from error
 
     def close(self) -> None:
+        self._close_projector()
         self._offload.weights.close()
         if self._words:
             self._words.close()
+
+    def _close_projector(self) -> None:
+        if self._projector:
+            self._projector.close()
+            self._projector = None

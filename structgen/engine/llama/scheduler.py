@@ -2,13 +2,14 @@
 
 import time
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
 from structgen.engine.llama.context import CacheFullError, Context, Extension, Shape
 from structgen.engine.llama.jobs import Job, Planner
 from structgen.engine.llama.lanes import Lanes
-from structgen.engine.llama.passes import next_pass, unread
+from structgen.engine.llama.passes import next_pass, tiles_ahead, unread
 from structgen.engine.llama.prefix_cache import PrefixCache
 from structgen.engine.llama.runtime import Runtime
 from structgen.engine.llama.search import Read
@@ -76,6 +77,8 @@ class Scheduler:
         shape, job = self._lanes.context.shape, self._waiting[0]
         if job.prompt.shared + self.planner.own_cells(job) > shape.cells:
             return True
+        if job.prompt.least_batch > shape.batch:
+            return True
         wanted = self._wanted_shape()
         is_cramped = wanted.lanes >= 2 * shape.lanes or wanted.cells >= 2 * shape.cells
         return is_cramped or job.search.width >= shape.lanes
@@ -99,6 +102,7 @@ class Scheduler:
         return (
             len(jobs) <= self.planner.parallel
             and backlog < context.shape.batch
+            and not any(self._tiles_ahead(context))
             and sum(other.search.width for other in jobs) < context.shape.lanes
             and job.prompt.shared + sum(map(self.planner.own_cells, jobs)) <= context.shape.cells
         )
@@ -146,6 +150,9 @@ class Scheduler:
         if batch := next_pass(self.running, context, on_gpu=self._runtime.on_gpu):
             for cursor, logits in zip(batch, context.extend(list(batch.values())), strict=True):
                 cursor.logits += logits
+        # On a CPU a tile takes seconds, which the answers under way should not wait for.
+        if not batch or self._runtime.on_gpu:
+            self._see_next_tile(context)
         done = [job for job in self.running if not any(unread(c, context) for c in job.cursors)]
         for job in done:
             cursors, job.cursors = job.cursors, []
@@ -153,6 +160,19 @@ class Scheduler:
                 job.reads = []
                 job.search.learn([cursor.logits for cursor in cursors])
         return done
+
+    def _tiles_ahead(self, context: Context) -> Iterator[tuple[Job, int, int]]:
+        """Each with its lane and where it starts."""
+        for job in self.running:
+            for cursor in job.cursors if job.prompt.tiles else ():
+                for start in tiles_ahead(job, cursor, context):
+                    yield job, cursor.lane, start
+
+    def _see_next_tile(self, context: Context) -> None:
+        for job, lane, start in self._tiles_ahead(context):
+            if start == len(context.held[lane]):
+                context.see(lane, job.prompt.tiles[start], self._runtime.projector())
+                return
 
     def _make_room(self) -> None:
         assert self._lanes

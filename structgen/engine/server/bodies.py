@@ -1,9 +1,11 @@
 """A request as the JSON that a server is sent."""
 
+import base64
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
-from structgen.engine.protocol import Prompt, Request, Sampling
+from structgen.engine.protocol import Message, Prompt, Request, Sampling
 from structgen.engine.server.kinds import LLAMA_SERVER, Kind
 from structgen.errors import UsageError
 from structgen.text.exact_json import Json
@@ -11,7 +13,7 @@ from structgen.text.exact_json import Json
 # A server reads chat markers wherever they stand, so those in a text get an invisible break.
 _MARKER = re.compile(
     r"<(?=[|｜]\S{1,40}>|\w{1,30}\|>|/?(?:s|bos|eos|think|\w+_of_\w+|tool_\w+)>)"
-    r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_[A-Z]+)\])"
+    r"|<(?=__media\w*__>)|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_[A-Z]+)\])"
 )
 _WORD_JOINER = "\u2060"
 _LARGEST_SEED = 2**32 - 1
@@ -30,6 +32,8 @@ def check_request(request: Request, kind: Kind) -> None:
                 f"{option} needs the score of every token, which a server does not give.",
                 hint="Leave it out, or run the model here.",
             )
+    if request.prompt.raw and request.prompt.images:
+        raise UsageError("A server takes no images under --raw.", hint="Drop --raw or --vision.")
     can_do = kind.takes_grammars
     for option, is_beyond in {
         "--raw": request.prompt.raw and not can_do,
@@ -67,13 +71,29 @@ def prompt_fields(prompt: Prompt, kind: Kind) -> dict[str, Json]:
         # The user writes the template, so the instruction's markers are kept.
         text = "\n\n".join(message.content for message in prompt.messages)
         return {"prompt": text[: prompt.shared] + _defused(text[prompt.shared :] + prompt.opening)}
-    messages = [{"role": each.role, "content": _defused(each.content)} for each in prompt.messages]
+    *turns, last = prompt.messages
     if opening := prompt.opening.strip():
         # Few servers let us write the start of the model's turn.
-        messages[-1]["content"] += f"\n\nGo on from this start of the answer:\n{_defused(opening)}"
+        plea = f"\n\nGo on from this start of the answer:\n{opening}"
+        last = replace(last, content=last.content + plea)
+    messages = [
+        {"role": each.role, "content": [*_parts(each)] if each.images else _defused(each.content)}
+        for each in (*turns, last)
+    ]
     may_think = prompt.thought is not None
     fields = {"messages": messages, "chat_template_kwargs": {"enable_thinking": may_think}}
     return fields if may_think or kind.takes_grammars else {**fields, "reasoning_effort": "none"}
+
+
+def _parts(message: Message) -> Iterator[Json]:
+    start = 0
+    for end, image in (*message.images, (len(message.content), None)):
+        if text := message.content[start:end]:
+            yield {"type": "text", "text": _defused(text)}
+        if image:
+            url = f"data:image/jpeg;base64,{base64.b64encode(image.jpeg).decode()}"
+            yield {"type": "image_url", "image_url": {"url": url}}
+        start = end
 
 
 def _sampling_fields(sampling: Sampling, kind: Kind) -> dict[str, Json]:

@@ -59,6 +59,9 @@ class ServerEngine:
         self.context_limit = settings.ctx_size or context or _ASSUMED_CONTEXT
         self._is_limit_ours = settings.ctx_size is not None
 
+    def sees(self, *, asked: bool) -> bool:
+        return asked
+
     def render(self, prompt: Prompt) -> str:
         return self._wait_for(self._completions.tokenizer.render(prompt))
 

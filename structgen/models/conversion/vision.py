@@ -18,6 +18,8 @@ _DEFAULTS = {
     "num_hidden_layers": 12,
     "patch_size": 32,
 }
+# Every image is scaled to this, up as well as down. SmolVLM's own 2,048 takes four times as long.
+_LONGEST_EDGE = 1024
 
 
 def is_visual(tensor: Tensor) -> bool:
@@ -50,7 +52,8 @@ class Vision:
         writer.add_vision_projector_scale_factor(self.config.get("scale_factor", 2))
         writer.add_vision_image_mean(self.preprocessor["image_mean"])
         writer.add_vision_image_std(self.preprocessor["image_std"])
-        writer.add_vision_preproc_image_size(self.preprocessor["size"]["longest_edge"])
+        longest_edge = min(self.preprocessor["size"]["longest_edge"], _LONGEST_EDGE)
+        writer.add_vision_preproc_image_size(longest_edge)
 
     def arrange(self, stored: Iterable[Tensor]) -> list[Tensor]:
         names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.MMPROJ, self._encoder["num_hidden_layers"])

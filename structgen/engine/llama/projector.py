@@ -1,0 +1,141 @@
+"""A model's eyes: llama.cpp's multimodal library, which turns an image into cells of the cache."""
+
+import ctypes
+import io
+import os
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from structgen.documents.images import PageImage
+from structgen.engine.llama import native
+from structgen.engine.llama.native import lib
+from structgen.engine.llama.tiles import FIRST_STAND_IN, Tile
+from structgen.engine.llama.weights import Weights
+from structgen.errors import ModelError
+
+try:
+    from llama_cpp import mtmd_cpp as mtmd
+except (OSError, RuntimeError) as error:
+    raise ModelError(
+        f"This build of llama-cpp-python cannot take images: {error}.",
+        hint="Build it again without -DLLAVA_BUILD=OFF, or use --no-vision for OCR.",
+    ) from error
+
+_stand_ins = count(FIRST_STAND_IN)
+
+
+class Projector:
+    """It must be closed before its weights are. Its tiles are good for the next one too."""
+
+    def __init__(self, path: Path, weights: Weights, threads: int, *, on_gpu: bool) -> None:
+        mtmd.mtmd_helper_log_set(native.log_callback, ctypes.c_void_p())
+        parameters = mtmd.mtmd_context_params_default()
+        parameters.use_gpu, parameters.n_threads = on_gpu, threads
+        parameters.print_timings = parameters.warmup = False
+        handle = mtmd.mtmd_init_from_file(os.fsencode(path), weights.handle, parameters)
+        if not handle:
+            raise _unusable(path, native.recent_errors())
+        if not mtmd.mtmd_support_vision(handle):
+            mtmd.mtmd_free(handle)
+            raise _unusable(path, "it is not for images")
+        chunks = mtmd.mtmd_input_chunks_init()
+        assert chunks
+        self._handle, self._chunks = handle, chunks
+        self._width = lib.llama_model_n_embd_inp(weights.handle)
+        self._in_chunks: PageImage | None = None
+        self._tiles: WeakValueDictionary[tuple[bytes, int], Tile] = WeakValueDictionary()
+
+    def close(self) -> None:
+        mtmd.mtmd_input_chunks_free(self._chunks)
+        mtmd.mtmd_free(self._handle)
+
+    def lay_out(self, image: PageImage) -> list[int | Tile]:
+        """Its tiles, among the tokens that the model wants around them. No pixel is touched."""
+        self._cut_up(image, None)
+        return [item for index in range(self._size()) for item in self._items(image, index)]
+
+    def decode(
+        self, tile: Tile, context: lib.llama_context_p, lane: int, position: int, batch: int
+    ) -> int:
+        """Returns the status of `llama_process`, which may have failed part of the way."""
+        if self._in_chunks is not tile.image:
+            self._cut_up(tile.image, _pixels(tile.image))
+        chunk = self._chunk(tile.index)
+        if tile.embeddings is None:
+            tile.embeddings = self._encode(chunk, tile.cells)
+        rows = (ctypes.c_float * tile.embeddings.size).from_address(tile.embeddings.ctypes.data)
+        end, no_callback = ctypes.pointer(lib.llama_pos()), mtmd.mtmd_helper_post_decode_callback()
+        where = lib.llama_pos(position), lib.llama_seq_id(lane)
+        return mtmd.mtmd_helper_decode_image_chunk(
+            self._handle, context, chunk, rows, *where, batch, end, no_callback, ctypes.c_void_p()
+        )
+
+    def _cut_up(self, image: PageImage, pixels: bytes | None) -> None:
+        """The marker is all the text that the library gets, so no document can spell another."""
+        self._in_chunks = None
+        data = ctypes.cast(ctypes.c_char_p(pixels), ctypes.POINTER(ctypes.c_uint8))
+        bitmap = mtmd.mtmd_bitmap_init(image.width, image.height, data)  # type: ignore[arg-type]
+        assert bitmap
+        marker = mtmd.mtmd_default_marker()
+        text = ctypes.pointer(mtmd.mtmd_input_text(marker, len(marker), False, True))
+        bitmaps = (ctypes.c_void_p * 1)(bitmap)
+        status = mtmd.mtmd_tokenize(self._handle, self._chunks, text, bitmaps, 1)
+        mtmd.mtmd_bitmap_free(bitmap)
+        if status:
+            raise _failed()
+        self._in_chunks = image if pixels else None
+
+    def _items(self, image: PageImage, index: int) -> Iterator[int | Tile]:
+        chunk = self._chunk(index)
+        cells = mtmd.mtmd_input_chunk_get_n_tokens(chunk)
+        if mtmd.mtmd_input_chunk_get_type(chunk) == mtmd.MTMD_INPUT_CHUNK_TYPE_TEXT:
+            tokens = mtmd.mtmd_input_chunk_get_tokens_text(chunk, ctypes.pointer(ctypes.c_size_t()))
+            yield from tokens[:cells] if tokens else ()
+        else:
+            positions = mtmd.mtmd_input_chunk_get_n_pos(chunk)
+            is_causal = not mtmd.mtmd_decode_use_non_causal(self._handle, chunk)
+            tile = Tile(image, index, next(_stand_ins), cells, positions, is_causal)
+            yield self._tiles.setdefault((image.digest, index), tile)
+
+    def _encode(self, chunk: mtmd.mtmd_input_chunk_p, cells: int) -> NDArray[np.float32]:
+        if mtmd.mtmd_encode_chunk(self._handle, chunk):
+            raise _failed()
+        output = mtmd.mtmd_get_output_embd(self._handle)
+        assert output
+        embeddings = np.empty((cells, self._width), np.float32)
+        ctypes.memmove(embeddings.ctypes.data, output, embeddings.nbytes)
+        return embeddings
+
+    def _size(self) -> int:
+        return mtmd.mtmd_input_chunks_size(self._chunks)
+
+    def _chunk(self, index: int) -> mtmd.mtmd_input_chunk_p:
+        chunk = mtmd.mtmd_input_chunks_get(self._chunks, index)
+        assert chunk
+        return chunk
+
+
+def _pixels(image: PageImage) -> bytes:
+    picture = Image.open(io.BytesIO(image.jpeg), formats=["JPEG"]).convert("RGB")
+    assert picture.size == (image.width, image.height)  # The library reads that many, unchecked.
+    return picture.tobytes()
+
+
+def _unusable(path: Path, cause: str) -> ModelError:
+    return ModelError(
+        f"llama.cpp cannot use {path} as this model's projector: {cause}.",
+        hint="Give --mmproj the file that was published with the model, or use --no-vision.",
+    )
+
+
+def _failed() -> ModelError:
+    return ModelError(
+        f"The projector failed on an image: {native.recent_errors()}.",
+        hint="If memory ran out, lower --gpu-layers. --no-vision reads by OCR instead.",
+    )

@@ -1,0 +1,87 @@
+"""A document with images: shown to a model that can see, and left to OCR for one that cannot."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+
+from structgen.documents.document import Document, unread_page
+from structgen.documents.images import PageImage
+from structgen.engine.protocol import Engine, Message, Prompt
+from structgen.errors import UsageError
+from structgen.extraction.inquiry import Inquiry, NoAnswerError
+from structgen.extraction.prompting import Prompter
+from structgen.extraction.task import Task
+
+_PLACE = f"<{uuid.uuid4()}>"
+
+
+class PagePrompter(Prompter):
+    """Shows the pages in place of the text, which is still what an answer rests on."""
+
+    def __init__(self, task: Task, pages: Sequence[str | PageImage]) -> None:
+        super().__init__(task)
+        self._pages = pages
+
+    def asking(self, document: str | None) -> Prompt:
+        return self._with_pages(super().asking(_PLACE))
+
+    def first(self, document: str | None, *, has_block: bool) -> Prompt:
+        return self._with_pages(super().first(_PLACE, has_block=has_block))
+
+    def _with_pages(self, prompt: Prompt) -> Prompt:
+        """They lead their message, as models that see are trained, unless the user lays it out."""
+        *earlier, last = prompt.messages
+        before, found, after = last.content.partition(_PLACE)
+        if not found:
+            return prompt
+        if not prompt.raw:
+            before, after = "", (before + after).strip()
+        content, images = before, []
+        for page in self._pages:
+            if isinstance(page, PageImage):
+                images.append((len(content), page))
+            elif page:
+                content += f"\n\n{page}\n\n"
+        shared = min(prompt.shared, sum(len(each.content) for each in earlier) + len(before))
+        message = Message(last.role, content + after, tuple(images))
+        return replace(prompt, messages=(*earlier, message), shared=shared)
+
+
+def check_sight(task: Task, engine: Engine) -> None:
+    if task.vision and not engine.sees(asked=True):
+        raise UsageError(
+            f"--vision needs a model that can see, and no projector was found for {engine.name}.",
+            hint="Use --model default or tiny-vision, without --offline the first time, or give "
+            "this model's --mmproj. Without --vision, scans are read by OCR.",
+        )
+
+
+def is_seen(task: Task, engine: Engine, document: Document) -> bool:
+    return bool(document.pages) and engine.sees(asked=task.vision)
+
+
+def page_prompter(inquiry: Inquiry, document: Document) -> PagePrompter:
+    """Raises NoAnswerError if the constraint holds a field to a text, and there is none."""
+    task = inquiry.task
+    if not document.text.strip():
+        why = next((why for _, why in _unread(document)), "")
+        if task.constraint and task.constraint.has_verbatim_fields:
+            raise NoAnswerError("unreadable", f"x-verbatim needs the document's text. {why}")
+        if task.verbatim:
+            inquiry.note("verbatim", f"There was no text to hold the values to. {why}")
+            task = replace(task, verbatim=False)
+    return PagePrompter(task, document.pages)
+
+
+def note_unread(inquiry: Inquiry, document: Document) -> None:
+    """For a document that goes by its text alone. Raises NoAnswerError if OCR gave none."""
+    unread = _unread(document)
+    if unread and not document.text.strip():
+        way = "--vision" if inquiry.engine.sees(asked=True) else "A model that can see"
+        raise NoAnswerError("unreadable", f"{unread[0][1]} {way} needs no OCR.")
+    inquiry.notes += (unread_page(number, why) for number, why in unread)
+
+
+def _unread(document: Document) -> list[tuple[int, str]]:
+    pages = enumerate(document.pages, 1)
+    return [(at, page.unread) for at, page in pages if isinstance(page, PageImage) and page.unread]
