@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from structgen.schema.emission.verdicts import Verdicts
 from structgen.schema.emission.writer import Writer
 from structgen.schema.evidence import Evidence
 from structgen.schema.impossible import culprit, reason
+from structgen.schema.key_order import in_schema_order
 from structgen.schema.layout.facts import Facts
 from structgen.schema.layout.solver import Solver
 from structgen.schema.narrowing import Narrowing
@@ -41,7 +42,8 @@ class Compiler:
         self._documents = Documents(schema, base)
         self._reader = Reader(self._documents)
         self._facts = Facts(Algebra(limits.Work()))
-        self._cases = self._facts.algebra.cases if faithful else Narrowing(self._facts).cases
+        every_case = partial(in_schema_order, self._facts.algebra)
+        self._cases = cache(every_case if faithful else Narrowing(self._facts).cases)
         self._lock = threading.Lock()
         self.compiled = self._compile(self._cases, self._impossible)
 

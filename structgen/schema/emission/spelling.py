@@ -49,6 +49,7 @@ class Spelling:
     def any_key_but(self, named: Sequence[str], name: str) -> Expr:
         if not named:
             return self.string
+        self._book.work.spend(sum(map(len, named)))
         return sequence(QUOTE, self._none_of(sorted(named), name))
 
     def _limited(self, members: CharSet) -> Expr:

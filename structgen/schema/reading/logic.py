@@ -49,7 +49,7 @@ def dependencies(node: Node, keyword: str) -> Shape:
         if isinstance(needed, list):
             parts.append(_needs_keys(key, needed, at))
         else:
-            present = both(node.child(keyword, key).shape, having(key, at))
+            present = both(having(key, at), node.child(keyword, key).shape)
             parts.append(AnyOf((of_kind(Objects({key: NOTHING}), at), present), at))
     return both(*parts)
 
