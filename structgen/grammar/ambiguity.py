@@ -40,13 +40,18 @@ class _Stack:
 
 def ambiguity(grammar: Grammar) -> Ambiguity | None:
     """No rule or repeat of `grammar` may come round without reading a character."""
+    return next(ambiguities(grammar, Probes(grammar)), None)
+
+
+def ambiguities(
+    grammar: Grammar, probes: Iterable[Probe], most_work: int = _WORK_IN_ALL
+) -> Iterator[Ambiguity]:
     machine = _Machine(grammar)
-    for probe in Probes(grammar):
+    for probe in probes:
         if found := machine.run(probe):
-            return found
-        if machine.work > _WORK_IN_ALL:
+            yield found
+        if machine.work > most_work:
             break
-    return None
 
 
 class _Machine:

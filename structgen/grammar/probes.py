@@ -55,16 +55,21 @@ class Probes:
         self._graph = reference_graph(grammar)
         self._groups = components(self._graph)
         self._sampler = Sampler(grammar)
-        self._rng = random.Random(0)
+        self._passes = (None, *[random.Random(0)] * _RANDOM_PASSES)
 
     def __iter__(self) -> Iterator[Probe]:
         yield Probe(ROOT, Ref(ROOT), (Chars(ANY),), _NESTINGS)
         yield from self._probe(ROOT, Ref(ROOT), self._deepest(), 1, None)
-        for rng in (None, *[self._rng] * _RANDOM_PASSES):
+        for rng in self._passes:
             for group in self._groups:
                 yield from self._round_cycles(group, rng)
             yield from self._round_repeats(rng)
             yield from self._probe(ROOT, Ref(ROOT), [Ref(ROOT)], 1, rng)
+
+    def round(self, cycle: list[str]) -> Iterator[Probe]:
+        """Only those that go round the rules of `cycle`."""
+        for rng in self._passes:
+            yield from self._round_cycles(cycle, rng)
 
     def _probe(
         self, rule: str, start: Expr, parts: list[Expr], rounds: int, rng: random.Random | None

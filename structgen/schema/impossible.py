@@ -6,7 +6,7 @@ from typing import NamedTuple
 from structgen.schema.layout.solver import Solver
 from structgen.schema.shapes.cases import Arrays, Case, Objects
 from structgen.schema.shapes.containers import item_at, value_at
-from structgen.schema.shapes.terms import AllOf, AnyOf, Not, OneOf, Shape, Subschema, both
+from structgen.schema.shapes.terms import AllOf, AnyOf, Not, OneOf, Shape, both, conjuncts
 from structgen.text.exact_json import Json, dumps, pointer
 
 _MOST_KEYWORDS = 40
@@ -39,7 +39,7 @@ def reason(found: Culprit, solver: Solver, values: Mapping[str, Json]) -> str:
     """`values` has the value of each keyword by its pointer."""
     if found.is_endless:
         return "it must always hold another value like itself, without end"
-    keywords = _conflict(list(dict.fromkeys(_keywords(found.shape))), solver)
+    keywords = _conflict(list(dict.fromkeys(conjuncts(found.shape))), solver)
     named = list(dict.fromkeys(_described(keyword, values) for keyword in keywords))
     if len(named) > 1:
         together = "both" if len(named) == 2 else "all"
@@ -55,16 +55,6 @@ def _required(case: Case) -> Iterator[tuple[str | int, Shape]]:
     elif isinstance(case, Arrays):
         needed = range(min(case.least, len(case.prefix) + 1))
         yield from ((index, item_at(case, index)) for index in needed)
-
-
-def _keywords(shape: Shape) -> Iterator[Shape]:
-    if isinstance(shape, Subschema):
-        yield from _keywords(shape.body)
-    elif isinstance(shape, AllOf):
-        for part in shape.parts:
-            yield from _keywords(part)
-    else:
-        yield shape
 
 
 def _conflict(keywords: list[Shape], solver: Solver) -> list[Shape]:

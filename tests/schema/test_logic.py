@@ -5,6 +5,7 @@ import json
 import pytest
 
 from structgen import Constraint, ConstraintError
+from structgen.errors import InvalidAnswerError
 from structgen.grammar.ambiguity import ambiguity
 from structgen.grammar.analysis import reachable
 from tests.support.schemas import (
@@ -224,3 +225,39 @@ def test_each_of_many_tagged_branches_keeps_its_own_fields():
     tools = [record(name={"const": f"tool{n}"}, **{f"arg{n}": INTEGER}) for n in range(90)]
     accepted = [{"name": "tool7", "arg7": 1}, {"name": "tool77", "arg77": 1}]
     assert_exact({"oneOf": tools}, accepted, [{"name": "tool7", "arg77": 1}], faithful=False)
+
+
+def tagged_last(*operands):
+    return [record(of=each, op={"const": op}) for each, op in zip(operands, "ab", strict=True)]
+
+
+@pytest.mark.parametrize("faithful", [False, True])
+def test_recursive_branches_that_overlap_are_held_for_some_levels_and_checked_below(faithful):
+    lists = {"type": "array", "items": SELF}
+    schema = {"anyOf": [*tagged_last(lists | {"minItems": 1}, lists), INTEGER]}
+    constraint = Constraint.from_schema(schema, faithful=faithful)
+
+    def nested(innermost, depth):
+        return {"of": [nested(innermost, depth - 1)], "op": "b"} if depth else innermost
+
+    wrong = {"of": [], "op": "a"}
+    assert list(constraint.unenforced) == ["/anyOf"]
+    assert_admits(constraint, [nested(1, depth) for depth in (0, 3, 4, 60)], [nested(wrong, 3)])
+    with pytest.raises(InvalidAnswerError):
+        constraint.parse(json.dumps(nested(wrong, 6)))
+
+
+@pytest.mark.parametrize(
+    "branches",
+    [
+        tagged_last(SELF, {"anyOf": [SELF, STRING]}),
+        [record(n=INTEGER, of=SELF, a=True), record(n={"type": "number"}, of=SELF, b=True)],
+        [
+            {"type": "array", "items": SELF, "contains": {"type": "array", "minItems": 1}},
+            {"type": "array", "items": SELF, "maxItems": 1},
+        ],
+    ],
+)
+def test_no_overlap_of_recursive_branches_multiplies_the_stacks_without_end(branches):
+    constraint = Constraint.from_schema({"anyOf": [*branches, INTEGER]})
+    assert ambiguity(reachable(constraint.rules)) is None

@@ -1,10 +1,12 @@
 """Walks the shapes that a root leads to, and writes a rule for each."""
 
+from collections import deque
 from collections.abc import Sequence
 
 from structgen.grammar.tree import ROOT, Expr, Grammar, Ref, choice
 from structgen.schema.emission.book import JsonBook, rule_name
 from structgen.schema.emission.containers import Containers
+from structgen.schema.emission.nesting import Nesting
 from structgen.schema.emission.scalars import Scalars
 from structgen.schema.emission.verdicts import Verdicts
 from structgen.schema.evidence import is_held
@@ -40,16 +42,25 @@ class Writer:
         self._containers = Containers(self._book, self._scalars, self.solver, self._value)
         self._written: dict[Shape, Expr] = {}
         self._open: dict[Shape, None] = {}
-        self._pending: list[tuple[Shape, Ref, str]] = []
+        self._pending: deque[tuple[Shape, Ref, str]] = deque()
+        self._nesting = Nesting(self._book)
 
     def rules(self, root: Shape) -> Grammar:
         """`root` must have a value."""
         root = _referent(root)
         self._written[root] = Ref(ROOT)
         self._pending.append((root, Ref(ROOT), ROOT))
-        for shape, rule, name in self._pending:
-            self._book.define(rule, self._body(shape, name))
+        self._write_pending()
+        for tangle in self._nesting.tangles():
+            self._nesting.unroll(tangle, beyond=self._value(ANYTHING, "value"))
+            self.verdicts.doubt(tangle.doubts)
+        self._write_pending()
         return self._book.rules
+
+    def _write_pending(self) -> None:
+        while self._pending:
+            shape, rule, name = self._pending.popleft()
+            self._book.define(rule, self._body(shape, name))
 
     def _value(self, shape: Shape, hint: str) -> Expr:
         shape = _referent(shape)
@@ -79,7 +90,9 @@ class Writer:
                 body = self._containers.union(brackets, layouts, name)
                 is_whole_rule = shape in self._written and len(chosen) == len(cases)
                 hint = word if chosen[0] in (ALL_ARRAYS, ALL_OBJECTS) else f"{name}-{word}"
-                options.append(body if is_whole_rule else self._book.shared(hint, body))
+                rule = self._written[shape] if is_whole_rule else self._book.shared(hint, body)
+                self._nesting.note(rule, shape, chosen)
+                options.append(body if is_whole_rule else rule)
         for case in cases:
             if not isinstance(case, Arrays | Objects) and self.solver.has_case(case):
                 options.append(self._scalar(case, name))

@@ -6,7 +6,7 @@ intersection of two recursive shapes comes back to itself and ends.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
@@ -75,6 +75,17 @@ def both(*shapes: Shape | None) -> Shape:
     if len(parts) > 1:
         return AllOf(tuple(parts))
     return next(iter(parts), ANYTHING)
+
+
+def conjuncts(shape: Shape) -> Iterator[Known | AnyOf | OneOf | Not]:
+    """The keywords that must all hold, through `allOf` and references."""
+    if isinstance(shape, Subschema):
+        yield from conjuncts(shape.body)
+    elif isinstance(shape, AllOf):
+        for part in shape.parts:
+            yield from conjuncts(part)
+    else:
+        yield shape
 
 
 def is_nothing(shape: Shape) -> bool:
