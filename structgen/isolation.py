@@ -17,7 +17,7 @@ from typing import Any, Self, TypeVar
 
 Result = TypeVar("Result")
 
-# multiprocessing would import the caller's main module again, which an unguarded script cannot bear.
+# multiprocessing would import the caller's main module again, and so rerun an unguarded script.
 _START = "import sys; sys.path[:] = sys.argv[1:]; from structgen.isolation import serve; serve()"
 _ORPHAN_GRACE_SECONDS = 5
 
@@ -101,10 +101,10 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
 
 def serve() -> None:
     """The child's loop. It ends when the parent closes the pipe."""
-    replies = os.fdopen(os.dup(1), "wb")
+    calls, replies = os.fdopen(0, "rb", closefd=False), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not mix with the replies.
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-        function, arguments, timeout = pickle.load(sys.stdin.buffer)
+    while calls.peek(1):
+        function, arguments, timeout = pickle.load(calls)
         # A parent that was itself killed cannot end a call that hangs; the alarm does.
         signal.alarm(int(timeout) + _ORPHAN_GRACE_SECONDS)
         try:

@@ -37,13 +37,13 @@ class Ground:
         if isinstance(value, str) and value.strip() and (found := locate(self.text, value)):
             return found
         written = self.source_of(value)
-        return written and written.span
+        return written.span if written else None
 
     def source_of(self, value: Json) -> Written | None:
         """The number or date that reads as the value; one that reads no other way, if any does."""
         found: list[Written] = []
         if isinstance(value, int | Decimal) and not isinstance(value, bool):
-            found += (each for each in self.numbers if value in map(Decimal, each.readings))
+            found += (each for each in self.numbers if value in [*map(Decimal, each.readings)])
         elif isinstance(value, str) and len(value) == _ISO_DATE_LENGTH and value[4] == "-":
             found += (each for each in self.dates if value in each.readings)
         return min(found, key=lambda each: len(each.readings), default=None)

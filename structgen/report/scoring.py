@@ -52,7 +52,8 @@ def marks(gold: Json, record: Record) -> list[Mark]:
     for path in {**golds, **answers}:
         report = record.fields.get(exact_json.pointer(path))
         name = ".".join("*" if isinstance(step, int) else step for step in path) or "answer"
-        found.append(Mark(name, golds.get(path), answers.get(path), report and report.confidence))
+        confidence = report.confidence if report else None
+        found.append(Mark(name, golds.get(path), answers.get(path), confidence))
     return found
 
 
