@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from structgen.documents.document import Document
+from structgen.documents.images import Images
 from structgen.engine.protocol import Engine
 from structgen.engine.settings import Settings
 from structgen.errors import UsageError
@@ -21,7 +22,9 @@ from structgen.extraction.task import Task
 from structgen.models.interaction import Interaction
 from structgen.records import Record
 
-Given = TypeVar("Given", bound=str | Document | None)
+Source = str | Path | Document | None
+"""A text, or a file that is read as `--input` reads it."""
+Given = TypeVar("Given", bound=Source)
 
 
 class Model:
@@ -89,11 +92,11 @@ class Model:
         settings = Settings(ctx_size=ctx_size, parallel=parallel)
         return cls(ServerEngine(Address.parse(url, api_key), name, kind, settings))
 
-    def run(self, task: Task, document: str | Document | None = None) -> Record:
+    def run(self, task: Task, document: Source = None) -> Record:
         """With no document, the task's prompt is the text."""
         return next(self.run_many(task, [document]))
 
-    def run_many(self, task: Task, documents: Iterable[str | Document | None]) -> Iterator[Record]:
+    def run_many(self, task: Task, documents: Iterable[Source]) -> Iterator[Record]:
         """In the documents' order. They are pulled lazily, on another thread.
 
         For a Pydantic class, each `value` is an instance.
@@ -101,15 +104,15 @@ class Model:
         records = pump.in_order(self.as_completed(task, documents))
         return (with_instance(record, task.constraint) for record in records)
 
-    def as_completed(
-        self, task: Task, documents: Iterable[str | Document | None]
-    ) -> Iterator[tuple[int, Record]]:
+    def as_completed(self, task: Task, documents: Iterable[Source]) -> Iterator[tuple[int, Record]]:
         """Each record as soon as it is finished, with its document's position. Values are JSON."""
         if task.calibrate and task.calibration is None:
             task, documents = self.calibrated_on_first(task, documents)
         extractor = Extractor(task, self._engine)
-        works = (extractor.extract(_as_document(document)) for document in documents)
-        is_at_hand = isinstance(documents, Sequence)
+        works = (extractor.extract(_as_document(task, document)) for document in documents)
+        is_at_hand = isinstance(documents, Sequence) and not any(
+            isinstance(document, Path) for document in documents
+        )
         yield from pump.as_completed(self._engine, list(works) if is_at_hand else works)
 
     def draw(
@@ -124,10 +127,10 @@ class Model:
         works = [Extractor(each, self._engine, audience).extract(document) for each in tasks]
         return pump.in_order(pump.as_completed(self._engine, works))
 
-    def calibrate(self, task: Task, sample: Iterable[str | Document | None]) -> Task:
+    def calibrate(self, task: Task, sample: Iterable[Source]) -> Task:
         """The task with each choice's mean score over the sample, to be subtracted from then on."""
         check_sight(task, self._engine)
-        documents = list(filter(None, map(_as_document, sample)))
+        documents = [found for each in sample if (found := _as_document(task, each))]
         task = replace(task, calibrate=True)
         return replace(task, calibration=calibration.calibrate(task, self._engine, documents))
 
@@ -139,13 +142,14 @@ class Model:
         sample = list(islice(rest, calibration.SAMPLE_SIZE))
         return self.calibrate(task, sample), chain(sample, rest)
 
-    def render(self, task: Task, document: str | Document | None = None) -> str:
+    def render(self, task: Task, document: Source = None) -> str:
         """The exact text that the model is first given."""
-        found, engine = _as_document(document), self._engine
+        found, engine = _as_document(task, document), self._engine
         check_sight(task, engine)
         pages = found.pages if found and is_seen(task, engine, found) else ()
         prompter = PagePrompter(task, pages) if pages else Prompter(task)
-        return engine.render(prompter.first(found and found.text, has_block=engine.thinks))
+        text = found.text if found else None
+        return engine.render(prompter.first(text, has_block=engine.thinks))
 
     def close(self) -> None:
         if self._open_engine:
@@ -165,5 +169,10 @@ class Model:
         return self._open_engine
 
 
-def _as_document(document: str | Document | None) -> Document | None:
-    return Document(document) if isinstance(document, str) else document
+def _as_document(task: Task, document: Source) -> Document | None:
+    if not isinstance(document, Path):
+        return Document(document) if isinstance(document, str) else document
+    from structgen.documents.reader import Reader
+
+    with Reader(images=Images.OF_ALL if task.vision else Images.OF_SCANS) as reader:
+        return reader.read(document, str(document))[0]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.images.receipts import write_receipts
 
-SCHEMA = "shop: its name, receipt_number, date date, tax float, total float"
+SCHEMA = "shop: its name\nreceipt_number\ndate date\ntax float\ntotal float"
 TASK = ("--schema", SCHEMA, "--retries", "0", "--max-tokens", "200")
 SEEING = ("--model", "tiny-vision", "--vision", "--ocr", "off")
 WAYS = {

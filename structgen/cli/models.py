@@ -64,7 +64,9 @@ def pull(
 
     model = resolve(name, offline=False, ui=TerminalInteraction())
     if vision and not projector(model, offline=False, ui=TerminalInteraction()):
-        raise ModelError(f"{name} has no projector.", hint="`default` and `tiny-vision` have one.")
+        raise ModelError(
+            f"No projector was found for {name}.", hint="`default` and `tiny-vision` have one."
+        )
     console.emit(str(model.path))
 
 

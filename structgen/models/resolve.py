@@ -67,7 +67,7 @@ def is_on_disk(name: str) -> bool:
 def projector(model: ModelFile, *, offline: bool, ui: Interaction | None = None) -> Path | None:
     """The file that lets the model see images, from beside it or from its repository.
 
-    None means that it has none, or, offline, that none is on disk.
+    None means that it has none, or that none is on disk and the hub is out of reach.
     """
     if found := _projector_on_disk(model):
         return found
@@ -76,8 +76,14 @@ def projector(model: ModelFile, *, offline: bool, ui: Interaction | None = None)
     if converted.repos_folder() in model.path.parents or text_only.is_known(model.repo):
         return None
     from structgen.models.fetch import fetch_projector
+    from structgen.models.hub import HubError
 
-    return fetch_projector(model.repo, ui or Interaction())
+    ui = ui or Interaction()
+    try:
+        return fetch_projector(model.repo, ui)
+    except HubError as error:
+        ui.notice(f"{error.message} With no projector, {model.name} cannot see images.")
+        return None
 
 
 def as_path(name: str) -> Path | None:

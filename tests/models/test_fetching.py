@@ -63,6 +63,15 @@ def test_a_projector_is_fetched_only_when_asked_for(hub):
     assert hub.requests == []
 
 
+def test_a_projector_out_of_reach_leaves_the_model_to_ocr_with_a_notice(hub, ui):
+    model = fetch(FOX)
+    hub.forbidden.add(FOX)
+    assert projector(model, offline=False, ui=ui) is None
+    assert "403" in ui.notices[-1]
+    hub.forbidden.clear()
+    assert projector(model, offline=False).name == "mmproj-F16.gguf"
+
+
 def test_the_hub_is_not_asked_again_for_a_projector_that_it_lacks(hub):
     model = fetch("small")
     hub.requests.clear()

@@ -1,15 +1,10 @@
-import base64
-import io
-
 import llama_cpp
 import pytest
 from huggingface_hub import hf_hub_download
-from llama_cpp.llama_chat_format import MTMDChatHandler
 from PIL import Image, ImageDraw
 from tokenizers import Tokenizer
 
 from structgen.models.names import ALIASES
-from structgen.models.resolve import projector, resolve
 from tests.support.checkpoint import CORPUS
 
 ONE_THREAD = {"verbose": False, "n_threads": 1, "n_threads_batch": 1}
@@ -31,19 +26,11 @@ def test_tiny_knows_how_a_text_goes_on(model):
     assert completion["choices"][0]["text"] == " Thursday, Friday,"
 
 
-def test_tiny_vision_reads_a_word_through_its_projector():
-    image, png = Image.new("RGB", (512, 64), "white"), io.BytesIO()
-    ImageDraw.Draw(image).text((20, 8), "WALNUT", "black", font_size=40)
-    image.save(png, "PNG")
-    url = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
-    file = resolve("tiny-vision", offline=False)
-    sight = MTMDChatHandler(str(projector(file, offline=True)), verbose=False)
-    model = llama_cpp.Llama(str(file.path), chat_handler=sight, n_ctx=1024, **ONE_THREAD)
-    question = [
-        {"type": "image_url", "image_url": {"url": url}},
-        {"type": "text", "text": "Which word is written here?"},
-    ]
-    reply = model.create_chat_completion(
-        [{"role": "user", "content": question}], max_tokens=16, temperature=0
-    )
-    assert "WALNUT" in reply["choices"][0]["message"]["content"].upper()
+def test_tiny_vision_reads_a_word_through_its_projector(cli, tmp_path):
+    image = Image.new("RGB", (512, 128), "white")
+    ImageDraw.Draw(image).text((120, 30), "WALNUT", "black", font_size=60)
+    image.save(tmp_path / "word.png")
+    choices = ("--choice", "ALMOND", "--choice", "WALNUT", "--choice", "PEANUT", "--rank")
+    seeing = ("--model", "tiny-vision", "--ocr", "off", "--input", tmp_path / "word.png")
+    result = cli("Which word is written here?", *choices, *seeing)
+    assert (result.returncode, result.stdout) == (0, "WALNUT\n"), result.stderr

@@ -47,7 +47,7 @@ class GrammarState:
         return type(self)(lib.llama_sampler_clone(self._handle))
 
     def allows(self, token: int) -> bool:
-        self._one.id, self._one.logit = token, 0.0
+        self._one.id, self._one.logit = token, 0.0  # type: ignore[assignment]  # ctypes converts it.
         lib.llama_sampler_apply(self._handle, self._one_array)
         return bool(self._one.logit == 0.0)
 

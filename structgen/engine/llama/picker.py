@@ -35,7 +35,7 @@ class Picker:
         if self._random is not None:
             # The best allowed token under Gumbel noise is a draw from the masked distribution.
             waits = self._random.standard_exponential(len(logits), np.float32)
-            noise = -np.log(np.maximum(waits, np.finfo(np.float32).tiny))
+            noise: Logits = -np.log(np.maximum(waits, np.finfo(np.float32).tiny))
             scores = self._truncated(logits, writing) + noise * self._sampling.temperature
         return next(iter(best_allowed(scores, writing, 1)), None)
 

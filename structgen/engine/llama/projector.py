@@ -58,7 +58,8 @@ class Projector:
     def lay_out(self, image: PageImage) -> list[int | Tile]:
         """Its tiles, among the tokens that the model wants around them. No pixel is touched."""
         self._cut_up(image, None)
-        return [item for index in range(self._size()) for item in self._items(image, index)]
+        size = mtmd.mtmd_input_chunks_size(self._chunks)
+        return [item for index in range(size) for item in self._items(image, index)]
 
     def decode(
         self, tile: Tile, context: lib.llama_context_p, lane: int, position: int, batch: int
@@ -71,16 +72,16 @@ class Projector:
             tile.embeddings = self._encode(chunk, tile.cells)
         rows = (ctypes.c_float * tile.embeddings.size).from_address(tile.embeddings.ctypes.data)
         end, no_callback = ctypes.pointer(lib.llama_pos()), mtmd.mtmd_helper_post_decode_callback()
-        where = lib.llama_pos(position), lib.llama_seq_id(lane)
-        return mtmd.mtmd_helper_decode_image_chunk(
-            self._handle, context, chunk, rows, *where, batch, end, no_callback, ctypes.c_void_p()
+        status: int = mtmd.mtmd_helper_decode_image_chunk(
+            self._handle, context, chunk, rows, position, lane, batch, end, no_callback, None
         )
+        return status
 
     def _cut_up(self, image: PageImage, pixels: bytes | None) -> None:
         """The marker is all the text that the library gets, so no document can spell another."""
         self._in_chunks = None
         data = ctypes.cast(ctypes.c_char_p(pixels), ctypes.POINTER(ctypes.c_uint8))
-        bitmap = mtmd.mtmd_bitmap_init(image.width, image.height, data)  # type: ignore[arg-type]
+        bitmap = mtmd.mtmd_bitmap_init(image.width, image.height, data)
         assert bitmap
         marker = mtmd.mtmd_default_marker()
         text = ctypes.pointer(mtmd.mtmd_input_text(marker, len(marker), False, True))
@@ -112,11 +113,8 @@ class Projector:
         ctypes.memmove(embeddings.ctypes.data, output, embeddings.nbytes)
         return embeddings
 
-    def _size(self) -> int:
-        return mtmd.mtmd_input_chunks_size(self._chunks)
-
     def _chunk(self, index: int) -> mtmd.mtmd_input_chunk_p:
-        chunk = mtmd.mtmd_input_chunks_get(self._chunks, index)
+        chunk: mtmd.mtmd_input_chunk_p | None = mtmd.mtmd_input_chunks_get(self._chunks, index)
         assert chunk
         return chunk
 

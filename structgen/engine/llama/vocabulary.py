@@ -119,7 +119,7 @@ class Vocabulary:
         return buffer.raw[:size]
 
     def _is_end(self, token: int) -> bool:
-        return lib.llama_vocab_is_eog(self.handle, token)
+        return bool(lib.llama_vocab_is_eog(self.handle, token))
 
     def _is_marker(self, token: int) -> bool:
         """Whether the token gives a conversation its structure, and so is no part of a text."""

@@ -80,7 +80,7 @@ class Weights:
         return self._size("block_count")
 
     def vocabulary(self) -> lib.llama_vocab_p:
-        vocabulary = lib.llama_model_get_vocab(self.handle)
+        vocabulary: lib.llama_vocab_p | None = lib.llama_model_get_vocab(self.handle)
         assert vocabulary
         return vocabulary
 
@@ -90,7 +90,7 @@ class Weights:
         heads = max(1, lib.llama_model_n_head(model))
         head_size = self._size("attention.key_length") or lib.llama_model_n_embd(model) // heads
         values = 2 * head_size * (lib.llama_model_n_head_kv(model) or heads)
-        return values * lib.llama_model_n_layer(model) * _BYTES_PER_CACHED_VALUE
+        return int(values * lib.llama_model_n_layer(model) * _BYTES_PER_CACHED_VALUE)
 
     def _size(self, name: str) -> int:
         stated = self._metadata(f"{self._metadata('general.architecture')}.{name}")

@@ -108,7 +108,7 @@ class Writing:
 
     def next_tokens(self) -> NDArray[np.intp] | None:
         """A small part of the vocabulary that holds every allowed token, if there is one."""
-        following = self.grammar and self._next_bytes(self.grammar)
+        following = self._next_bytes(self.grammar) if self.grammar else None
         if following is None:
             return None
         vocabulary = self.vocabulary
