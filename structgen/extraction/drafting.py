@@ -10,6 +10,7 @@ from structgen.extraction.inquiry import Inquiry, NoAnswerError, Work
 from structgen.extraction.loops import LoopWatch
 from structgen.extraction.steering import Steering
 from structgen.text.json_places import places
+from structgen.tools.repeats import without_repeats
 
 _MOST_LOOPS_BROKEN = 8
 # What a piece of text scores when it is ours and not the model's. It sorts the field first.
@@ -116,4 +117,8 @@ def _finished(draft: Draft, answer: Answer, request: Request, inquiry: Inquiry) 
     if answer.ending is Ending.STOP_TEXT and constraint is None:
         stop = max((each for each in request.sampling.stop if draft.text.endswith(each)), key=len)
         return replace(draft, text=draft.text.removesuffix(stop))
+    tools = constraint and constraint.tools
+    if tools and (shorter := without_repeats(draft.text, tools.max_calls)):
+        inquiry.note("loop", "The model repeated calls up to --max-calls; the repeats are cut.")
+        return draft.turned_to(shorter)
     return draft

@@ -18,8 +18,9 @@ from structgen.tools.shapes import turn_of
 _MODES = ("auto", "required", "none")
 _FORMATS = ("openai", "mcp")
 _HOW_TO_ANSWER = (
-    'To call tools, answer {"calls": [{"name": "…", "arguments": {…}}]}\n'
-    'If no tool fits, or their results are in, answer {"reply": "…"}'
+    "Call only the tools that the request needs, with values from the request: "
+    '{"calls": [{"name": "…", "arguments": {…}}]}\n'
+    'To speak to the user instead: {"reply": "…"}'
 )
 
 

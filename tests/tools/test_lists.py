@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from structgen import Constraint, ConstraintError
+from structgen import Constraint, ConstraintError, Model, Task
 from structgen.errors import InvalidAnswerError
+from tests.support.engines import ScriptedEngine
 from tests.support.native_grammar import NativeGrammar
 
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
@@ -100,6 +101,14 @@ def test_mcp_gets_an_array_that_may_be_empty():
     calls = [{"name": "weather", "arguments": {"city": "Oslo"}}]
     assert constraint.parse(calling("weather", city="Oslo")) == calls
     assert constraint.parse('{"reply": ""}') == []
+
+
+@pytest.mark.parametrize(("max_calls", "kept", "notes"), [(4, 2, ["loop"]), (5, 4, [])])
+def test_repeated_calls_are_cut_only_if_they_fill_the_list(max_calls, kept, notes):
+    engine = ScriptedEngine(calling(*["order_list", "order_clear"] * 2))
+    task = Task(Constraint.from_tools(SHOP, format="mcp", max_calls=max_calls), "a")
+    record = Model(engine).run(task)
+    assert (len(record.value), [note.kind for note in record.notes]) == (kept, notes)
 
 
 @pytest.mark.parametrize(
