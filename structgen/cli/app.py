@@ -41,7 +41,9 @@ def _print_version(wanted: bool) -> None:
 def _structgen(
     version: Annotated[
         bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version."),
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
     ] = False,
 ) -> None:
     """Structured output from a local language model. Exit 0 means the answer is valid.

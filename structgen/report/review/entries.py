@@ -15,14 +15,14 @@ from structgen.text.exact_json import Json, dumps, pointer
 from structgen.text.written_dates import WrittenDate, find_dates
 from structgen.text.written_numbers import WrittenNumber, find_numbers
 
+CONCERNS = ("failed", "ungrounded", "doubtful")
+
 _DOUBTFUL_BELOW = 0.5
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _NOTHING_KNOWN = FieldReport(None)
 
 
 class Entry:
-    """`concern` is the gravest that applies of failed, ungrounded and doubtful, or else None."""
-
     def __init__(self, result: Result, forms: Forms) -> None:
         self._record, self._text, self._forms = result.record, result.text, forms
         self._astral = [found.start() for found in _ASTRAL.finditer(result.text)]
@@ -31,6 +31,7 @@ class Entry:
 
     @property
     def concern(self) -> str | None:
+        """The first of CONCERNS that applies, if any does."""
         if self._record.error:
             return "failed"
         if any(report["ungrounded"] for report in self._reports):
@@ -39,10 +40,17 @@ class Entry:
             return "doubtful"
         return None
 
+    @property
+    def rank(self) -> tuple[int, float]:
+        """The lower, the sooner a person should look."""
+        confidence = self._record.confidence
+        return (*CONCERNS, None).index(self.concern), 1 if confidence is None else confidence
+
     def to_json(self) -> Json:
         record, text = self._record, self._text
         return {
             "id": fingerprint([record.source, text]),
+            "answerId": fingerprint([record.value, record.rejected]),
             "source": record.source,
             "text": text,
             "concern": self.concern,
@@ -63,7 +71,7 @@ class Entry:
             "span": known.span and self._in_utf16(known.span),
             "probabilities": known.probabilities and list(known.probabilities.items()),
             "low": known.confidence is not None and known.confidence < _DOUBTFUL_BELOW,
-            "ungrounded": known.span is None and self._is_free(path, value),
+            "ungrounded": bool(self._text) and not known.span and self._is_free(path, value),
         }
         self._reports.append(report)
         return report

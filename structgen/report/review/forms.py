@@ -104,6 +104,8 @@ def _root(recipe: Recipe) -> Expectation:
     match recipe.constraint:
         case {"schema": schema, "base": base}:
             return Expectation.of(schema, base and Path(base))
+        case {"tools": _} if (constraint := recipe.compile()) and constraint.tools:
+            return Expectation.of(constraint.tools.delivered_schema(), None)
         case {"choices": choices}:
             text["enum"] = list(choices)
         case {"regex": pattern}:

@@ -17,6 +17,7 @@ function openDocument(doc) {
   if (doc) {
     fill(byId("source"), doc.source);
     fill(byId("remarks"), remarksOn(doc));
+    showPictures(doc);
     fields.open(doc, reviews.valueFor(doc));
     byId("answer").scrollTop = 0;
   }
@@ -38,7 +39,16 @@ function remarksOn({ error, notes, rejected, reasoning }) {
   ];
 }
 
-const hasText = (doc) => doc.text.trim() !== "";
+/** `export` knows a document by its source and its text. */
+const asCorrection = ({ source, text }) => ({ source, text });
+
+/** `eval` would take a text in place of the picture, and has no use for a row with neither. */
+function asLabel(doc) {
+  if (doc.exhibit?.original) return { source: doc.exhibit.original };
+  return doc.text.trim() ? asCorrection(doc) : null;
+}
+
+const servesEval = (doc) => asLabel(doc)?.text !== undefined;
 
 function showProgress() {
   const finished = reviews.finished();
@@ -46,7 +56,7 @@ function showProgress() {
   const [done, all] = [finished, documents].map((docs) => docs.length.toLocaleString("en"));
   fill(byId("tally"), `${done} of ${all} checked`);
   byId("forget").disabled = reviews.size === 0;
-  byId("download-with-text").hidden = finished.every(hasText);
+  byId("download-labels").hidden = finished.every(servesEval);
   list.redraw();
   if (!opened) return;
   fill(byId("badges"), badge(opened.concern), badge(reviews.stateOf(opened)));
@@ -72,20 +82,21 @@ function undo() {
   openDocument(opened);
 }
 
-function download(isWanted = () => true, kind = "corrections") {
+function download(describe = asCorrection, kind = "corrections") {
   const finished = reviews.finished();
-  const docs = finished.filter(isWanted);
+  const docs = finished.filter(describe);
   const name = `${batch.name.replace(/\.[^.]*$/, "")}-${kind}.jsonl`;
   const unfinished = reviews.size - finished.length;
   const isRefused = (doc) =>
     reviews.stateOf(doc) === "corrected" && anywhere(reviews.valueFor(doc), objectionTo);
   const refused = docs.find(isRefused);
-  if (docs.length) reviews.download(docs, name);
+  if (docs.length) reviews.download(docs, describe, name);
   say(
     docs.length ? `${counted(docs.length, "document")} in ${name}.` : "No document is checked yet.",
     unfinished > 0 && ` Left out: ${counted(unfinished, "unfinished document")}.`,
     refused && ` The constraint may refuse a value in ${refused.source}.`,
-    !docs.every(hasText) && " Some have no text: “Download for eval” leaves those out.",
+    docs.length < finished.length && " Those with no text and no picture are left out.",
+    describe === asCorrection && !docs.every(servesEval) && " For eval, use the other button.",
   );
 }
 
@@ -100,11 +111,13 @@ const KEYS = {
   k: () => list.move(-1),
   n: () => opened && fields.move(1),
   p: () => opened && fields.move(-1),
+  f: () => opened && fields.moveToDoubt(),
   e: () => opened && fields.edit(),
   t: () => opened && fields.take(),
   x: () => opened && fields.setNull(),
   r: () => opened && markRight(),
   u: () => opened && undo(),
+  z: () => opened && zoomAtMiddle(),
   d: () => download(),
   "/": () => byId("search").select(),
 };
@@ -129,9 +142,10 @@ byId("right").addEventListener("click", markRight);
 byId("undo").addEventListener("click", undo);
 byId("forget").addEventListener("click", discardAll);
 byId("download").addEventListener("click", () => download());
-byId("download-with-text").addEventListener("click", () => download(hasText, "labelled"));
+byId("download-labels").addEventListener("click", () => download(asLabel, "labelled"));
 
 document.title = `${batch.name} · structgen review`;
+byId("zoom-key").hidden = !documents.some(({ exhibit }) => exhibit?.pages);
 fill(byId("name"), batch.name);
 fill(
   byId("about"),

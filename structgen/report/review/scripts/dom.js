@@ -1,7 +1,10 @@
 // Building the page. Strings reach it through `fill` alone, and never as markup.
 
 const byId = (id) => document.getElementById(id);
-const [batch, ...documents] = JSON.parse(byId("batch").textContent);
+
+// `documents` are in the batch's order, and `queue` has them in order of concern (see page.py).
+const [batch, documents, ranked] = JSON.parse(byId("batch").textContent);
+const queue = ranked.map(([index, exhibit]) => Object.assign(documents[index], { exhibit }));
 
 // Controls but tab and newline, and the characters that make text read in another order.
 const UNSEEN = /([\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069])/;

@@ -51,6 +51,16 @@ class Fields {
     if (nodes.length) this.#focus(nodes.at(to));
   }
 
+  /** To the next field that has something against it. */
+  moveToDoubt() {
+    const nodes = [...this.#places.keys()];
+    const after = nodes.indexOf(this.#current) + 1;
+    const inTurn = [...nodes.slice(after), ...nodes.slice(0, after)];
+    const found = inTurn.find((node) => this.#places.get(node).isInDoubt);
+    if (found) this.#focus(found);
+    else say("No field here is in doubt.");
+  }
+
   edit() {
     if (!this.#current) this.move(1);
     const control = this.#places.get(this.#current)?.entry.querySelector(":enabled");
@@ -114,7 +124,8 @@ class Fields {
     const { node, form, name, label, depth } = place;
     const id = `findings-${this.#places.size}`;
     const entry = element("span", { class: "entry" }, controlsFor(place, this.#edits));
-    const [meter, findings] = [element("span", {}), element("span", { class: "findings", id })];
+    const meter = element("span", { class: "meter" });
+    const findings = element("span", { class: "findings", id });
     const row = element(
       "div",
       {
@@ -165,18 +176,20 @@ class Fields {
   /** What was reported of a value is shown only while that value stands. */
   #annotate() {
     const marks = [];
-    for (const { node, form, row, entry, meter, findings } of this.#places.values()) {
+    for (const place of this.#places.values()) {
+      const { node, form, row, entry, meter, findings } = place;
       const origin = this.#origins[node.origin];
       const stands = origin && spelled(origin) === spelled(node);
       const isChanged = Boolean(origin) && !stands && !(origin.parts && node.parts);
       const report = (stands && origin.report) || {};
       const problem = gapIn(node) ?? objectionTo(node, form);
+      place.isInDoubt = Boolean(problem || report.ungrounded || report.low || report.overruled);
       row.classList.toggle("changed", isChanged);
       entry.firstChild.setAttribute("aria-invalid", Boolean(problem));
       fill(meter, confidenceMeter(report.confidence, report.low));
       fill(findings, findingsOf(node, report, problem), isChanged && aside(`was ${spelled(origin)}`));
       const span = node.span ?? report.span;
-      if (span) marks.push({ span, owner: node, isDoubtful: report.low || report.overruled });
+      if (span) marks.push({ span, owner: node, isDoubtful: place.isInDoubt });
     }
     this.#text.mark(marks);
   }

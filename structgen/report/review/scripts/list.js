@@ -1,13 +1,7 @@
 // The documents in order of concern, filtered. Only the rows in view exist in the page.
 
-const CONCERNS = ["failed", "ungrounded", "doubtful", null];
 const ROW_HEIGHT = 56;
 const SPARE_ROWS = 8;
-
-function byConcern(one, other) {
-  const graver = CONCERNS.indexOf(one.concern) - CONCERNS.indexOf(other.concern);
-  return graver || (one.confidence ?? 1) - (other.confidence ?? 1);
-}
 
 const folded = (text) => text.normalize("NFC").toLowerCase();
 
@@ -18,7 +12,6 @@ function wordsOf(doc) {
 }
 
 class DocumentList {
-  #all = [...documents].sort(byConcern);
   #shown = [];
   #words = new Map();
   #filter = "All";
@@ -56,7 +49,7 @@ class DocumentList {
     this.#filter = name;
     const terms = folded(byId("search").value).split(/\s+/).filter(Boolean);
     const isFound = (doc) => terms.every((term) => this.#wordsOf(doc).includes(term));
-    this.#shown = this.#all.filter(this.#filters[name]).filter(isFound);
+    this.#shown = queue.filter(this.#filters[name]).filter(isFound);
     byId("rows").style.height = `${this.#shown.length * ROW_HEIGHT}px`;
     this.#open(0);
   }
@@ -71,7 +64,7 @@ class DocumentList {
 
   redraw() {
     for (const [name, control] of this.#buttons) {
-      const count = this.#all.filter(this.#filters[name]).length;
+      const count = queue.filter(this.#filters[name]).length;
       control.setAttribute("aria-pressed", name === this.#filter);
       control.hidden = name === "Unfinished" && count === 0 && name !== this.#filter;
       fill(control, `${name} ${count.toLocaleString("en")}`);

@@ -11,8 +11,9 @@ class Reviews {
   constructor(onOutsideChange) {
     const byKey = new Map(documents.map((doc) => [STORAGE_PREFIX + doc.id, doc]));
     const restore = (key, stored) => {
-      if (byKey.has(key)) this.#keep(byKey.get(key), JSON.parse(stored));
-      return byKey.get(key);
+      const doc = byKey.get(key);
+      if (doc) this.#keep(doc, restored(doc, stored));
+      return doc;
     };
     inStorage((storage) => Object.keys(storage).forEach((key) => restore(key, storage[key])));
     addEventListener("storage", ({ key, newValue }) => {
@@ -40,10 +41,10 @@ class Reviews {
     this.hasNews = true;
     const key = STORAGE_PREFIX + doc.id;
     const isStored = inStorage((storage) => {
-      if (value) storage.setItem(key, JSON.stringify(value));
+      if (value) storage.setItem(key, JSON.stringify([doc.answerId, packed(value)]));
       else storage.removeItem(key);
     });
-    if (!isStored) say("This browser is not keeping your corrections. Download them before you go.");
+    if (!isStored) byId("unkept").hidden = false;
   }
 
   /** Takes a review back, or restores the one last taken back, so a stray key loses nothing. */
@@ -72,10 +73,11 @@ class Reviews {
     return documents.filter((doc) => ["right", "corrected"].includes(this.stateOf(doc)));
   }
 
-  download(docs, name) {
+  /** `describe` gives the strings that stand before a document's gold. */
+  download(docs, describe, name) {
     const lines = docs.map((doc) => {
-      const gold = spelled(this.valueFor(doc));
-      return `{"source": ${quoted(doc.source)}, "text": ${quoted(doc.text)}, "gold": ${gold}}\n`;
+      const known = Object.entries(describe(doc)).map(([key, text]) => `"${key}": ${quoted(text)}`);
+      return `{${known.join(", ")}, "gold": ${spelled(this.valueFor(doc))}}\n`;
     });
     const href = URL.createObjectURL(new Blob(lines, { type: "application/jsonl" }));
     element("a", { href, download: name }).click();
@@ -88,6 +90,25 @@ class Reviews {
     const state = anywhere(value, gapIn) ? "unfinished" : isRight ? "right" : "corrected";
     return this.#kept.set(doc, { value, state });
   }
+}
+
+// Browsers keep about five million characters, so nodes are stored without their field names.
+function packed({ key, type, text, parts, origin, span }) {
+  return [type, parts?.map(packed) ?? text, key, origin, ...(span ?? [])];
+}
+
+function unpacked([type, content, key, origin, ...span]) {
+  const body = Array.isArray(content) ? { parts: content.map(unpacked) } : { text: content };
+  return { type, ...body, key, origin, span: span.length ? span : null };
+}
+
+/** A review outlasts a new run of the batch, but its ties to the earlier answer do not. */
+function restored(doc, stored) {
+  if (!stored) return null;
+  const [answerId, content] = JSON.parse(stored);
+  const value = unpacked(content);
+  if (answerId !== doc.answerId) tie(value, doc.value && draftOf(doc.value));
+  return value;
 }
 
 /** False where the browser's storage is full or switched off. */

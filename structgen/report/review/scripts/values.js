@@ -49,6 +49,14 @@ function draftOf(node, origins = []) {
   return { key, type, text, origin, parts: node.parts?.map((part) => draftOf(part, origins)) };
 }
 
+/** Gives each node the origin of the one at the same place in a draft. */
+function tie(node, draft) {
+  node.origin = draft?.origin;
+  for (const [index, part] of (node.parts ?? []).entries()) {
+    tie(part, draft?.parts?.find((other, at) => (other.key ?? at) === (part.key ?? index)));
+  }
+}
+
 function* walk(node, form) {
   yield [node, form];
   for (const [index, part] of (node.parts ?? []).entries()) {
