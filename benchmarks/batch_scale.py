@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
-from structgen.batch.answering import Watcher
+from structgen.batch.answering import Answer, Watcher
 from structgen.batch.database import store_path
 from structgen.batch.job import Job
 from structgen.batch.outline import outline_of
@@ -56,7 +56,14 @@ def answer(documents: Iterable[Document]) -> Iterator[tuple[int, Record]]:
         yield position, Record(value=value, fields=fields, model="none", usage=Usage(80, 30, 1))
 
 
-def run_batch(table: Path, path: Path, rows: int) -> None:
+def write_rows(table: Path, rows: int) -> None:
+    with table.open("w") as file:
+        file.write("id,body\n")
+        for row in range(rows):
+            file.write(f"{row},Customer {row} ordered one kettle for 19.90 and wants it soon\n")
+
+
+def run_batch(table: Path, path: Path, rows: int, answer: Answer = answer) -> None:
     recipe = Recipe("task", "none", outline=outline_of(SCHEMA))
     with Reader() as reader, Output(path, store_path(path), "batch", force=False) as output:
         job = Job(Sources([str(table)], reader, columns=["body"]), recipe, output, Watcher())
@@ -68,10 +75,7 @@ def run_batch(table: Path, path: Path, rows: int) -> None:
 def measure(rows: int, extension: str) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         table, output = Path(folder, "orders.csv"), Path(folder, f"results.{extension}")
-        with table.open("w") as file:
-            file.write("id,body\n")
-            for row in range(rows):
-                file.write(f"{row},Customer {row} ordered one kettle for 19.90 and wants it soon\n")
+        write_rows(table, rows)
         start = time.perf_counter()
         child = subprocess.Popen([sys.executable, __file__, "--one", table, output, str(rows)])
         _, status, usage = os.wait4(child.pid, 0)

@@ -64,7 +64,9 @@ class Backlog:
             self._store.name_file(identity, file.name, None if documents == most else fingerprint)
         end = min(documents, self._room or documents)
         for start in range(0, end, _ROWS_AT_ONCE):
-            yield from self._unanswered(identity, range(start, min(start + _ROWS_AT_ONCE, end)))
+            yield from self._unanswered(
+                file, identity, range(start, min(start + _ROWS_AT_ONCE, end))
+            )
 
     def _still_holds(self, listed: ListedFile, fingerprint: str | None) -> bool:
         is_retried = self._retry_failed and listed.has_gaps
@@ -83,12 +85,12 @@ class Backlog:
             self._store.add_documents(identity, position, [document])
             if position == 0:
                 self._store.name_file(identity, file.name, None)
-            yield from self._unanswered(identity, range(position, position + 1))
+            yield from self._unanswered(file, identity, range(position, position + 1))
 
-    def _unanswered(self, file: int, positions: range) -> Iterator[Document]:
-        unanswered = self._store.unanswered(file, positions, or_failed=self._retry_failed)
+    def _unanswered(self, file: InputFile, identity: int, positions: range) -> Iterator[Document]:
+        unanswered = self._store.unanswered(identity, positions, or_failed=self._retry_failed)
         self._seen += len(positions)
         self._watcher.advance(skipped=len(positions) - len(unanswered))
         for key, document in unanswered:
             self.keys[next(self._positions)] = key
-            yield document
+            yield self._sources.with_images(file, document, key[0])

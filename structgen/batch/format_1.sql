@@ -21,7 +21,7 @@ CREATE TABLE files (
 CREATE TABLE documents (
     file        INTEGER NOT NULL REFERENCES files ON DELETE CASCADE,
     position    INTEGER NOT NULL,
-    digest      BLOB NOT NULL,     -- SHA-256 of the text
+    digest      BLOB NOT NULL,     -- SHA-256 of the text, and of any images' hashes
     copy        INTEGER NOT NULL,  -- how many documents before it in the file have that text
     source      TEXT NOT NULL,
     input       TEXT,              -- JSON

@@ -1,7 +1,6 @@
 """The writing side of a store. Its methods may be called from any thread."""
 
 import contextlib
-import hashlib
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +16,7 @@ from structgen.records import Record
 from structgen.text.exact_json import Json, dumps, loads
 
 AnswerKey = tuple[bytes, int]
-"""A text's digest, and which of the copies of that text in its file is meant."""
+"""A document's digest, and which of the copies of that document in its file is meant."""
 
 _ADD_DOCUMENT = """
     INSERT INTO documents (file, position, digest, copy, source, input, notes, failure, text)
@@ -190,7 +189,6 @@ class Store(Memos):
 
 
 def _row(file: int, position: int, document: Document) -> dict[str, object]:
-    text = storable(document.text)
     extras = {
         "input": document.input,
         "notes": [asdict(note) for note in document.notes] or None,
@@ -199,8 +197,8 @@ def _row(file: int, position: int, document: Document) -> dict[str, object]:
     return {
         "file": file,
         "position": position,
-        "digest": hashlib.sha256(text.encode()).digest(),
+        "digest": document.digest(),
         "source": storable(document.source),
-        "text": text,
+        "text": storable(document.text),
         **{key: None if value is None else storable(dumps(value)) for key, value in extras.items()},
     }

@@ -13,7 +13,14 @@ import typer
 from structgen.cli import console
 from structgen.cli.cluster import ClusterOptions
 from structgen.cli.export import ExplodeOption, ForceOption
-from structgen.cli.options import LogOptions, ModelOptions, Panel, TaskOptions, output_option
+from structgen.cli.options import (
+    DocumentOptions,
+    LogOptions,
+    ModelOptions,
+    Panel,
+    TaskOptions,
+    output_option,
+)
 from structgen.documents.document import Document
 from structgen.errors import StructgenError, UsageError
 from structgen.extraction.task import Calibration, Task
@@ -44,18 +51,19 @@ class SourceOptions:
     limit: Annotated[int | None, _batch("--limit", "A trial on the first N.", min=1)] = None
 
     @contextmanager
-    def open(self, paths: list[str], ocr: str, output: Path | None) -> Iterator["Sources"]:
+    def open(
+        self, paths: list[str], documents: DocumentOptions, output: Path | None
+    ) -> Iterator["Sources"]:
         from structgen.batch.own_files import OwnFiles
         from structgen.batch.sources import Sources
-        from structgen.documents.reader import Reader
 
         own_files = OwnFiles(output)
         own_files.refuse(paths)
-        with Reader(ocr) as reader:
+        with documents.reader() as reader:
             yield Sources(
                 paths,
                 reader,
-                ocr=ocr,
+                ocr=documents.ocr,
                 globs=self.glob or (),
                 columns=self.column or (),
                 lines=self.lines,
@@ -87,13 +95,14 @@ class _Work:
     models: ModelOptions
     cluster: ClusterOptions
     parallel: int | None
+    has_images: bool
 
     @contextmanager
     def open_model(self, name: str | None, memos: "Memos") -> Iterator["Answer"]:
         with (
             self.models.load(name, parallel=self.parallel)
             if self.cluster.ray is None
-            else self.cluster.open(self.models, name, self.parallel)
+            else self.cluster.open(self.models, name, self.parallel, has_images=self.has_images)
         ) as model:
             yield partial(self._answer, model, memos)
 
@@ -157,8 +166,9 @@ def batch(
 
     check_format(results.output, results.explode)
     cluster.check(models)
-    work = _Work(options.build(prompt), models, cluster, parallel)
-    with inputs.open(paths, options.documents.ocr, results.output) as sources:
+    has_images = options.documents.vision is not False and not (inputs.column or inputs.lines)
+    work = _Work(options.build(prompt), models, cluster, parallel, has_images)
+    with inputs.open(paths, options.documents, results.output) as sources:
         if results.output:
             tally = _to_file(sources, work, results, results.output)
         else:

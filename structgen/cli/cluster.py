@@ -39,31 +39,38 @@ class ClusterOptions:
             if self.ray_workers:
                 raise UsageError("--ray-workers needs --ray.")
             return
-        from structgen.batch.cluster.driver import check_usable
+        from structgen.batch.cluster.connection import check_usable
 
         if models.server is not None:
             raise UsageError("--ray and --server cannot be used together.", hint="Give one.")
         check_usable(self.ray)
 
     def open(
-        self, models: ModelOptions, name: str | None, parallel: int | None
+        self, models: ModelOptions, name: str | None, parallel: int | None, *, has_images: bool
     ) -> AbstractContextManager["Cluster"]:
         """The model is found, or fetched, on this machine. `name` is as for `ModelOptions.load`."""
         from structgen.batch.cluster.driver import open_cluster
         from structgen.batch.cluster.shares import Wishes
         from structgen.cli.interaction import TerminalInteraction
         from structgen.models.gguf_files import parts_of
-        from structgen.models.resolve import resolve
+        from structgen.models.local import checked_projector
+        from structgen.models.resolve import projector, resolve
 
         assert self.ray
-        found = resolve(models.asked_for or name, offline=models.offline, ui=TerminalInteraction())
-        files = [found.path.absolute().with_name(part) for part in parts_of(found.path.name)]
+        ui = TerminalInteraction()
+        found = resolve(models.asked_for or name, offline=models.offline, ui=ui)
+        mmproj = models.mmproj and checked_projector(models.mmproj)
+        if has_images and not mmproj:
+            mmproj = projector(found, offline=models.offline, ui=ui)
+        parts = map(found.path.with_name, parts_of(found.path.name))
+        files = [path.absolute() for path in (*parts, mmproj) if path]
         wishes = Wishes(self.ray_workers, models.threads, parallel, models.gpu_layers != "0")
-        load = partial(_load_on_a_node, models, parallel)
+        load = partial(_load_on_a_node, replace(models, mmproj=mmproj), parallel)
         return open_cluster(self.ray, wishes, found.name, files, load, console.notice)
 
 
 def _load_on_a_node(
     models: ModelOptions, parallel: int | None, files: Sequence[Path], threads: int
 ) -> "Model":
-    return replace(models, model=str(files[0]), threads=threads).load(parallel=parallel)
+    model, mmproj = str(files[0]), models.mmproj and files[-1]
+    return replace(models, model=model, mmproj=mmproj, threads=threads).load(parallel=parallel)

@@ -12,14 +12,6 @@ from tests.batch.scripted import csv_rows, put, records_in
 YES_OR_NO = ("--choice", "yes", "--choice", "no")
 
 
-@pytest.fixture
-def batch(cli, hybrid, tmp_path):
-    def run(*arguments, **options):
-        return cli("batch", *arguments, "--model", hybrid, cwd=tmp_path, **options)
-
-    return run
-
-
 def test_an_untidy_folder_becomes_a_table_and_a_summary_by_cause(batch, folder, tmp_path):
     put(folder, {"2026/b.md": "two", "a.txt": "one", ".hidden": "no", "\x1b[2Jempty.txt": ""})
     put(folder, {"skipped.log": "no"})

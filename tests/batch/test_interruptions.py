@@ -1,20 +1,14 @@
-import contextlib
 import resource
 import signal
-import subprocess
-import sys
-import time
 from functools import partial
 
 import pytest
 
-from structgen.batch.results import Results
-from structgen.errors import StructgenError
 from structgen.text.exact_json import loads
+from tests.batch.running import PATIENCE_SECONDS, finished, wait_for_results
 from tests.batch.scripted import csv_rows, put
 
 LINES = 60
-PATIENCE_SECONDS = 120
 
 
 @pytest.fixture
@@ -26,21 +20,6 @@ def arguments(hybrid, tmp_path):
     return ["batch", tmp_path / "a.txt", "-", "--lines", *task, "--model", hybrid]
 
 
-@pytest.fixture
-def start():
-    with contextlib.ExitStack() as processes:
-
-        def start(*arguments, **options):
-            pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-            command = [sys.executable, "-m", "structgen", *map(str, arguments)]
-            process = subprocess.Popen(command, **pipes, encoding="utf-8", **options)
-            processes.enter_context(process)
-            processes.callback(process.kill)
-            return process
-
-        yield start
-
-
 def heed_ctrl_c():
     """A shell has its background jobs ignore it, and the tests may be one."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -48,22 +27,6 @@ def heed_ctrl_c():
 
 def limit_files(size):
     return partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))
-
-
-def finished(output):
-    with Results(output) as results:
-        return {record.source: record.value for record in results.records()}
-
-
-def wait_for_results(process, output, count):
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while process.poll() is None and time.monotonic() < deadline:
-        with contextlib.suppress(StructgenError):
-            if len(finished(output)) >= count:
-                return
-        time.sleep(0.01)
-    process.kill()
-    pytest.fail(process.stderr.read())
 
 
 def in_table(output):

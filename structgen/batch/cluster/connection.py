@@ -1,32 +1,62 @@
-"""Joins a Ray cluster, or starts one that stays on this machine. It takes over the process."""
+"""Joins a Ray cluster, or starts one that stays on this machine."""
 
+import atexit
 import os
+import re
 import secrets
+import shutil
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
-from unittest import mock
 
 from structgen.batch.cluster.shares import Wishes
 from structgen.engine.machine import usable_cores
+from structgen.errors import ModelError, UsageError
 
-LOCAL = "local"
+_LOCAL = "local"
+_ADDRESS = re.compile(r"local|auto|[^/\s]+:\d+|ray://\S+")
+_ADDRESSES = "Give `local`; `auto` or HOST:PORT on one of a cluster's nodes; or ray://HOST:10001."
+
+
+def check_usable(address: str) -> None:
+    if not _ADDRESS.fullmatch(address):
+        raise UsageError(f"{address!r} is not the address of a Ray cluster.", hint=_ADDRESSES)
+    if not find_spec("ray"):
+        raise UsageError(
+            "--ray needs Ray, which is not installed.",
+            hint="Run `pip install ray` in structgen's environment, on every node.",
+        )
+
+
+def unreachable(address: str, error: Exception) -> ModelError:
+    reason = str(error).strip().partition("\n")[0].rstrip(".")
+    return ModelError(f"Cannot join the Ray cluster {address!r}: {reason}.", hint=_ADDRESSES)
+
+
+def lost() -> ModelError:
+    return ModelError(
+        "The connection to the Ray cluster was lost.", hint="See that it is up, with `ray status`."
+    )
 
 
 def connect(address: str, wishes: Wishes, scratch: Path) -> list[Mapping[str, float]]:
-    """The resources of each living node. Ray reads its settings when it is first imported."""
+    """The resources of each living node. It takes over the process, which must not yet have Ray."""
+    atexit.register(shutil.rmtree, scratch, ignore_errors=True)  # For when the batch is killed.
     # Workers put this folder first on their path, where a user's csv.py would hide Python's.
     os.chdir(scratch)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    if address == LOCAL:
+    if address == _LOCAL:
         _start_local(wishes, scratch)
     import ray
 
-    if address != LOCAL:
+    if address != _LOCAL:
         ray.init(address, log_to_driver=False)
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
 def _start_local(wishes: Wishes, scratch: Path) -> None:
+    from unittest import mock
+
     from structgen.engine.llama.devices import devices
 
     os.environ.update(
@@ -36,15 +66,19 @@ def _start_local(wishes: Wishes, scratch: Path) -> None:
         RAY_AUTH_MODE="token",
         RAY_AUTH_TOKEN=secrets.token_hex(),
         RAY_enable_metrics_collection="0",
+        # The workers then stay in this process's group, and are killed with it.
+        RAY_process_group_cleanup_enabled="0",
     )
     import ray
     from ray._private.node import Node
 
     # Ray starts the dashboard's process even when told not to include it, and that asks the
-    # clouds' metadata addresses where it runs, even with usage statistics off.
-    with mock.patch.object(Node, "start_api_server"):
+    # clouds' metadata addresses where it runs, even with usage statistics off. The monitors
+    # serve the autoscaler and the driver's console, and would only slow the start.
+    unwanted = ("start_api_server", "start_monitor", "start_log_monitor")
+    with mock.patch.multiple(Node, **dict.fromkeys(unwanted, mock.DEFAULT)):
         ray.init(
-            LOCAL,
+            _LOCAL,
             num_cpus=max(usable_cores(), (wishes.workers or 1) * (wishes.threads or 1)),
             num_gpus=sum(device.kind.endswith("GPU") for device in devices()),
             resources={"TPU": 0},  # A TPU that it finds is looked up at such an address too.

@@ -11,6 +11,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
+from structgen.batch.cluster.connection import lost
 from structgen.batch.cluster.dispatch import MOST_LOSSES, Dispatch, Hand
 from structgen.batch.cluster.parcel import Sender
 from structgen.batch.cluster.shares import Shares
@@ -38,11 +39,15 @@ class Crew:
         self._placed: set[int] = set()
         self._retirements: list[StructgenError] = []
         self._last_placed = time.monotonic()
+        self._is_cut_off = False
+        threading.Thread(target=self._watch_own_node, daemon=True).start()
         for place in range(shares.workers):
             threading.Thread(target=self._tend, args=(place,), daemon=True).start()
 
     def check(self) -> None:
         """Raises if the work cannot go on. What is wrong with the task is wrong on every node."""
+        if self._is_cut_off:
+            raise lost()
         for error in self._retirements:
             if not isinstance(error, ModelError):
                 raise error
@@ -52,9 +57,17 @@ class Crew:
             self._last_placed = time.monotonic()
         elif time.monotonic() - self._last_placed > 60 * _MINUTES_WITH_NO_WORKER:
             raise ModelError(
-                f"The Ray cluster has had no room for a worker in {_MINUTES_WITH_NO_WORKER} minutes.",
+                f"For {_MINUTES_WITH_NO_WORKER} minutes the Ray cluster has placed no worker.",
                 hint="See what is free with `ray status`, or lower --threads.",
             )
+
+    def _watch_own_node(self) -> None:
+        """Without it no worker can be replaced, and Ray would wait for one for ever."""
+        own = ray.get_runtime_context().get_node_id()
+        while not self._is_cut_off:
+            time.sleep(_IDLE_SECONDS)
+            with suppress(RayError):  # If the head stays silent, Ray ends this process.
+                self._is_cut_off = not any(n["Alive"] for n in ray.nodes() if n["NodeID"] == own)
 
     def _tend(self, place: int) -> None:
         try:

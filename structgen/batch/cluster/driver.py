@@ -1,24 +1,23 @@
 """A cluster as the batch sees it: one model that answers many more documents at once."""
 
 import pickle
-import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 from structgen.batch.cluster import relay
+from structgen.batch.cluster.connection import lost, unreachable
 from structgen.batch.cluster.dispatch import MOST_LOSSES, Order
 from structgen.batch.cluster.packing import PackedTask, pack
 from structgen.batch.cluster.shares import Shares, Wishes
 from structgen.batch.cluster.station import Load, Model, Routine
 from structgen.documents.document import Document
-from structgen.errors import ModelError, UsageError
+from structgen.errors import ModelError
 from structgen.extraction.calibration import SAMPLE_SIZE
 from structgen.extraction.pump import Feed
 from structgen.extraction.task import Task
@@ -29,18 +28,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _PATIENCE_SECONDS = 120
-_ADDRESS = re.compile(r"local|auto|[^/\s]+:\d+|ray://\S+")
 _KEPT_DYING = f"{MOST_LOSSES} workers died while answering it, the last with nothing else to do."
-
-
-def check_usable(address: str) -> None:
-    if not _ADDRESS.fullmatch(address):
-        raise UsageError(f"{address!r} is not the address of a Ray cluster.", hint=relay.ADDRESSES)
-    if not find_spec("ray"):
-        raise UsageError(
-            "--ray needs Ray, which is not installed.",
-            hint="Run `pip install ray` in structgen's environment, on every node.",
-        )
 
 
 class Cluster:
@@ -106,10 +94,7 @@ class Cluster:
         try:
             return self._child.call(function, argument, timeout=_PATIENCE_SECONDS)
         except (CrashedError, StalledError) as error:
-            raise ModelError(
-                "The connection to the Ray cluster was lost.",
-                hint="See that the cluster is up, with `ray status`.",
-            ) from error
+            raise lost() from error
 
 
 @contextmanager
@@ -133,7 +118,7 @@ def open_cluster(
         try:
             shares = child.call(relay.start, *arguments, timeout=_PATIENCE_SECONDS)
         except (CrashedError, StalledError) as error:
-            raise relay.unreachable(address, str(error)) from error
+            raise unreachable(address, error) from error
         notice(f"Starting {shares}.")
         cluster = Cluster(child, shares, name, notice)
         cluster.wait_for_a_worker()

@@ -9,16 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from structgen.batch.cluster.connection import connect
+from structgen.batch.cluster.connection import connect, unreachable
 from structgen.batch.cluster.dispatch import Order, Outcome
 from structgen.batch.cluster.parcel import Sender
 from structgen.batch.cluster.shares import Shares, Wishes, divide
-from structgen.errors import ModelError
 
 if TYPE_CHECKING:
     from structgen.batch.cluster.crew import Crew
 
-ADDRESSES = "Give `local`; `auto` or HOST:PORT on one of a cluster's nodes; or ray://HOST:10001."
 _LONGEST_WAIT_SECONDS = 0.05
 
 _crew: "Crew"
@@ -39,7 +37,7 @@ def start(
     try:
         nodes = connect(address, wishes, scratch)
     except Exception as error:
-        raise unreachable(address, str(error).strip().partition("\n")[0].rstrip(".")) from None
+        raise unreachable(address, error) from None
     from structgen.batch.cluster.crew import Crew
 
     shares = divide(nodes, wishes)
@@ -58,7 +56,3 @@ def exchange(orders: Sequence[Order]) -> Report:
         _crew.check()
     notices = [_crew.notices.get() for _ in range(_crew.notices.qsize())]
     return Report(outcomes, notices, _crew.is_ready)
-
-
-def unreachable(address: str, reason: str) -> ModelError:
-    return ModelError(f"Cannot use the Ray cluster {address!r}: {reason}.", hint=ADDRESSES)
