@@ -25,6 +25,7 @@ class ChatTemplate:
     """A model with no template is shown the turns under plain headings."""
 
     def __init__(self, source: str | None, token_names: Mapping[str, str]) -> None:
+        self.spaces_answers = False
         self.thinks = source is not None and THINK_CLOSE in source
         environment = ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
@@ -39,6 +40,7 @@ class ChatTemplate:
             self._fault = None
             self._takes_parts = not self._shows("user", as_parts=False)
             self._takes_system = self._shows("system", as_parts=self._takes_parts)
+            self.spaces_answers = self._spaces_answers()
 
     def render(self, messages: Sequence[Message], thought: str | None = None) -> str:
         """The text up to where the answer starts. See `Prompt` for `thought`."""
@@ -65,6 +67,15 @@ class ChatTemplate:
         return self._template.render(
             messages=turns, add_generation_prompt=True, enable_thinking=thinking
         )
+
+    def _spaces_answers(self) -> bool:
+        """Whether the model itself writes the space in `Assistant: Yes`."""
+        question = [Message("user", "?")]
+        try:
+            answered = self.render([*question, Message("assistant", _PROBE), *question])
+            return answered.startswith(f"{self.render(question)} {_PROBE}")
+        except ModelError:
+            return False
 
     def _shows(self, role: str, *, as_parts: bool) -> bool:
         """Templates that lack a role either fail on it or drop its text."""

@@ -30,7 +30,6 @@ def test_tiny_vision_reads_a_word_through_its_projector(cli, tmp_path):
     image = Image.new("RGB", (512, 128), "white")
     ImageDraw.Draw(image).text((120, 30), "WALNUT", "black", font_size=60)
     image.save(tmp_path / "word.png")
-    choices = ("--choice", "ALMOND", "--choice", "WALNUT", "--choice", "PEANUT", "--rank")
     seeing = ("--model", "tiny-vision", "--ocr", "off", "--input", tmp_path / "word.png")
-    result = cli("Which word is written here?", *choices, *seeing)
-    assert (result.returncode, result.stdout) == (0, "WALNUT\n"), result.stderr
+    result = cli("Which word is written here?", "--regex", "[A-Za-z]{6}", *seeing)
+    assert (result.returncode, result.stdout.upper()) == (0, "WALNUT\n"), result.stderr

@@ -1,7 +1,7 @@
 """The `Engine` that runs a GGUF file through llama.cpp."""
 
 import time
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 from pathlib import Path
 
@@ -42,7 +42,8 @@ class LlamaEngine:
         self._prompts = PromptEncoder(
             vocabulary, template, lambda image: runtime.projector().lay_out(image)
         )
-        self._grammars = lru_cache(2)(lambda gbnf: GrammarState.start(vocabulary, gbnf))
+        self._grammars = lru_cache(2)(partial(GrammarState.start, vocabulary))
+        self._spaces_answers = template.spaces_answers
         self._scheduler = Scheduler(runtime, settings)
         self._drafter = Drafter()
         self._tickets = count()
@@ -108,9 +109,9 @@ class LlamaEngine:
             raise UsageError("The model is closed.", hint="Use it inside its `with` block.")
 
     def _search(self, request: Request, prompt: list[int], room: int) -> Search:
-        constraint = request.constraint
-        grammar = self._grammars(constraint.gbnf).clone() if constraint else None
-        start = Writing(request, self._vocabulary, grammar, room)
+        constraint, spaced = request.constraint, self._is_spaced(request)
+        grammar = self._grammars(constraint.gbnf, spaced=spaced).clone() if constraint else None
+        start = Writing(request, self._vocabulary, grammar, room, " " if spaced else "")
         start.take_text(request.begun)
         picker = Picker(request.sampling, self._vocabulary, trace=request.trace)
         if request.ranking and constraint:
@@ -118,6 +119,13 @@ class LlamaEngine:
         if request.sampling.beams > 1:
             return Beams(prompt, start, picker, request.sampling.beams, request.avoid)
         return Stepping(prompt, start, picker, self._drafter)
+
+    def _is_spaced(self, request: Request) -> bool:
+        """A model that is about to write ` Yes` gives `Yes` no more chance than `No`."""
+        prompt, constraint = request.prompt, request.constraint
+        is_turn = not (prompt.raw or prompt.opening) and prompt.thought is None
+        is_words = not (constraint and (constraint.is_json or constraint.names_tokens))
+        return self._spaces_answers and is_turn and is_words
 
     def _ending(self, job: Job, *, has_moved: bool) -> Ending | None:
         request, leader = self._jobs[job.ticket][1], job.search.leader

@@ -32,10 +32,15 @@ class GrammarState:
         weakref.finalize(self, lib.llama_sampler_free, handle)
 
     @classmethod
-    def start(cls, vocabulary: Vocabulary, gbnf: str) -> Self:
+    def start(cls, vocabulary: Vocabulary, gbnf: str, *, spaced: bool = False) -> Self:
+        """With `spaced`, a space comes before what the grammar describes."""
+        root = "root--spaced" if spaced else "root"
+        rules = f'{gbnf}\n{root} ::= " " root\n' if spaced else gbnf
         # Only a <token> can fail here: the rest of the grammar is of our own printing.
         with stderr_closed() if "<" in gbnf else nullcontext():
-            handle = lib.llama_sampler_init_grammar(vocabulary.handle, gbnf.encode(), b"root")
+            handle = lib.llama_sampler_init_grammar(
+                vocabulary.handle, rules.encode(), root.encode()
+            )
         if not handle or not gbnf:  # Either would allow every token.
             raise ConstraintError(
                 "llama.cpp refuses the grammar for this model.",

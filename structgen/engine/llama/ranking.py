@@ -102,7 +102,7 @@ class Ranker:
         end = [] if vocabulary.end is None else [vocabulary.end]
         for choice in choices:
             node, offset = root, ranking.offsets.get(choice, 0.0)
-            for token in vocabulary.tokenize_exactly(choice) + end:
+            for token in vocabulary.tokenize_exactly(self.leader.lead + choice) + end:
                 node = node.children.setdefault(token, _Node([*node.tokens, token], offset))
                 node.least_offset = min(node.least_offset, offset)
             node.choice = choice

@@ -15,14 +15,23 @@ _LONGEST_FORCED_TEXT = 256
 
 
 class Writing:
-    """`room` is the most tokens that it may have. It is finished once `ending` is set."""
+    """`room` is the most tokens that it may have. It is finished once `ending` is set.
+
+    `lead` is what its tokens start with and its text does not.
+    """
 
     def __init__(
-        self, request: Request, vocabulary: Vocabulary, grammar: GrammarState | None, room: int
+        self,
+        request: Request,
+        vocabulary: Vocabulary,
+        grammar: GrammarState | None,
+        room: int,
+        lead: str = "",
     ) -> None:
         self.vocabulary = vocabulary
         self.grammar = grammar
         self.room = room
+        self.lead = lead
         self.tokens: list[int] = []
         self.steps: list[Step] = []
         self.text = ""
@@ -80,13 +89,15 @@ class Writing:
         else:
             data = self._partial + self.vocabulary.piece(token)
             characters, used = codecs.utf_8_decode(data)
+            if not self.tokens:
+                characters = characters.removeprefix(self.lead)
             self.text, self._partial = self.text + characters, data[used:]
             self.tokens.append(token)
             self.steps.append(Step(start, len(self.text), logprob, wanted, leaders))
             self._end_at_stop_text(start)
 
     def take_text(self, text: str) -> None:
-        for token in self.vocabulary.tokenize_exactly(text):
+        for token in self.vocabulary.tokenize_exactly(text and self.lead + text):
             if self.ending is None:
                 self.take(token)
         if self.ending is None and not self.text.endswith(text):
