@@ -1,6 +1,5 @@
 """From a store back to the pictures of its scans, of which it keeps only a digest."""
 
-import mimetypes
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -14,18 +13,26 @@ from structgen.batch.database import connect, explained
 from structgen.batch.walk import InputFile, check_exist, walk
 from structgen.documents.document import Document
 from structgen.documents.images import Images
+from structgen.documents.kinds import suffix_of
 from structgen.documents.reader import Reader
 
 _WHOLE_FILES = """
     SELECT f.name, d.digest, d.source, d.text FROM files f JOIN documents d ON d.file = f.id
-    WHERE f.name IS NOT NULL AND d.input IS NULL AND d.failure IS NULL"""
+    WHERE f.name IS NOT NULL AND d.input IS NULL"""
+_IMAGE_SUFFIXES = {
+    *(".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff"),
+    *(".gif", ".bmp", ".avif", ".heic", ".heif"),
+}
 _MOST_OTHER_FILES = 50_000
 _MOST_NAMESAKES = 8
 
 
 @dataclass(frozen=True)
 class Scan:
-    """A stored document that has pictures, or may have. With --no-vision, none is recorded."""
+    """A stored document that has pictures, or may have.
+
+    They are not recorded for a batch with --no-vision, nor for a file that could not be read.
+    """
 
     file: str
     digest: bytes
@@ -37,7 +44,7 @@ class Scan:
 
     @property
     def is_image(self) -> bool:
-        return (mimetypes.guess_type(self.document.source)[0] or "").startswith("image/")
+        return suffix_of(self.document.source) in _IMAGE_SUFFIXES
 
     def matches(self, read: Document) -> bool:
         return replace(self.document, pages=read.pages).digest() == self.digest
@@ -74,7 +81,7 @@ class Originals:
                         return Original(read)
         if self._folders and in_place:
             read = _read(self._readers[0], in_place[0], scan)
-            return None if read.failure else Original(read, has_changed=scan.is_recorded)
+            return Original(read, has_changed=scan.is_recorded)
         return None
 
     def __enter__(self) -> Self:
@@ -88,7 +95,7 @@ class Originals:
         with closing(connect(self._store)) as database, explained(self._store):
             for file, digest, source, text in database.execute(_WHOLE_FILES):
                 scan = Scan(file, digest, Document(text, source))
-                may_be_one = self._folders and source.lower().endswith(".pdf")
+                may_be_one = self._folders and suffix_of(source) == ".pdf"
                 if scan.is_recorded or scan.is_image or may_be_one:
                     yield scan
 

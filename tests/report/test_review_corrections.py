@@ -126,6 +126,7 @@ def test_tool_calls_are_corrected_in_the_form_that_was_delivered(desk):
     tools = Constraint.from_tools([{"name": "weather", "parameters": parameters}], format="mcp")
     calls = '[{"name": "weather", "arguments": {"city": "Rome"}}]'
     desk.review(tools, {"a.txt": ("Oslo?", answered("Oslo?", calls))})
+    assert desk.texts_of("#badges .badge") == []
     desk.field("#1 arguments city").fill("Oslo")
     assert desk.tab.locator("[aria-invalid=true]").count() == 0
     assert desk.exported()["a.txt"]["value"] == [{"name": "weather", "arguments": {"city": "Oslo"}}]

@@ -98,14 +98,15 @@ def test_a_file_that_has_moved_is_never_replaced_by_its_namesake(desk, tmp_path_
         desk.open("--documents", "nowhere")
 
 
-@needs_tesseract
 def test_a_batch_without_vision_needs_its_folder_named(desk):
     scan = picture("Paid by Ann today")
-    run(desk, {"a.png": saved(scan, "PNG"), "b.pdf": pdf(scan)}, images=Images.NONE, ocr="eng")
+    files = {"a.png": saved(scan, "PNG"), "b.pdf": pdf(scan), "c.png": saved(WIDE, "PNG")[:60]}
+    run(desk, files, images=Images.NONE)
     desk.open()
-    assert "--no-vision" in desk.text_of("#pictures")
+    assert "kept no record" in desk.text_of("#pictures")
     desk.open("--documents", desk.folder)
-    assert [len(sizes(desk, source)) for source in ("a.png", "b.pdf")] == [1, 1]
+    assert [len(sizes(desk, source)) for source in files] == [1, 1, 0]
+    assert desk.tab.locator("#pictures").is_hidden()
 
 
 def test_the_room_for_pictures_goes_to_the_most_doubtful(desk, capfd):

@@ -71,13 +71,15 @@ class Entry:
             "span": known.span and self._in_utf16(known.span),
             "probabilities": known.probabilities and list(known.probabilities.items()),
             "low": known.confidence is not None and known.confidence < _DOUBTFUL_BELOW,
-            "ungrounded": bool(self._text) and not known.span and self._is_free(path, value),
+            "ungrounded": not known.span and self._is_free(path, value),
         }
         self._reports.append(report)
         return report
 
     def _is_free(self, path: Path, value: Json) -> bool:
         """Whether the model spelled the value itself, and so should have it from the text."""
+        if not (self._forms.quote_the_text and self._text.strip()):
+            return False
         if isinstance(value, bool) or not isinstance(value, str | int | Decimal):
             return False
         return bool(str(value).strip()) and value not in self._forms.at(path).choices

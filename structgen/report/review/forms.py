@@ -69,6 +69,10 @@ class Forms:
         self._number(_root(recipe))
         while self._unopened:
             self._open(*self._unopened.popleft())
+        # Neither free text nor a tool's name is expected to stand in the document.
+        self.quote_the_text = bool(recipe.constraint) and not (
+            recipe.constraint.keys() & {"tools", "words"}
+        )
         self.take_numbers = any({"integer", "number"} & {*form.types} for form in self._forms)
         self.take_dates = any(form.limits.get("format") == "date" for form in self._forms)
 

@@ -26,21 +26,16 @@ class Gallery:
         """`pages`, a `remark` and the `original`'s source, as apply; None if it is no scan."""
         if (scan := self._originals.scans.get(source)) is None:
             return None
-        is_known = scan.is_recorded or scan.is_image
         if self._room <= 0:
-            return self._without_room() if is_known else None
+            return self._without_room() if scan.is_recorded or scan.is_image else None
         original = self._originals.find(scan)
         if original and original.document.pages:
             return self._with_pages(original)
-        if not is_known:
-            return None
-        self.missing += 1
-        why = (
-            f"{scan.file} has moved or changed since the batch"
-            if scan.is_recorded
-            else f"a batch with --no-vision does not record which file {scan.file} was"
-        )
-        return {"remark": f"No picture: {why}. Give its folder to review as --documents."}
+        if scan.is_recorded:
+            return self._not_found(f"{scan.file} has moved or changed since the batch")
+        if scan.is_image and not original:
+            return self._not_found("the batch kept no record of it")
+        return None
 
     def _with_pages(self, original: Original) -> Json:
         pages = enumerate(original.document.pages, 1)
@@ -60,6 +55,10 @@ class Gallery:
         if len(shown) < len(images):
             remarks.append(f"These are the first {len(shown)} of {len(images)} pictures.")
         return {"pages": shown, "remark": " ".join(remarks), "original": original.document.source}
+
+    def _not_found(self, why: str) -> Json:
+        self.missing += 1
+        return {"remark": f"No picture: {why}. Give its folder to review as --documents."}
 
     def _without_room(self) -> Json:
         self.left_out += 1
