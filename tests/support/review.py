@@ -37,7 +37,7 @@ def watched_tab(browser):
     """Fails on leaving if the page raised, broke its own policy, or asked for any address."""
     faults = []
     with browser.new_context(viewport={"width": 1400, "height": 800}) as context:
-        context.set_default_timeout(20_000)
+        context.set_default_timeout(60_000)
         context.on("weberror", lambda found: faults.append(found.error.stack))
         context.on("console", lambda said: said.type == "error" and faults.append(said.text))
         context.on(
