@@ -197,10 +197,11 @@ class Constraint:
 
     @cached_property
     def needs_steering(self) -> bool:
-        """Whether rules on words can keep the model from ending where it wants, or make it end."""
+        """Whether rules on words are part of it, under which a mask alone gives poor text."""
         if self.kind == "schema":
-            return any("x-must-say" in node for node in self._compiler.subschemas)
-        return bool(self.words.must_say or self.words.max_words)
+            nodes = self._compiler.subschemas
+            return any("x-must-say" in node or "x-never-say" in node for node in nodes)
+        return self.words != WordRules()
 
     @cached_property
     def names_tokens(self) -> bool:

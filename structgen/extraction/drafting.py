@@ -56,8 +56,8 @@ def write(inquiry: Inquiry, request: Request, document: str) -> Work[Draft]:
     draft, broken, steering = Draft(""), 0, _steering(inquiry, request)
     while True:
         watch = LoopWatch(request.constraint, document, request.sampling.max_tokens)
-        observer = partial(_halts, watch, steering)
-        answer = yield from inquiry.ask(replace(request, observer=observer, begun=draft.text))
+        going_on = replace(request, observer=partial(_halts, watch, steering), begun=draft.text)
+        answer = yield from inquiry.ask(steering.biased(going_on) if steering else going_on)
         draft, loop = draft.continued(answer), watch.loop
         if course := steering and steering.review(draft.text, draft.steps, answer.ending, loop):
             draft = draft.turned_to(course.text)

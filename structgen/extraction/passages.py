@@ -27,20 +27,15 @@ class Passage:
     before: str
     said: str
     phrases: Sequence[str]
+    banned: Sequence[str]
     is_quoted: bool = False
-
-    @classmethod
-    def quoted(cls, before: str, content: str, phrases: Sequence[str]) -> Self:
-        """`content` may stop in the middle of an escape."""
-        while True:
-            try:
-                return cls(before, json.loads(f'"{content}"'), phrases, is_quoted=True)
-            except ValueError:
-                content = content[:-1]
 
     @property
     def missing(self) -> list[str]:
         return [each for each in self.phrases if phrase_faults(self.said, [each], wanted=True)]
+
+    def bans(self, text: str) -> bool:
+        return bool(phrase_faults(text, self.banned, wanted=False))
 
     @property
     def open_text(self) -> str:
@@ -89,17 +84,17 @@ class Passage:
 
 
 class Passages:
-    """Finds them in an unfinished answer: all of a text, or the strings with `x-must-say`."""
+    """Finds them in an unfinished answer: all of a text, or the strings with such rules."""
 
     def __init__(self, constraint: Constraint) -> None:
-        self._must_say = constraint.words.must_say
+        self._words = constraint.words
         self._expected = (
             Expectation.of(constraint.schema, constraint.base) if constraint.is_json else None
         )
 
     def all_in(self, text: str) -> list[Passage]:
         if self._expected is None:
-            return [Passage("", text, self._must_say)]
+            return [Passage("", text, self._words.must_say, self._words.never_say)]
         return [found for place in places(text) if (found := _field(text, place, self._expected))]
 
     def open_in(self, text: str) -> Passage | None:
@@ -113,9 +108,22 @@ class Passages:
 def _field(text: str, place: Place, expected: Expectation) -> Passage | None:
     for step in place.path:
         expected = expected.at(step)
-    stated = expected.stated("x-must-say")
-    phrases = [each for held in stated for each in ([held] if isinstance(held, str) else held)]
-    if not phrases or text[place.start] != '"':
+    phrases, banned = _listed(expected, "x-must-say"), _listed(expected, "x-never-say")
+    if not (phrases or banned) or text[place.start] != '"':
         return None
     content = text[place.start + 1 : place.end - (not place.is_open_string)]
-    return Passage.quoted(text[: place.start + 1], content, phrases)
+    return Passage(text[: place.start + 1], _unescaped(content), phrases, banned, is_quoted=True)
+
+
+def _listed(expected: Expectation, keyword: str) -> list[str]:
+    stated = expected.stated(keyword)
+    return [each for held in stated for each in ([held] if isinstance(held, str) else held)]
+
+
+def _unescaped(content: str) -> str:
+    """It may stop in the middle of an escape."""
+    while True:
+        try:
+            return str(json.loads(f'"{content}"'))
+        except ValueError:
+            content = content[:-1]

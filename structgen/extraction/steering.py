@@ -1,17 +1,18 @@
-"""Brings required phrases into a text, and the text to an end.
+"""Leads a text to its required phrases, around its banned ones, and to an end.
 
-The grammar only forbids an end without them, which leaves a model to ramble until its budget is
-spent. So the answer is taken back to where the model wanted to stop, and goes on from there.
+The grammar acts at the last moment. It forbids an end without a phrase, so the model rambles, and
+the space after a banned word, so the model misspells it. Here the answer is taken back to where
+that happened, and goes on another way.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from structgen.constraint import Constraint
-from structgen.engine.protocol import Ending, Message, Prompt, Step
+from structgen.engine.protocol import Ending, Message, Prompt, Request, Step
 from structgen.extraction.inquiry import Inquiry
 from structgen.extraction.loops import Loop
 from structgen.extraction.passages import Passage, Passages
@@ -21,7 +22,8 @@ from structgen.text.exact_json import dumps
 
 _END_TOKEN = re.compile(r"(<[^>]+>|\[[^\]]+\])?")
 _CHARACTERS_TO_A_PAUSE = 100
-_MOST_TURNS = 24
+_MOST_TURNS = 32
+_SHUNNED_BIAS = -100.0
 _MOST_CUTS_OF_A_PASSAGE = 3
 _TOKENS_OF_A_CLAUSE = 12
 _WORDS_OF_A_CLAUSE = 4
@@ -47,14 +49,27 @@ class Steering:
         self._turns = 0
         self._offered: set[tuple[str, str]] = set()
         self._cuts: Counter[str] = Counter()
+        self._shunned: defaultdict[str, set[str]] = defaultdict(set)
+        self._is_biased = False
+
+    def biased(self, request: Request) -> Request:
+        """Against the tokens with which a banned phrase has started at this point."""
+        shunned = dict.fromkeys(self._shunned.get(request.begun, ()), _SHUNNED_BIAS)
+        self._is_biased = bool(shunned)
+        bias = {**request.sampling.logit_bias, **shunned}
+        return replace(request, sampling=replace(request.sampling, logit_bias=bias))
 
     def pauses(self, text: str) -> bool:
         """An observer sees only text, so now and then it halts for `review` to see the steps."""
+        if self._is_biased:  # The bias is for one token.
+            return len(text) > self._settled
         if len(text) < self._next_pause:
             return False
         self._next_pause = len(text) * 5 // 4 + _CHARACTERS_TO_A_PAUSE
         passage = self._passages.open_in(text)
-        return passage is not None and (bool(passage.missing) or self._spare_words(passage) <= 0)
+        if passage is None:
+            return False
+        return bool(passage.banned or passage.missing) or self._spare_words(passage) <= 0
 
     def review(
         self, text: str, steps: Sequence[Step], ending: Ending, loop: Loop | None
@@ -71,15 +86,36 @@ class Steering:
     def _turn(
         self, text: str, steps: Sequence[Step], ending: Ending, loop: Loop | None
     ) -> Course | None:
-        for step in steps:
-            if step.wanted is None or step.start < self._settled:
+        new = [step for step in steps if step.start >= self._settled]
+        for number, step in enumerate(new):
+            if step.wanted is None or not (passage := self._passages.open_in(text[: step.start])):
                 continue
-            passage = self._passages.open_in(text[: step.start])
-            if passage and (course := self._where_overruled(passage, step.wanted)):
+            course = self._around_ban(passage, text[: step.start], new[:number], step.wanted)
+            if course := course or self._where_overruled(passage, step.wanted):
                 return course
-        if loop and (passage := self._passages.open_in(text[: loop.start + len(loop.unit)])):
+        if ending is Ending.MAX_TOKENS:
+            return self._within_budget(text, steps)
+        passage = self._passages.open_in(text[: loop.start + len(loop.unit)] if loop else text)
+        if passage and loop and (passage.phrases or self._constraint.words.max_words):
             return self._ended(passage, Note("loop", f"{loop}, so the text ends there."))
-        return self._within_budget(text, steps) if ending is Ending.MAX_TOKENS else None
+        if passage and passage.missing and ending is Ending.STOP_TEXT and not passage.is_quoted:
+            return self._ended(passage)
+        return None
+
+    def _around_ban(
+        self, passage: Passage, text: str, steps: Sequence[Step], wanted: str
+    ) -> Course | None:
+        """Back to the token that began the phrase, if `wanted` would have finished one."""
+        if passage.bans(wanted) or not passage.bans(passage.said + wanted):
+            return None
+        for step in reversed(steps):
+            before, token = text[: step.start], text[step.start : step.end]
+            if passage.bans(text[step.start :] + wanted):
+                if not token or token in self._shunned[before]:
+                    return None
+                self._shunned[before].add(token)
+                return Course(before)
+        return None
 
     def _where_overruled(self, passage: Passage, wanted: str) -> Course | None:
         rest, quote, _ = wanted.partition('"')

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from structgen.schema.limits import Work
 from structgen.schema.reading.documents import Documents
 from structgen.schema.reading.reader import Reader
 from structgen.schema.validation.drafts import subschemas
@@ -13,7 +14,7 @@ _ONLY_BY_REFERENCE = ("$defs", "definitions")
 
 def check_references(schema: Json, base: Path | None) -> None:
     """Raises ConstraintError for one that leads nowhere, or to an invalid schema."""
-    pending, seen = [Reader(Documents(schema, base)).root], set()
+    pending, seen = [Reader(Documents(schema, base), Work()).root], set()
     while pending:
         if (node := pending.pop()) in seen:
             continue
