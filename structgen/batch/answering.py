@@ -1,5 +1,6 @@
 """What a batch needs of a model, wherever that runs, and of whoever watches it."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 
@@ -10,6 +11,19 @@ from structgen.text.exact_json import Json
 Answer = Callable[[Iterable[Document]], Iterator[tuple[int, Record]]]
 """Gives each record as it finishes, with its document's position. It pulls the documents a
 bounded way ahead, and may do so on another thread."""
+
+
+class Bursts(Iterator[tuple[int, Record]]):
+    """Records that come several at a time, for which a store need wait for the disk only once."""
+
+    def __init__(self, bursts: Iterator[Iterable[tuple[int, Record]]]) -> None:
+        self._bursts = bursts
+        self.at_hand: deque[tuple[int, Record]] = deque()
+
+    def __next__(self) -> tuple[int, Record]:
+        while not self.at_hand:
+            self.at_hand.extend(next(self._bursts))
+        return self.at_hand.popleft()
 
 
 class Memos:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from structgen.batch import formats
-from structgen.batch.answering import OpenModel, Watcher
+from structgen.batch.answering import Bursts, OpenModel, Watcher
 from structgen.batch.backlog import Backlog
 from structgen.batch.output import Output
 from structgen.batch.recipe import Recipe
@@ -48,8 +48,10 @@ class Job:
         if first := next(documents, None):
             with open_model(store) as answer:
                 self.watcher.start(self.sources.count)
-                for position, record in answer(chain([first], documents)):
-                    store.save(backlog.keys.pop(position), record)
+                answers = answer(chain([first], documents))
+                for position, record in answers:
+                    is_last = not (isinstance(answers, Bursts) and answers.at_hand)
+                    store.save(backlog.keys.pop(position), record, synced=is_last)
                     self.watcher.advance(answered=1, failed=bool(record.error))
         if backlog.error:
             raise backlog.error

@@ -116,10 +116,10 @@ class Store(Memos):
             rows = database.execute(_UNANSWERED, wanted).fetchall()
         return [((digest, copy), Document(text, source)) for digest, copy, source, text in rows]
 
-    def save(self, key: AnswerKey, record: Record) -> None:
-        """On the disk when this returns. It replaces a failure, and never a value."""
+    def save(self, key: AnswerKey, record: Record, *, synced: bool) -> None:
+        """It replaces a failure, and never a value. Syncing covers all that came before too."""
         answer = storable(dumps(replace(record, source="").to_json()))
-        with self._transaction(synced=True) as database:
+        with self._transaction(synced=synced) as database:
             database.execute(_SAVE_ANSWER, (self._recipe_id, *key, bool(record.error), answer))
             if not self.answers_saved:
                 self._show_recipe(database)

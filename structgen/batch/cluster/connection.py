@@ -39,19 +39,26 @@ def lost() -> ModelError:
     )
 
 
-def connect(address: str, wishes: Wishes, scratch: Path) -> list[Mapping[str, float]]:
-    """The resources of each living node. It takes over the process, which must not yet have Ray."""
+def connect(address: str, wishes: Wishes, scratch: Path) -> None:
+    """It takes over the process, which must not yet have Ray."""
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)  # For when the batch is killed.
     # Workers put this folder first on their path, where a user's csv.py would hide Python's.
     os.chdir(scratch)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if address == _LOCAL:
         _start_local(wishes, scratch)
+    else:
+        import ray
+
+        ray.init(address, log_to_driver=False)
+
+
+def living_nodes() -> dict[str, Mapping[str, float]]:
+    """The resources of each, by its id."""
     import ray
 
-    if address != _LOCAL:
-        ray.init(address, log_to_driver=False)
-    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    nodes = ray.nodes()  # type: ignore[no-untyped-call]
+    return {node["NodeID"]: node["Resources"] for node in nodes if node["Alive"]}
 
 
 def _start_local(wishes: Wishes, scratch: Path) -> None:
@@ -68,6 +75,7 @@ def _start_local(wishes: Wishes, scratch: Path) -> None:
         RAY_enable_metrics_collection="0",
         # The workers then stay in this process's group, and are killed with it.
         RAY_process_group_cleanup_enabled="0",
+        RAY_worker_niceness="0",
     )
     import ray
     from ray._private.node import Node

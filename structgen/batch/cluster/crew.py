@@ -11,7 +11,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from structgen.batch.cluster.connection import lost
+from structgen.batch.cluster.connection import living_nodes, lost
 from structgen.batch.cluster.dispatch import MOST_LOSSES, Dispatch, Hand
 from structgen.batch.cluster.parcel import Sender
 from structgen.batch.cluster.shares import Shares
@@ -67,7 +67,7 @@ class Crew:
         while not self._is_cut_off:
             time.sleep(_IDLE_SECONDS)
             with suppress(RayError):  # If the head stays silent, Ray ends this process.
-                self._is_cut_off = not any(n["Alive"] for n in ray.nodes() if n["NodeID"] == own)
+                self._is_cut_off = own not in living_nodes()
 
     def _tend(self, place: int) -> None:
         try:

@@ -10,6 +10,7 @@ from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
+from structgen.batch.answering import Bursts
 from structgen.batch.cluster import relay
 from structgen.batch.cluster.connection import lost, unreachable
 from structgen.batch.cluster.dispatch import MOST_LOSSES, Order
@@ -51,21 +52,28 @@ class Cluster:
     def as_completed(
         self, task: Task, documents: Iterable[Document]
     ) -> Iterator[tuple[int, Record]]:
-        for position, document, record in self._spread(partial(_answer, pack(task)), documents):
-            yield position, replace(record or _given_up(document), model=self._name)
+        return Bursts(
+            [
+                (position, replace(record or _given_up(document), model=self._name))
+                for position, document, record in burst
+            ]
+            for burst in self._spread(partial(_answer, pack(task)), documents)
+        )
 
     def calibrated_on_first(
         self, task: Task, documents: Iterable[Document]
     ) -> tuple[Task, Iterator[Document]]:
         rest = iter(documents)
         sample = list(islice(rest, SAMPLE_SIZE))
-        ((_, _, calibration),) = self._spread(partial(_calibrate, pack(task)), [sample])
+        ((_, _, calibration),) = chain(*self._spread(partial(_calibrate, pack(task)), [sample]))
         if calibration is None:
             raise ModelError(f"The sample for --calibrate was not scored: {_KEPT_DYING}")
         return replace(task, calibration=calibration), chain(sample, rest)
 
-    def _spread(self, routine: Routine, items: Iterable[Item]) -> Iterator[tuple[int, Item, Any]]:
-        """If `items` raises, those before it are finished first."""
+    def _spread(
+        self, routine: Routine, items: Iterable[Item]
+    ) -> Iterator[list[tuple[int, Item, Any]]]:
+        """Positions, items and results. If `items` raises, those before it are finished first."""
         self._call(relay.assign, pickle.dumps(routine))
         feed, positions = Feed(items, self._window), count()
         pending: dict[int, Item] = {}
@@ -77,8 +85,10 @@ class Cluster:
                 new = {next(positions): item for item in ready}
                 pending |= new
                 orders = [Order(position, pickle.dumps(item)) for position, item in new.items()]
-                for position, result in self._exchange(orders).outcomes:
-                    yield position, pending.pop(position), result and pickle.loads(result)
+                yield [
+                    (position, pending.pop(position), result and pickle.loads(result))
+                    for position, result in self._exchange(orders).outcomes
+                ]
             if feed.error:
                 raise feed.error
         finally:

@@ -91,9 +91,9 @@ def _dumps_with_code(task: Task) -> bytes:
     from ray import cloudpickle
 
     for module in _users_modules():
-        cloudpickle.register_pickle_by_value(module)
+        cloudpickle.register_pickle_by_value(module)  # type: ignore[no-untyped-call]
     try:
-        return bytes(cloudpickle.dumps(task))
+        return bytes(cloudpickle.dumps(task))  # type: ignore[no-untyped-call]
     except (pickle.PicklingError, TypeError) as error:
         raise UsageError(
             f"The Pydantic class cannot be sent to the cluster: {error}.",

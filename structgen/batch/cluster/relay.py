@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from structgen.batch.cluster.connection import connect, unreachable
+from structgen.batch.cluster.connection import connect, living_nodes, unreachable
 from structgen.batch.cluster.dispatch import Order, Outcome
 from structgen.batch.cluster.parcel import Sender
 from structgen.batch.cluster.shares import Shares, Wishes, divide
@@ -35,12 +35,12 @@ def start(
     global _crew
     sender = Sender(files)
     try:
-        nodes = connect(address, wishes, scratch)
+        connect(address, wishes, scratch)
     except Exception as error:
         raise unreachable(address, error) from None
     from structgen.batch.cluster.crew import Crew
 
-    shares = divide(nodes, wishes)
+    shares = divide(list(living_nodes().values()), wishes)
     _crew = Crew(shares, sender, load)
     return shares
 
