@@ -8,7 +8,8 @@ from structgen.text.charset import CharSet
 
 _CONSONANTS, _VOWELS = "bcdfghklmnprstv", "aeiou"
 _LOWER_CASE = CharSet.between("a", "z")
-_EXPONENT = CharSet.of("Ee")
+DIGITS = CharSet.between("0", "9")
+EXPONENT = CharSet.of("Ee")
 MINUS = CharSet.of("-")
 _PUNCTUATION = string.punctuation.replace("\\", "")
 _DRAWS_FOR_A_LETTER = 30
@@ -33,7 +34,7 @@ def spells_words(members: CharSet) -> bool:
 @lru_cache(maxsize=4096)
 def appeal(members: CharSet) -> float:
     """The weight of an option that begins with `members`. Escapes and controls weigh little."""
-    if members == _EXPONENT:
+    if members == EXPONENT:
         return LEAST_APPEAL
     if members == MINUS:
         return _APPEAL_OF_MINUS

@@ -7,7 +7,15 @@ from collections.abc import Iterator
 
 from structgen.errors import ConstraintError
 from structgen.grammar.analysis import leftmost
-from structgen.grammar.lettering import LEAST_APPEAL, MINUS, appeal, pick, spells_words
+from structgen.grammar.lettering import (
+    DIGITS,
+    EXPONENT,
+    LEAST_APPEAL,
+    MINUS,
+    appeal,
+    pick,
+    spells_words,
+)
 from structgen.grammar.shortest import Efforts
 from structgen.grammar.steps import text_of
 from structgen.grammar.tree import (
@@ -152,6 +160,8 @@ class Sampler:
 
     def _appeal(self, option: Expr) -> float:
         start = self._start(option, _LOOKAHEAD)
+        if isinstance(option, Sequence) and Chars(EXPONENT) in option.items and not start - DIGITS:
+            return LEAST_APPEAL
         weight = appeal(start) if start else 1.0
         if isinstance(option, Ref) and not spells_words(start):
             weight = min(weight, 1.0)

@@ -4,7 +4,7 @@ import sqlite3
 
 import pytest
 
-from structgen import bundled
+from structgen import Constraint, bundled
 from structgen.errors import ConstraintError
 from structgen.grammar.matcher import mismatch
 from structgen.grammar.passes import prepare
@@ -96,3 +96,9 @@ def test_sqlite_parses_what_the_sql_grammar_gives():
             complaints.append(str(error))
     database.close()
     assert [said for said in complaints if "syntax" in said or "token" in said] == []
+
+
+def test_a_bounded_number_is_seldom_drawn_with_an_exponent():
+    sampler = Sampler(Constraint.from_schema({"type": "number", "exclusiveMinimum": 0}).rules)
+    rng = random.Random(0)
+    assert sum("e" in sampler.sentence(rng).lower() for _ in range(100)) < 3
