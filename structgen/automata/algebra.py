@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from structgen.automata.alphabet import Alphabet, Mask
-from structgen.automata.budget import Budget, unlimited
+from structgen.automata.budget import STEPS, Budget, OverBudgetError, unlimited
 from structgen.automata.dfa import OUTSIDE, STATE_COST, Dfa, Row, crawl
 
 _Pair = tuple[int, int]
@@ -42,7 +42,8 @@ def within_lengths(dfa: Dfa, least: int, most: int | None) -> Dfa:
     last = least if most is None else most
     # A state that loops is met again at every count, so a hopeless limit is known beforehand.
     loops = [row for at, row in enumerate(dfa.rows) if any(target == at for _, target in row)]
-    Budget().spend((last - len(dfa.rows)) * sum(STATE_COST + len(row) for row in loops))
+    if (last - len(dfa.rows)) * sum(STATE_COST + len(row) for row in loops) > STEPS:
+        raise OverBudgetError
 
     def follow(pair: _Pair) -> Iterator[tuple[Mask, _Pair]]:
         state, count = pair

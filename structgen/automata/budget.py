@@ -1,5 +1,9 @@
 """Work is counted in steps, not seconds, so that a constraint compiles alike on every machine."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 from structgen.errors import ConstraintError
 
 STEPS = 300_000
@@ -18,16 +22,36 @@ class OverBudgetError(ConstraintError):
         super().__init__(message, hint=hint)
 
 
+class Meter:
+    """Adds up the steps of many operations. It stops none, so what they remember stays true."""
+
+    def __init__(self) -> None:
+        self.steps = 0
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        token = _meter.set(self)
+        try:
+            yield
+        finally:
+            _meter.reset(token)
+
+
+_meter: ContextVar[Meter] = ContextVar("meter")
+
+
 class Budget:
-    __slots__ = ("_left",)
+    __slots__ = ("_left", "_meter")
 
     def __init__(self, steps: int = STEPS) -> None:
         self._left = steps
+        self._meter = _meter.get(None) or Meter()
 
     def spend(self, steps: int = 1) -> None:
         self._left -= steps
         if self._left < 0:
             raise OverBudgetError
+        self._meter.steps += steps
 
 
 def unlimited() -> Budget:

@@ -1,7 +1,9 @@
 """A JSON Schema as grammar rules, with a word on each place where the two differ."""
 
+import gc
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -40,12 +42,14 @@ class Compiler:
         self.warnings = tuple(check_schema(schema))
         self._faithful = faithful
         self._documents = Documents(schema, base)
-        self._reader = Reader(self._documents)
-        self._facts = Facts(Algebra(limits.Work()))
+        work = limits.Work()
+        self._reader = Reader(self._documents, work)
+        self._facts = Facts(Algebra(work))
         every_case = partial(in_schema_order, self._facts.algebra)
         self._cases = cache(every_case if faithful else Narrowing(self._facts).cases)
         self._lock = threading.Lock()
-        self.compiled = self._compile(self._cases, self._impossible)
+        with work.others.running(), _collector_paused():
+            self.compiled = self._compile(self._cases, self._impossible)
 
     @property
     def subschemas(self) -> list[Node]:
@@ -97,3 +101,15 @@ class Compiler:
             if found.is_endless
             else "Loosen or remove what is named.",
         )
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes many objects and frees few: looking for cycles would take a third of it."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()

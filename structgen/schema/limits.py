@@ -1,5 +1,6 @@
 """How much the compiler will do. Work is counted in steps, never in time, so results repeat."""
 
+from structgen.automata.budget import Meter
 from structgen.errors import ConstraintError
 from structgen.text.exact_json import Json
 
@@ -16,13 +17,18 @@ MOST_INDENT = 40
 
 STEPS_FOR_ONE_VALUE = 12_000
 """Past this, the logic on one object or array is left to validation."""
-STEPS_FOR_A_FAILURE = 25_000
-"""What an automaton that passed its own budget is reckoned to have cost."""
+STEPS_FOR_A_RULE = 3
+"""To write it and to print it."""
+STEPS_FOR_A_SHARE = 60_000
+"""Past this, the remaining patterns, joint limits on strings or numbers are left to validation."""
 STEPS_FOR_LOGIC = 250_000
 """Past this, all remaining logic is left to validation."""
-STEPS_IN_ALL = 600_000
+STEPS_IN_ALL = 400_000
 """Past this, the schema is refused."""
+_AUTOMATON_STEPS_IN_A_STEP = 10
+_LEEWAY_FOR_A_DOCUMENT = 4
 
+SPENT = "others like it have used up the work that one schema may take"
 SIMPLIFY = "Split it into smaller schemas, or remove the parts that the answer does not need."
 
 
@@ -30,18 +36,47 @@ class TooMuchWorkError(Exception):
     """Exact treatment would cost too much here; the catcher settles for a superset."""
 
 
+class Share(Meter):
+    """The work on automata of one purpose, so that a costly one leaves the others exact."""
+
+    def __init__(self, most: int) -> None:
+        super().__init__()
+        self._most = most
+
+    @property
+    def is_spent(self) -> bool:
+        return self.steps > self._most
+
+
 class Work:
+    """What one schema has cost. An automaton counts while one of the meters is running."""
+
     def __init__(self) -> None:
-        self.steps = 0
+        self._begin(leeway=1)
+
+    def begin_again(self) -> None:
+        """For a document, whose runs need rules in step with its length."""
+        self._begin(_LEEWAY_FOR_A_DOCUMENT)
 
     @property
     def is_short(self) -> bool:
-        return self.steps > STEPS_FOR_LOGIC
+        return self._steps + self._on_automata > STEPS_FOR_LOGIC * self._leeway
 
     def spend(self, steps: int = 1) -> None:
-        self.steps += steps
-        if self.steps > STEPS_IN_ALL:
+        self._steps += steps
+        if self._steps + self._on_automata > STEPS_IN_ALL * self._leeway:
             raise ConstraintError("The schema is too large to compile.", hint=SIMPLIFY)
+
+    def _begin(self, leeway: int) -> None:
+        most = STEPS_FOR_A_SHARE * _AUTOMATON_STEPS_IN_A_STEP * leeway
+        self.patterns, self.strings, self.numbers = Share(most), Share(most), Share(most)
+        self.others = Meter()
+        self._steps, self._leeway = 0, leeway
+
+    @property
+    def _on_automata(self) -> int:
+        steps = self.patterns.steps + self.strings.steps + self.numbers.steps + self.others.steps
+        return steps // _AUTOMATON_STEPS_IN_A_STEP
 
 
 class Allowance:

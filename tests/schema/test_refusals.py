@@ -3,6 +3,7 @@
 import pytest
 
 from structgen import Constraint, ConstraintError
+from structgen.schema import limits
 from tests.support.schemas import BOOLEAN, INTEGER, STRING, assert_admits, record
 
 
@@ -81,3 +82,18 @@ def test_logic_past_the_budget_is_declared_and_the_rest_is_held():
     assert "/dependentRequired/a19" in constraint.unenforced
     assert "/dependentRequired/a0" not in constraint.unenforced
     assert_admits(constraint, [{"a19": 1, "b19": 1}], [{"a0": 1}, {"b19": "x"}])
+
+
+def test_patterns_past_the_budget_of_the_whole_schema_are_declared(monkeypatch):
+    monkeypatch.setattr(limits, "STEPS_FOR_A_SHARE", 50)
+    costly, plain = STRING | {"pattern": "^(?!.*budget).*a.{5}$"}, STRING | {"pattern": "^b$"}
+    constraint = Constraint.from_schema(record(a=costly, b=plain, n=INTEGER | {"multipleOf": 7}))
+    assert list(constraint.unenforced) == ["/properties/b/pattern"]
+    value = {"a": "a12345", "b": "b", "n": 7}
+    assert_admits(constraint, [value], [value | {"a": "a1234"}, value | {"n": 8}])
+
+
+def test_a_one_of_with_hundreds_of_objects_is_declared():
+    constraint = Constraint.from_schema({"oneOf": [record(n={"const": n}) for n in range(401)]})
+    assert list(constraint.unenforced) == ["/oneOf"]
+    assert_admits(constraint, [{"n": 400}], [{"n": 401}])

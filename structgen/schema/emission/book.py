@@ -13,7 +13,7 @@ from structgen.grammar.tree import (
     repeat,
     sequence,
 )
-from structgen.schema.limits import MOST_INDENT, Work
+from structgen.schema.limits import MOST_INDENT, STEPS_FOR_A_RULE, Work
 from structgen.text.charset import CharSet
 
 _LONGEST_NAME = 40
@@ -33,7 +33,7 @@ class JsonBook(RuleBook):
         self.comma = sequence(Literal(","), self.ws)
 
     def reserve(self, hint: str) -> Ref:
-        self.work.spend()
+        self.work.spend(STEPS_FOR_A_RULE)
         return super().reserve(hint)
 
     def shared(self, hint: str, body: Expr) -> Expr:

@@ -11,7 +11,7 @@ from structgen.grammar.trie import trie
 from structgen.schema.emission.book import JsonBook
 from structgen.schema.emission.spelling import QUOTE, Spelling, quoted
 from structgen.schema.emission.verdicts import Verdicts
-from structgen.schema.limits import MOST_DIGITS
+from structgen.schema.limits import MOST_DIGITS, SPENT
 from structgen.schema.shapes.cases import Constants, Doubt, Numbers, Scalar
 from structgen.text.charset import CharSet
 
@@ -46,10 +46,13 @@ class Scalars:
             return self._number
         if case.integer and case.step == 1 and replace(case, step=None).is_free:
             return self._integer
+        if self._book.work.numbers.is_spent:
+            return self.numbers(self._loosened(case, SPENT), name)
         try:
-            return self._numerals(case).to_expr(self._book, f"{name}-digits")
+            with self._book.work.numbers.running():
+                return self._numerals(case).to_expr(self._book, f"{name}-digits")
         except OverBudgetError:
-            return self.numbers(self._loosened(case), name)
+            return self.numbers(self._loosened(case, _TOO_LARGE), name)
 
     def constants(self, case: Constants, name: str) -> Expr:
         texts = dict(case.values)
@@ -98,12 +101,12 @@ class Scalars:
             return spelled(None)
         return bounded
 
-    def _loosened(self, case: Numbers) -> Numbers:
+    def _loosened(self, case: Numbers, reason: str) -> Numbers:
         if case.steps_at:
-            self._verdicts.doubt(Doubt(at, _TOO_LARGE) for at in case.steps_at)
+            self._verdicts.doubt(Doubt(at, reason) for at in case.steps_at)
             step = Decimal(1) if case.integer else None
             return replace(case, step=step, off_steps=(), steps_at=())
-        self._verdicts.doubt(Doubt(at, _TOO_LARGE) for at in case.bounds_at)
+        self._verdicts.doubt(Doubt(at, reason) for at in case.bounds_at)
         return replace(case, low=None, high=None)
 
     def _free_numbers(self) -> tuple[Expr, Expr]:

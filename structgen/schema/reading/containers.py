@@ -2,7 +2,7 @@
 
 from structgen.automata.language import Language
 from structgen.schema.reading.node import Node
-from structgen.schema.reading.scalars import count, searched
+from structgen.schema.reading.scalars import count
 from structgen.schema.shapes.cases import Arrays, Contains, Doubt, KeyRule, Names, Objects
 from structgen.schema.shapes.terms import ANYTHING, Shape, both, of_kind
 
@@ -57,6 +57,7 @@ def required(node: Node, keyword: str) -> Shape:
 def key_patterns(node: Node) -> tuple[Language, ...] | None:
     """Those of `patternProperties`; None if a grammar cannot hold one of them exactly."""
     given = node.keywords.get("patternProperties", ())
+    searched = node.source.patterns.searched
     compiled = [searched(pattern, node.at("patternProperties", pattern)) for pattern in given]
     if any(each.inexact for each in compiled):
         return None
@@ -67,7 +68,7 @@ def pattern_properties(node: Node, keyword: str) -> Shape:
     parts = []
     for pattern in node[keyword]:
         at = node.at(keyword, pattern)
-        compiled = searched(pattern, at)
+        compiled = node.source.patterns.searched(pattern, at)
         # A superset of the keys may be offered, but cannot be held to the value's shape.
         value = ANYTHING if compiled.inexact else node.child(keyword, pattern).shape
         doubts = (Doubt(at, compiled.inexact),) if compiled.inexact else ()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from structgen.schema.reading.documents import Place
+from structgen.schema.reading.patterns import Patterns
 from structgen.schema.shapes.terms import Shape
 from structgen.text.exact_json import Json, pointer
 
@@ -22,6 +23,8 @@ class Context:
 
 
 class Source(Protocol):
+    patterns: Patterns
+
     def node(self, place: Place, context: Context) -> Node: ...
 
     def shape(self, node: Node) -> Shape: ...

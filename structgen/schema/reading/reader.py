@@ -5,8 +5,10 @@ from functools import partial
 
 from structgen.errors import ConstraintError
 from structgen.schema.keywords import KEYWORDS
+from structgen.schema.limits import Work
 from structgen.schema.reading.documents import Documents, Place
 from structgen.schema.reading.node import Context, Node
+from structgen.schema.reading.patterns import Patterns
 from structgen.schema.shapes.cases import ALL_ARRAYS, ALL_OBJECTS, LITERALS, Numbers, Strings
 from structgen.schema.shapes.terms import ANYTHING, Known, Shape, Subschema, both
 from structgen.schema.validation import check_schema
@@ -16,7 +18,8 @@ _DEFINITIONS = ("$defs", "definitions", "schemas")
 
 
 class Reader:
-    def __init__(self, documents: Documents) -> None:
+    def __init__(self, documents: Documents, work: Work) -> None:
+        self.patterns = Patterns(work)
         self._documents = documents
         self._nodes: dict[tuple[str, Context], Node] = {}
         self._shapes: dict[Node, Shape] = {}

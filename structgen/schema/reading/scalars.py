@@ -7,8 +7,6 @@ from structgen.automata.budget import OverBudgetError
 from structgen.automata.language import Language
 from structgen.automata.numerals import Bound
 from structgen.automata.phrases import saying
-from structgen.automata.regex import CompiledRegex, compile_regex
-from structgen.errors import ConstraintError
 from structgen.schema.formats import format_language
 from structgen.schema.moments import moments_between
 from structgen.schema.reading.node import Node
@@ -79,16 +77,9 @@ def length(node: Node, keyword: str) -> Shape:
     return of_kind(Strings(most=count(node, keyword), most_at=at), at)
 
 
-def searched(pattern: str, at: str) -> CompiledRegex:
-    try:
-        return compile_regex(pattern, search=True)
-    except ConstraintError as error:
-        raise ConstraintError(f"At {at}: {error.message}", hint=error.hint) from None
-
-
 def pattern(node: Node, keyword: str) -> Shape:
     at = node.at(keyword)
-    compiled = searched(node[keyword], at)
+    compiled = node.source.patterns.searched(node[keyword], at)
     return _text_in(Clause(compiled.language, at), compiled.inexact)
 
 

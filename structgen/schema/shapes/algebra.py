@@ -33,6 +33,7 @@ from structgen.schema.shapes.terms import (
 TOO_INTRICATE = "it combines with the keywords around it in too many ways"
 _MOST_CASES = 24
 _MOST_PAIRS = 2048
+_MOST_RIVALS = 400
 _KINDS = ({Objects}, {Arrays}, {Strings, Numbers, Constants})
 
 
@@ -52,7 +53,7 @@ class Algebra:
 
     def begin_again(self) -> None:
         """Keeps the cases, but not the work done or the languages cut from an earlier document."""
-        self.work.steps = 0
+        self.work.begin_again()
         self.languages = Languages(self.work)
 
     def cases(self, shape: Shape) -> Cases:
@@ -102,7 +103,8 @@ class Algebra:
     def _one_of(self, shape: OneOf) -> Cases:
         branches = [self.cases(part) for part in shape.parts]
         every = [case for branch in branches for case in branch]
-        if len(every) > _MOST_PAIRS or self.work.is_short:
+        rivals = sum(isinstance(case, Arrays | Objects) for case in every)
+        if len(every) > _MOST_PAIRS or rivals > _MOST_RIVALS or self.work.is_short:
             return union([doubted(case, [Doubt(shape.at, TOO_INTRICATE)]) for case in every])
         alone: list[Case] = []
         start = 0

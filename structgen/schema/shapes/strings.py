@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from structgen.automata.budget import OverBudgetError
 from structgen.automata.language import Language
-from structgen.schema.limits import STEPS_FOR_A_FAILURE, Work
+from structgen.schema.limits import Work
 from structgen.schema.shapes.cases import Clause, Doubt, Doubts, Strings, lower_limit
 
 _RARE_FORMS = "it rules out a format whose rarest forms the grammar does not know"
@@ -84,11 +84,11 @@ class Languages:
             return other if language is Language.anything() else language
         key = (language, other, inside)
         if key not in self._parts:
-            if self._work.is_short:
+            if self._work.is_short or self._work.strings.is_spent:
                 return None
             try:
-                self._parts[key] = language & other if inside else language - other
+                with self._work.strings.running():
+                    self._parts[key] = language & other if inside else language - other
             except OverBudgetError:
                 self._parts[key] = None
-                self._work.spend(STEPS_FOR_A_FAILURE)
         return self._parts[key]
