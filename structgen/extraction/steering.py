@@ -157,6 +157,8 @@ class Steering:
         """The longest ending that fits. With no `reason`, the model had finished by itself."""
         most = self._share_of(passage)
         for shorter in passage.shortenings(is_whole=reason is None):
+            if shorter.said and self._spare_words(shorter) < 0:
+                continue
             courses = (self._course_to(each.closed_text) for each in shorter.endings())
             course = next(filter(None, courses), None)
             if course and self._tokens(course.text) <= (most if shorter.said else self._max_tokens):

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from structgen.errors import InputError
+from structgen.errors import ConstraintError, InputError
+from structgen.schema.sources.files import parse_json
 from structgen.text.exact_json import Json, dumps, loads
 from structgen.text.files import read_text
 from structgen.tools.shapes import Turn, calls_of
@@ -17,18 +18,23 @@ _ROLES = "system, developer, user, assistant or tool"
 def read_messages(path: Path) -> Json:
     """From JSON, a message a line, or YAML. Raises InputError."""
     text = read_text(path, what="messages file")
+    subject = f"The messages file {path}"
     try:
+        if not text.strip():
+            return []
         if path.suffix.lower() in (".yaml", ".yml"):
             from structgen.text.yaml_data import load_yaml
 
             return load_yaml(text)
         if re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text):
-            return [loads(line) for line in text.split("\n") if line.strip()]
-        return loads(text)
+            lines = ((number, line) for number, line in enumerate(text.split("\n")) if line.strip())
+            # The line breaks in front make an error name the right line.
+            return [parse_json("\n" * number + line, subject) for number, line in lines]
+        return parse_json(text, subject)
+    except ConstraintError as error:
+        raise InputError(error.message, hint=error.hint or _SHAPE) from None
     except ValueError as error:
-        raise InputError(
-            f"The messages file {path} cannot be read: {error}.", hint=_SHAPE
-        ) from None
+        raise InputError(f"{subject} is not valid YAML: {error}.", hint=_SHAPE) from None
 
 
 def conversation_in(line: str) -> Json:

@@ -24,7 +24,7 @@ def test_what_the_grammar_cannot_hold_is_asked_for_again(cli, hybrid):
 
 
 def test_check_holds_a_field_to_its_words_with_no_model(cli):
-    answer = '{"headline": "The BEST loaf", "text": "Rye."}'
+    answer = '{"headline": "The BEST loaf", "slogan": "Rye."}'
     result = cli("check", "--schema", EXAMPLES / "words/advert.yaml", stdin=answer)
     assert result.returncode == 1
-    assert '/headline must not say "best"; /text must say "sourdough"' in result.stderr
+    assert '/headline must not say "best"; /slogan must say "sourdough"' in result.stderr

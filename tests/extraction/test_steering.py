@@ -54,6 +54,11 @@ def test_words_are_not_glued_together_to_pass_the_limit():
     assert scripted(Constraint.from_words(max_words=5), text) == ("It rains.", ["shortened"])
 
 
+def test_words_give_way_to_a_phrase_at_the_limit():
+    constraint = Constraint.from_words(["fox"], max_words=4)
+    assert scripted(constraint, "We stay in all⟨ day⟩-fox")[0] == "We stay in (fox)."
+
+
 def test_a_banned_phrase_is_taken_back_and_not_misspelled():
     engine = ScriptedEngine("It is free post⟨.⟩x.", "cheap", "heap.")
     record = Model(engine).run(Task(Constraint.from_words(never_say=["free post"])), "a")

@@ -70,6 +70,20 @@ def test_a_bad_message_is_named(message, said):
         Task(SHOP, messages=[HELLO, message])
 
 
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("", "has no messages"),
+        ('[{"role": "user", "content": "a"},]', "no comma after the last item"),
+        (f"{json.dumps(HELLO)}\n\n{{role}}", "line 3, column 2"),
+    ],
+)
+def test_a_file_that_cannot_be_read_says_where(tmp_path, text, said):
+    (path := tmp_path / "chat.json").write_text(text)
+    with pytest.raises(InputError, match=said):
+        read_conversation(path, SHOP)
+
+
 def test_an_answer_can_be_sent_back_with_its_result(hybrid):
     flag = {"properties": {"on": {"type": "boolean"}}, "required": ["on"]}
     lamp = Constraint.from_tools([{"name": "lamp", "parameters": flag}], choice="lamp")

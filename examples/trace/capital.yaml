@@ -1,0 +1,3 @@
+choices: [Canberra, Melbourne]
+prompt: What is the capital of Australia?
+trace: true
