@@ -103,7 +103,7 @@ class LoopWatch:
         return self._is_start(text[: found.start] + found.unit * (self._longest // len(found.unit)))
 
     def _is_start(self, text: str) -> bool:
-        found = self._constraint and mismatch(self._constraint.rules, text)
+        found = mismatch(self._constraint.rules, text) if self._constraint else None
         return found is None or found.offset == len(text)
 
 

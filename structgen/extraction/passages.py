@@ -102,7 +102,7 @@ class Passages:
         if self._expected is None:
             return self.all_in(text)[0]
         unfinished = next((place for place in places(text) if place.is_open_string), None)
-        return unfinished and _field(text, unfinished, self._expected)
+        return _field(text, unfinished, self._expected) if unfinished else None
 
 
 def _field(text: str, place: Place, expected: Expectation) -> Passage | None:

@@ -50,7 +50,8 @@ def turns_of(conversation: Json, *, with_tools: bool) -> list[tuple[str, str]]:
 
     `with_tools`, what the assistant said is shown in the form that the model is to write.
     """
-    reader, turns = _Reader(with_tools), []
+    reader = _Reader(with_tools)
+    turns: list[tuple[str, str]] = []
     for number, message in enumerate(_messages(conversation), 1):
         try:
             turns += reader.turns(message)

@@ -22,7 +22,7 @@ def delivered_fields(fields: Mapping[str, FieldReport], format: str) -> dict[str
     return moved
 
 
-def labelled_turn(gold: Json, line: int) -> Json:
+def labelled_turn(gold: Json, line: str) -> Json:
     """In the form that the model writes. A spreadsheet has its JSON in the column `answer`."""
     try:
         if isinstance(gold, dict) and list(gold) == ["answer"]:
