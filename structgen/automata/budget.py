@@ -37,7 +37,7 @@ class Meter:
             _meter.reset(token)
 
 
-_meter: ContextVar[Meter] = ContextVar("meter")
+_meter: ContextVar[Meter | None] = ContextVar("meter", default=None)
 
 
 class Budget:
@@ -45,7 +45,7 @@ class Budget:
 
     def __init__(self, steps: int = STEPS) -> None:
         self._left = steps
-        self._meter = _meter.get(None) or Meter()
+        self._meter = _meter.get() or Meter()
 
     def spend(self, steps: int = 1) -> None:
         self._left -= steps

@@ -73,12 +73,10 @@ class Entries:
         for target, value in targets.items():
             after = self._book.shared(f"{self._name}-rest", self._after(target))
             for option in value.options if isinstance(value, Choice) else (value,):
-                is_text = isinstance(option, Literal)
-                fan = (
-                    fan.plus(option.text, after)
-                    if is_text
-                    else fan.plus("", sequence(option, after))
-                )
+                if isinstance(option, Literal):
+                    fan = fan.plus(option.text, after)
+                else:
+                    fan = fan.plus("", sequence(option, after))
         return fan.written(self._book, f"{self._name}-values")
 
     def _after(self, group: Group) -> Expr:
@@ -91,7 +89,7 @@ class Entries:
 
     def _continued(self, row: list[tuple[Expr, int, int | None]]) -> Expr:
         comma = self._book.comma
-        return sequence(*(repeat(sequence(comma, entry), *counts) for entry, *counts in row))
+        return sequence(*(repeat(sequence(comma, each), least, most) for each, least, most in row))
 
     def _rule(self, group: Group) -> Ref:
         if group not in self._rules:
@@ -116,7 +114,11 @@ class Entries:
         """The entries from here on, with counts, if few are optional and none sways another."""
         if group not in self._rows:
             steps = self._straight(group)
-            self._rows[group] = steps and [(self._entry(k, v), *counts) for k, v, *counts in steps]
+            self._rows[group] = (
+                None
+                if steps is None
+                else [(self._entry(key, value), least, most) for key, value, least, most in steps]
+            )
         return self._rows[group]
 
     def _straight(self, group: Group) -> list[tuple[Key, Expr, int, int | None]] | None:
