@@ -106,19 +106,18 @@ def test_rows_of_every_kind_reach_a_database_and_a_workbook_as_text(batch, folde
     assert [tuple(row[:2]) for row in cells] == expected
 
 
-def test_what_does_not_fit_says_so_and_split_answers_it(cli, tiny, tmp_path):
-    filler = "The committee met again and talked about the harbour wall at some length.\n\n" * 16
-    put(tmp_path, {"a.txt": f"{filler}The total is 4821.\n\n{filler}"})
-    command = ("batch", "a.txt", "--schema", "total int?", "--verbatim", "--ctx-size", 400)
-    command += ("--max-tokens", 40, "--model", tiny)
-    (refused,) = records_in(cli(*command, cwd=tmp_path).stdout)
+def test_what_does_not_fit_says_so_and_split_finds_the_value_in_its_piece(cli, tiny, tmp_path):
+    filler = "The committee met again and talked about the harbour wall at some length.\n\n" * 12
+    text = f"{filler}The total is 4821."
+    put(tmp_path, {"a.txt": text})
+    command = ("batch", tmp_path / "a.txt", "--schema", "total int", "--verbatim")
+    command += ("--ctx-size", 200, "--max-tokens", 30, "--model", tiny)
+    (refused,) = records_in(cli(*command).stdout)
     assert refused["error"]["kind"] == "too-long"
-    assert "400" in refused["error"]["message"] and "--split" in refused["error"]["message"]
-    (record,) = records_in(
-        cli(*command, "--split", "--logit-bias", " null=-50", cwd=tmp_path).stdout
-    )
-    assert record["value"]["total"] in (4821, None)
-    assert record["notes"][0]["kind"] == "split" and record["usage"]["attempts"] > 1
+    assert "200" in refused["error"]["message"] and "--split" in refused["error"]["message"]
+    (record,) = records_in(cli(*command, "--split").stdout)
+    assert record["value"] == {"total": 4821} and record["notes"][0]["kind"] == "split"
+    assert text[slice(*record["fields"]["/total"]["span"])] == "4821"
 
 
 def test_a_resumed_calibration_subtracts_the_means_that_the_store_kept(batch, tmp_path):

@@ -5,15 +5,19 @@ import os
 import re
 import secrets
 import shutil
+import socket
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from structgen.batch.cluster.shares import Wishes
 from structgen.engine.machine import usable_cores
 from structgen.errors import ModelError, UsageError
 
 _LOCAL = "local"
+_CLIENT_PORT = 10001
+_KNOCK_SECONDS = 20
 _ADDRESS = re.compile(r"local|auto|[^/\s]+:\d+|ray://\S+")
 _ADDRESSES = "Give `local`; `auto` or HOST:PORT on one of a cluster's nodes; or ray://HOST:10001."
 
@@ -29,7 +33,7 @@ def check_usable(address: str) -> None:
 
 
 def unreachable(address: str, error: Exception) -> ModelError:
-    reason = str(error).strip().partition("\n")[0].rstrip(".")
+    reason = str(getattr(error, "strerror", None) or error).strip().partition("\n")[0].rstrip(".")
     return ModelError(f"Cannot join the Ray cluster {address!r}: {reason}.", hint=_ADDRESSES)
 
 
@@ -48,6 +52,8 @@ def connect(address: str, wishes: Wishes, scratch: Path) -> None:
     if address == _LOCAL:
         _start_local(wishes, scratch)
     else:
+        if address != "auto":
+            _knock(address)
         import ray
 
         ray.init(address, log_to_driver=False)
@@ -59,6 +65,12 @@ def living_nodes() -> dict[str, Mapping[str, float]]:
 
     nodes = ray.nodes()  # type: ignore[no-untyped-call]
     return {node["NodeID"]: node["Resources"] for node in nodes if node["Alive"]}
+
+
+def _knock(address: str) -> None:
+    """Ray itself would try a closed port for many minutes."""
+    place = urlsplit(address if "://" in address else f"//{address}")
+    socket.create_connection((place.hostname, place.port or _CLIENT_PORT), _KNOCK_SECONDS).close()
 
 
 def _start_local(wishes: Wishes, scratch: Path) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import ipaddress
 import os
 import shutil
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -149,6 +150,14 @@ def test_a_cluster_that_is_gone_stops_the_batch_and_one_machine_can_finish_it(
 def test_a_slip_is_refused_before_anything_starts(cli, options, message):
     done = cli("batch", "-", *options, stdin="one")
     assert done.returncode == 2 and message in done.stderr
+
+
+def test_an_address_where_nothing_listens_is_an_error_with_the_cause(cli, hybrid):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        done = cli("batch", "-", "--ray", address, "--model", hybrid, stdin="one")
+    assert done.returncode == 3 and address in done.stderr and "refused" in done.stderr
 
 
 def test_without_ray_the_error_says_what_to_install():
