@@ -19,6 +19,7 @@ from structgen.text.exact_json import Json
 if TYPE_CHECKING:
     from structgen.schema.compiler import Compiler
     from structgen.schema.evidence import Evidence
+    from structgen.schema.expectations import Expectation
     from structgen.schema.explanation import Explanation
     from structgen.schema.validation.classes import ClassCheck
     from structgen.tools.toolbox import Toolbox
@@ -166,6 +167,13 @@ class Constraint:
             self.class_check.instance(value)
         return value
 
+    def admits(self, text: str) -> bool:
+        try:
+            self.parse(text)
+        except InvalidAnswerError:
+            return False
+        return True
+
     def held_to(self, evidence: Evidence) -> Constraint:
         """With its verbatim fields held to one document.
 
@@ -189,6 +197,12 @@ class Constraint:
     @property
     def is_json(self) -> bool:
         return self.kind == "schema"
+
+    @cached_property
+    def expected(self) -> Expectation:
+        from structgen.schema.expectations import Expectation
+
+        return Expectation.of(self.schema, self.base)
 
     @cached_property
     def has_verbatim_fields(self) -> bool:
@@ -228,7 +242,8 @@ class Constraint:
         return [self.kind, *asked]
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_compiler"}
+        rebuilt = ("_compiler", "expected")
+        return {name: value for name, value in vars(self).items() if name not in rebuilt}
 
     @cached_property
     def _compiler(self) -> Compiler:

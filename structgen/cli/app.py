@@ -98,6 +98,8 @@ def _with_command(arguments: list[str]) -> list[str]:
     first = arguments[0]
     if first in COMMANDS or first in _OWN_OPTIONS:
         return arguments
+    if first.startswith("-"):
+        return ["run", *arguments]
     if near := difflib.get_close_matches(first.lower(), COMMANDS, 1, cutoff=0.75):
         raise UsageError(
             f"There is no command {first!r}. Did you mean `structgen {near[0]}`?",

@@ -127,6 +127,10 @@ Observer = Callable[[str], bool]
 """Is shown the answer as it grows, and halts it by returning True."""
 
 
+Leaning = Callable[[str, str], float]
+"""What it costs, in nats, to go on from a text with a token's. It settles only close calls."""
+
+
 @dataclass(frozen=True)
 class Request:
     """`begun` is the start of the answer, already settled, which the constraint must allow.
@@ -145,6 +149,7 @@ class Request:
     trace: bool = False
     ranking: Ranking | None = None
     verbatim: bool = False
+    leaning: Leaning | None = None
 
 
 class Ending(Enum):

@@ -8,9 +8,12 @@ from structgen.engine.protocol import Message, Prompt, Ranking, Request
 from structgen.errors import ConstraintError, InvalidAnswerError
 from structgen.extraction import fields
 from structgen.extraction.checks import Verdict, as_read, check
+from structgen.extraction.copied_dates import mend_dates
 from structgen.extraction.drafting import Draft, write
 from structgen.extraction.grounding import Ground
+from structgen.extraction.guesses import without_guesses
 from structgen.extraction.inquiry import Inquiry, NoAnswerError, Work
+from structgen.extraction.leanings import DocumentLeaning
 from structgen.extraction.prompting import Prompter
 from structgen.extraction.task import Calibration, Task
 from structgen.extraction.thinking import think
@@ -36,13 +39,16 @@ class Outcome:
 
 def answer(inquiry: Inquiry, prompter: Prompter, document: str | None) -> Work[Outcome]:
     """With no document, the task's prompt is the text. Raises NoAnswerError."""
-    task = prompter.task
+    task, leanings = prompter.task, prompter.leanings
     ground = Ground(prompter.ground_of(document), task.locale)
     prompt = (
         (yield from think(inquiry, prompter, document)) if task.think else prompter.asking(document)
     )
     held = _held(task, ground)
-    request = Request(prompt, held, task.sampling, verbatim=held is not task.constraint)
+    leaning = DocumentLeaning(leanings, document) if leanings and document else None
+    request = Request(
+        prompt, held, task.sampling, verbatim=held is not task.constraint, leaning=leaning
+    )
     if task.ranks:
         return (yield from _best_choice(inquiry, request, ground))
     failed: list[Verdict] = []
@@ -103,7 +109,7 @@ def _new_draft(
 
     inquiry.usage += Usage(attempts=1)
     try:
-        draft = yield from _draft(inquiry, request, ground)
+        draft = yield from _draft(inquiry, request, ground, is_retry=bool(failed))
         if is_old(draft.text) and not inquiry.engine.steers:
             warmer = max(request.sampling.temperature, _TEMPERATURE_FOR_ANOTHER)
             sampling = replace(request.sampling, temperature=warmer)
@@ -121,13 +127,21 @@ def _new_draft(
     return None if is_old(draft.text) else draft
 
 
-def _draft(inquiry: Inquiry, request: Request, ground: Ground) -> Work[Draft]:
+def _draft(
+    inquiry: Inquiry, request: Request, ground: Ground, is_retry: bool = True
+) -> Work[Draft]:
     draft = yield from write(inquiry, request, ground.text)
     is_whole = not draft.text.endswith(request.sampling.stop)
     if is_whole and not inquiry.engine.steers:
         draft = tidied(inquiry, request, draft)
-    if request.constraint and request.constraint.is_json and is_whole:
-        return (yield from finish_numbers(inquiry, request, draft, ground))
+    if not (is_whole and request.constraint and request.constraint.is_json):
+        return draft
+    draft = yield from finish_numbers(inquiry, request, draft, ground)
+    if inquiry.engine.steers:
+        draft = yield from mend_dates(inquiry, request, draft, ground)
+    # A draw is meant to take chances, and a requirement may have asked for the very field.
+    if request.sampling.temperature == 0 and not is_retry:
+        draft = without_guesses(inquiry, draft, ground)
     return draft
 
 

@@ -1,11 +1,14 @@
 """Gets one whole text from the model, not yet checked."""
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
-from operator import eq
+from operator import attrgetter, eq
 
-from structgen.engine.protocol import Answer, Ending, Request, Step
+from structgen.constraint import Constraint
+from structgen.engine.protocol import Answer, Ending, Request, Sampling, Step
 from structgen.extraction.inquiry import Inquiry, NoAnswerError, Work
 from structgen.extraction.loops import LoopWatch
 from structgen.extraction.steering import Steering
@@ -26,15 +29,20 @@ class Draft:
 
     def spliced(self, start: int, end: int, text: str) -> "Draft":
         """With `text` in place of the characters from `start` to `end`."""
-        shift = len(text) - (end - start)
-        before = self._steps_before(start)
         ours = Step(start, start + len(text), _MENDED_LOGPROB, wanted=self.text[start:end])
-        after = (
-            replace(step, start=step.start + shift, end=step.end + shift)
-            for step in self.steps
-            if step.start >= end
-        )
-        return Draft(self.text[:start] + text + self.text[end:], (*before, ours, *after))
+        after = self._steps_from(end, moved_to=ours.end)
+        steps = (*self._steps_before(start), ours, *after)
+        return Draft(self.text[:start] + text + self.text[end:], steps)
+
+    def without(self, start: int, end: int) -> "Draft":
+        before = (replace(step, end=min(step.end, start)) for step in self._steps_before(start))
+        after = self._steps_from(end, moved_to=start)
+        return Draft(self.text[:start] + self.text[end:], (*before, *after))
+
+    def steps_over(self, start: int, end: int) -> tuple[Step, ...]:
+        """Those that hold any of these characters."""
+        first = bisect_right(self.steps, start, key=attrgetter("end"))
+        return self.steps[first : bisect_left(self.steps, end, key=attrgetter("start"))]
 
     def turned_to(self, text: str) -> "Draft":
         """The steps are kept as far as the two texts agree."""
@@ -49,6 +57,11 @@ class Draft:
 
     def _steps_before(self, offset: int) -> tuple[Step, ...]:
         return tuple(step for step in self.steps if step.start < offset)
+
+    def _steps_from(self, offset: int, *, moved_to: int) -> Iterator[Step]:
+        shift = moved_to - offset
+        later = (step for step in self.steps if step.start >= offset)
+        return (replace(step, start=step.start + shift, end=step.end + shift) for step in later)
 
 
 def write(inquiry: Inquiry, request: Request, document: str) -> Work[Draft]:
@@ -76,6 +89,15 @@ def write(inquiry: Inquiry, request: Request, document: str) -> Work[Draft]:
             )
         inquiry.note("loop", f"{loop}. The string was ended after the first.")
         draft, broken = draft.spliced(len(loop.mended) - 1, len(draft.text), '"'), broken + 1
+
+
+def as_spelled(inquiry: Inquiry, request: Request, before: str, spellings: list[str]) -> Work[str]:
+    """Lets the model go on from `before` as the document has it, where there is more than one way."""
+    if len(spellings) == 1:
+        return spellings[0]
+    prompt = replace(request.prompt, opening=request.prompt.opening + before)
+    answer = yield from inquiry.ask(Request(prompt, Constraint.from_choices(spellings), Sampling()))
+    return answer.text if answer.text in spellings else spellings[0]
 
 
 def _steering(inquiry: Inquiry, request: Request) -> Steering | None:

@@ -1,7 +1,6 @@
 """For each value in an answer: how sure the model was, and where the document has it."""
 
 import math
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 
 from structgen.engine.protocol import Step
@@ -11,19 +10,17 @@ from structgen.records import FieldReport, Note
 from structgen.text.json_places import places
 
 _DIGITS = 4
+_UNGROUNDED = 0.1  # What is left of the confidence in a value that the document does not hold.
 
 
 def json_fields(draft: Draft, ground: Ground) -> dict[str, FieldReport]:
-    ends, starts = [step.end for step in draft.steps], [step.start for step in draft.steps]
     reports = {}
     for place in places(draft.text):
         # The token after a number is the model's word that the number is over.
-        end = place.end + draft.text[place.end - 1].isdigit()
-        last = bisect_left(starts, end)
-        with_key = draft.steps[bisect_right(ends, place.lead + 1) : last]
-        own = draft.steps[bisect_right(ends, place.start) : last]
-        span = ground.span(place.value(draft.text))
-        reports[place.pointer] = FieldReport(_confidence(with_key), span, _was_overruled(own))
+        steps = draft.steps_over(place.start, place.end + draft.text[place.end - 1].isdigit())
+        value = place.value(draft.text)
+        confidence = _confidence(steps, _UNGROUNDED if ground.lacks(value) else 1)
+        reports[place.pointer] = FieldReport(confidence, ground.span(value), _was_overruled(steps))
     return reports
 
 
@@ -51,9 +48,14 @@ def ambiguities(draft: Draft, ground: Ground) -> Iterator[Note]:
             )
 
 
-def _confidence(steps: Sequence[Step]) -> float | None:
-    """The model's own chance of these tokens. None where the engine tells nothing of them."""
-    return _rounded(math.exp(sum(step.logprob or 0 for step in steps))) if steps else None
+def chance_of(steps: Sequence[Step]) -> float:
+    """The model's own, before the grammar's mask."""
+    return math.exp(sum(step.logprob or 0 for step in steps))
+
+
+def _confidence(steps: Sequence[Step], weight: float = 1) -> float | None:
+    """None where the engine tells nothing of the tokens."""
+    return _rounded(chance_of(steps) * weight) if steps else None
 
 
 def _was_overruled(steps: Sequence[Step]) -> bool:

@@ -1,5 +1,6 @@
 """What a document holds: the strings, numbers and dates that an answer can rest on."""
 
+import re
 from collections.abc import Iterable
 from decimal import Decimal
 from functools import cached_property
@@ -14,6 +15,7 @@ Span = tuple[int, int]
 Written = WrittenNumber | WrittenDate
 
 _ISO_DATE_LENGTH = len("2026-01-31")
+_JOINED_BEFORE, _JOINED_AFTER = re.compile(r"[0-9A-Za-z][-/:]?\Z"), re.compile("[-/:][0-9]")
 
 
 class Ground:
@@ -39,17 +41,32 @@ class Ground:
         written = self.source_of(value)
         return written.span if written else None
 
+    def lacks(self, value: Json) -> bool:
+        """Whether it is a value that a text could hold, as a yes or a no is not, and this does not."""
+        if isinstance(value, str):
+            return value.casefold() not in ("yes", "no") and self.span(value) is None
+        return type(value) in (int, Decimal) and self.span(value) is None
+
     def source_of(self, value: Json) -> Written | None:
-        """The number or date that reads as the value; one that reads no other way, if any does."""
+        """The number or date that reads as the value; by preference, alone and in one way."""
         found: list[Written] = []
         if isinstance(value, int | Decimal) and not isinstance(value, bool):
             found += (each for each in self.numbers if value in [*map(Decimal, each.readings)])
         elif isinstance(value, str) and len(value) == _ISO_DATE_LENGTH and value[4] == "-":
             found += (each for each in self.dates if value in each.readings)
-        return min(found, key=lambda each: len(each.readings), default=None)
+        return min(
+            found, key=lambda each: (self._is_joined(each), len(each.readings)), default=None
+        )
 
     def spelling(self, written: Written) -> str:
         return self.text[slice(*written.span)]
+
+    def _is_joined(self, written: Written) -> bool:
+        """Whether it is only a part of something, as the 1 of `A1` and the 2 of `2026-02-09` are."""
+        start, end = written.span
+        return bool(_JOINED_BEFORE.search(self.text, max(0, start - 2), start)) or bool(
+            _JOINED_AFTER.match(self.text, end)
+        )
 
 
 def _readings(found: Iterable[Written]) -> tuple[str, ...]:

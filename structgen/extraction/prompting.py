@@ -1,29 +1,32 @@
 """What the model is told. All that documents share comes first, so that it is read once."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import cache, partial
 
 from structgen.engine.protocol import Message, Prompt
+from structgen.extraction import wording
 from structgen.extraction.conversations import arranged
+from structgen.extraction.leanings import Leanings
 from structgen.extraction.task import Task
 from structgen.schema.expectations import Expectation
-from structgen.schema.sketch import sketch
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
 from structgen.tools.shapes import turn_of
-
-if TYPE_CHECKING:
-    from structgen.constraint import Constraint
-
-_LONGEST_LIST = 6000  # Characters of choices or of GBNF; more would crowd out the document.
 
 
 class Prompter:
     """Where `document` is None, the task's prompt is the text, and there is no instruction."""
 
+    _subject, _label = "the text", "Text:\n"
+
     def __init__(self, task: Task) -> None:
         self.task = task
-        self._form = "" if task.raw else _form(task.constraint)
+        constraint = None if task.raw else task.constraint
+        is_schema = constraint is not None and constraint.is_json and not constraint.tools
+        self.leanings = Leanings(task) if is_schema else None
+        self._form = wording.form(constraint)
+        self._worded = cache(partial(wording.system_and_lead, constraint))
         self._examples = [(example.text, self._shown(example.gold)) for example in task.examples]
         self.after_thinking = f"Now give the final answer. {self._form}".strip()
 
@@ -36,7 +39,7 @@ class Prompter:
         return "\n\n".join(filter(None, said))
 
     def asking(self, document: str | None) -> Prompt:
-        return self._prompt(document, self._form, with_examples=True)
+        return self._prompt(document, thinks_aloud=False)
 
     def first(self, document: str | None, *, has_block: bool) -> Prompt:
         """Asks for the reasoning, if there is to be any, and else for the answer."""
@@ -44,10 +47,9 @@ class Prompter:
             return self.asking(document)
         if has_block:
             return replace(self.asking(document), thought="")
-        # Examples would teach the model to answer at once.
-        return self._prompt(document, "Think step by step.", with_examples=False)
+        return self._prompt(document, thinks_aloud=True)
 
-    def _prompt(self, document: str | None, form: str, *, with_examples: bool) -> Prompt:
+    def _prompt(self, document: str | None, *, thinks_aloud: bool) -> Prompt:
         task, text = self.task, self.text_of(document)
         instruction = "" if document is None else task.prompt
         if task.raw:
@@ -55,20 +57,18 @@ class Prompter:
             users_own = text if document is None else lead
             return Prompt((Message("user", lead + text),), len(users_own), raw=True)
         if task.messages or (task.constraint and task.constraint.tools):
-            return self._conversation(instruction, form, text, with_examples=with_examples)
-        lead = "".join(f"{part}\n\n" for part in (instruction, form) if part)
-        turns = [Message("system", task.system)] if task.system else []
-        for example, gold in self._examples if with_examples else ():
-            turns += Message("user", lead + example), Message("assistant", gold)
-            lead = ""
-        turns += [Message("user", lead + text)]
-        return Prompt(tuple(turns), sum(len(turn.content) for turn in turns) - len(text))
+            return self._conversation(instruction, text, thinks_aloud=thinks_aloud)
+        if thinks_aloud:  # Examples would teach the model to answer at once.
+            return _dialogue(task.system, _joined(instruction, wording.THINK_ALOUD), "", [], text)
+        system, lead = self._worded(None if task.prompt else self._subject)
+        lead = _joined(instruction, lead)
+        label = self._label if lead and document is not None else ""
+        return _dialogue(_joined(task.system, system), lead, label, self._examples, text)
 
-    def _conversation(
-        self, instruction: str, form: str, text: str, *, with_examples: bool
-    ) -> Prompt:
+    def _conversation(self, instruction: str, text: str, *, thinks_aloud: bool) -> Prompt:
         task, shown = self.task, []
-        for example, gold in self._examples if with_examples else ():
+        form = wording.THINK_ALOUD if thinks_aloud else self._form
+        for example, gold in () if thinks_aloud else self._examples:
             shown += [Message("user", example), Message("assistant", gold)]
         if tools := task.constraint and task.constraint.tools:
             standing, last = [task.system, tools.briefing, instruction], [text, form]
@@ -82,8 +82,24 @@ class Prompter:
             return str(gold)
         if constraint.tools:
             return exact_json.dumps(turn_of(gold).written())
-        expected = Expectation.of(constraint.schema, constraint.base)
-        return exact_json.dumps(_in_key_order(gold, expected))
+        return exact_json.dumps(_in_key_order(gold, constraint.expected))
+
+
+def _dialogue(
+    system: str, lead: str, label: str, examples: Sequence[tuple[str, str]], text: str
+) -> Prompt:
+    """`lead` opens the first turn, and `label` stands before each text."""
+    turns = [Message("system", system)] if system else []
+    lead += "\n\n" if lead else ""
+    for example, gold in examples:
+        turns += Message("user", lead + label + example), Message("assistant", gold)
+        lead = ""
+    turns += [Message("user", lead + label + text)]
+    return Prompt(tuple(turns), sum(len(turn.content) for turn in turns) - len(text))
+
+
+def _joined(*paragraphs: str) -> str:
+    return "\n\n".join(filter(None, paragraphs))
 
 
 def _in_key_order(value: Json, expected: Expectation) -> Json:
@@ -93,26 +109,3 @@ def _in_key_order(value: Json, expected: Expectation) -> Json:
         keys = dict.fromkeys([*expected.keys, *value])
         return {key: _in_key_order(value[key], expected.at(key)) for key in keys if key in value}
     return value
-
-
-def _form(constraint: "Constraint | None") -> str:
-    """The grammar only masks, so the model has to be told what it is to write."""
-    if constraint is None or constraint.tools:  # Tools are told of in the system message.
-        return ""
-    if constraint.is_json:
-        return f"Answer with {sketch(constraint.schema, constraint.base)}"
-    rules = []
-    if constraint.choices and len(listed := "\n".join(constraint.choices)) <= _LONGEST_LIST:
-        rules.append(f"Answer with one of these:\n{listed}")
-    if constraint.written and len(constraint.written) <= _LONGEST_LIST:
-        rules.append(f"Answer with only a text of this grammar:\n{constraint.written.strip()}")
-    if constraint.pattern is not None:
-        rules.append(f"Answer with only a text that matches this pattern: {constraint.pattern}")
-    must_say, never_say, max_words = constraint.words
-    if must_say:
-        rules.append(f"Use these words: {', '.join(must_say)}.")
-    if never_say:
-        rules.append(f"Do not use these words: {', '.join(never_say)}.")
-    if max_words:
-        rules.append(f"Use at most {max_words} words.")
-    return "\n".join(rules)

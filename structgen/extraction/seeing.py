@@ -18,6 +18,8 @@ _PLACE = f"<{uuid.uuid4()}>"
 class PagePrompter(Prompter):
     """Shows the pages in place of the text, which is still what an answer rests on."""
 
+    _subject, _label = "the image", ""
+
     def __init__(self, task: Task, pages: Sequence[str | PageImage]) -> None:
         super().__init__(task)
         self._pages = pages

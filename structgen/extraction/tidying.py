@@ -2,7 +2,6 @@
 
 from structgen.constraint import Constraint
 from structgen.engine.protocol import Request
-from structgen.errors import InvalidAnswerError
 from structgen.extraction.drafting import Draft
 from structgen.extraction.inquiry import Inquiry, NoAnswerError
 from structgen.grammar.matcher import mismatch
@@ -18,7 +17,7 @@ def tidied(inquiry: Inquiry, request: Request, draft: Draft) -> Draft:
     if constraint and request.verbatim and mismatch(constraint.rules, draft.text):
         message = "The server did not hold the answer to the document. Check --server-kind."
         raise NoAnswerError("invalid", message, draft.text)
-    if constraint is None or _is_valid(draft.text, constraint):
+    if constraint is None or constraint.admits(draft.text):
         return draft
     if not constraint.is_json:
         bare = _undressed(draft.text, constraint)
@@ -42,12 +41,4 @@ def _undressed(text: str, constraint: Constraint) -> str | None:
     bare = text.lstrip(_DRESSING).rstrip(f"{_DRESSING}.")
     alike = [choice for choice in constraint.choices if choice.casefold() == bare.casefold()]
     readings = [text.strip(), bare, *(alike if len(alike) == 1 else ())]
-    return next((each for each in readings if _is_valid(each, constraint)), None)
-
-
-def _is_valid(text: str, constraint: Constraint) -> bool:
-    try:
-        constraint.parse(text)
-    except InvalidAnswerError:
-        return False
-    return True
+    return next((each for each in readings if constraint.admits(each)), None)

@@ -5,13 +5,11 @@ the number's end.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from decimal import Decimal
 
 from structgen.constraint import Constraint
-from structgen.engine.protocol import Request, Sampling
-from structgen.errors import InvalidAnswerError
-from structgen.extraction.drafting import Draft
+from structgen.engine.protocol import Request
+from structgen.extraction.drafting import Draft, as_spelled
 from structgen.extraction.grounding import Ground
 from structgen.extraction.inquiry import Inquiry, Work
 from structgen.text.json_places import Place, places
@@ -24,7 +22,7 @@ def finish_numbers(inquiry: Inquiry, request: Request, draft: Draft, ground: Gro
     for place in reversed(list(places(draft.text))):
         if not (longer := _continuations(place, draft, ground)):
             continue
-        spelling = yield from _meant(inquiry, request, draft.text[: place.start], list(longer))
+        spelling = yield from as_spelled(inquiry, request, draft.text[: place.start], list(longer))
         short = draft.text[place.start : place.end]
         whole = _replacement(longer[spelling], place, draft, request.constraint)
         if whole != short:
@@ -67,25 +65,12 @@ def _was_wanted(spelling: str, place: Place, draft: Draft) -> bool:
     return any(spelling.startswith(each) or each.startswith(spelling) for each in attempts)
 
 
-def _meant(inquiry: Inquiry, request: Request, before: str, spellings: list[str]) -> Work[str]:
-    """Lets the model write the number as the document does, where there is more than one."""
-    if len(spellings) == 1:
-        return spellings[0]
-    prompt = replace(request.prompt, opening=request.prompt.opening + before)
-    answer = yield from inquiry.ask(Request(prompt, Constraint.from_choices(spellings), Sampling()))
-    return answer.text if answer.text in spellings else spellings[0]
-
-
 def _replacement(
     number: WrittenNumber, place: Place, draft: Draft, constraint: Constraint
 ) -> str | None:
-    for reading in _readings_then_whole_parts(number):
-        try:
-            constraint.parse(draft.text[: place.start] + reading + draft.text[place.end :])
-        except InvalidAnswerError:
-            continue
-        return reading
-    return None
+    before, after = draft.text[: place.start], draft.text[place.end :]
+    readings = _readings_then_whole_parts(number)
+    return next((each for each in readings if constraint.admits(before + each + after)), None)
 
 
 def _readings_then_whole_parts(number: WrittenNumber) -> Iterator[str]:

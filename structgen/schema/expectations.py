@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,9 @@ class Expectation:
 
     def at(self, step: str | int) -> "Expectation":
         return _gather((_child(schema, step), resolver) for schema, resolver in self._located)
+
+    def within(self, path: Iterable[str | int]) -> "Expectation":
+        return reduce(Expectation.at, path, self)
 
     def stated(self, keyword: str) -> list[Json]:
         """The keyword's value in each subschema that has it."""

@@ -1,10 +1,11 @@
 """A schema as the model is shown it: short, in the order of the grammar, with what it means."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from itertools import islice
+from typing import NamedTuple
 
 from structgen.schema.expectations import Expectation
-from structgen.text.exact_json import Json, dumps
+from structgen.text.exact_json import dumps
 
 _DEEPEST = 6
 _MOST_LINES = 200
@@ -29,39 +30,58 @@ _LIMITS = {
 }
 
 
-def sketch(schema: Json, base: Path | None = None) -> str:
+class _Field(NamedTuple):
+    path: tuple[str, ...]
+    expected: Expectation
+    is_optional: bool
+    is_again: bool
+
+
+def sketch(root: Expectation, *, with_choices: bool = True) -> str:
     """What the whole is, then a line for each field, indented under the field that holds it."""
-    root = Expectation.of(schema, base)
-    lines = list(_first(_field_lines(root, 0, (_innermost(root).identity,)), _MOST_LINES))
-    meaning = _description(root)
-    heading = f"a JSON {_kind(root)}{f' ({meaning})' if meaning else ''}"
-    if not lines:
-        return f"{heading}."
-    return "\n".join([f"{heading} with these fields:", *lines])
+    fields = _fields(root)
+    lines = [_line(field, with_choices=with_choices) for field in fields[:_MOST_LINES]]
+    kind, meaning = _kind(root), _description(root)
+    heading = "JSON" if kind == "object" else f"a JSON {kind}"
+    heading += f" ({meaning})" if meaning else ""
+    more = ["- …"] if len(fields) > _MOST_LINES else []
+    return "\n".join([f"{heading} with these fields:", *lines, *more]) if lines else f"{heading}."
 
 
-def _first(lines: Iterator[str], count: int) -> Iterator[str]:
-    for number, line in enumerate(lines):
-        if number == count:
-            yield "- …"
-            return
-        yield line
+def choices_by_field(root: Expectation) -> list[str]:
+    """What a sketch lacks without its choices."""
+    return [
+        f"{'.'.join(field.path)}: {', '.join(map(_plain, _choices(field.expected)))}"
+        for field in _fields(root)[:_MOST_LINES]
+        if field.expected.choices
+    ]
 
 
-def _field_lines(
-    holder: Expectation, depth: int, around: tuple[frozenset[int], ...]
-) -> Iterator[str]:
+def _fields(root: Expectation) -> list[_Field]:
+    return list(islice(_fields_in(root, (), (_innermost(root).identity,)), _MOST_LINES + 1))
+
+
+def _fields_in(
+    holder: Expectation, path: tuple[str, ...], around: tuple[frozenset[int], ...]
+) -> Iterator[_Field]:
     holder = _innermost(holder)
     for key in holder.keys:
-        field = holder.at(key)
-        optional = "" if key in holder.required else ", optional"
-        meaning = _description(field)
-        inner = _innermost(field).identity
+        expected = holder.at(key)
+        inner = _innermost(expected).identity
         is_again = bool(inner) and inner in around
-        kind = f"{_kind(field)}{', as above' if is_again else ''}"
-        yield f"{'  ' * depth}- {key} ({kind}{optional}){f': {meaning}' if meaning else ''}"
-        if depth < _DEEPEST and not is_again:
-            yield from _field_lines(field, depth + 1, (*around, inner))
+        yield _Field((*path, key), expected, key not in holder.required, is_again)
+        if len(path) < _DEEPEST and not is_again:
+            yield from _fields_in(expected, (*path, key), (*around, inner))
+
+
+def _line(field: _Field, *, with_choices: bool) -> str:
+    """A plain string needs no word of its type."""
+    kind = _kind(field.expected) if with_choices or not field.expected.choices else "string"
+    remarks = [kind] * (kind != "string") + ["as above"] * field.is_again
+    remarks += ["optional"] * field.is_optional
+    line = f"{'  ' * (len(field.path) - 1)}- {field.path[-1]}"
+    line += f" ({', '.join(remarks)})" if remarks else ""
+    return ": ".join(filter(None, [line, _description(field.expected)]))
 
 
 def _innermost(expected: Expectation) -> Expectation:
@@ -74,15 +94,24 @@ def _innermost(expected: Expectation) -> Expectation:
 
 
 def _kind(expected: Expectation, depth: int = 0) -> str:
-    choices = [dumps(choice) for choice in expected.choices]
-    if choices:
-        more = ["…"] if len(choices) > _MOST_CHOICES else []
-        null = ["null"] if "null" in expected.types else []
-        return " | ".join(dict.fromkeys(choices[:_MOST_CHOICES] + more + null))
+    if expected.choices:
+        return " | ".join(_choices(expected))
     types = [name for name in _TYPE_ORDER if name in expected.types]
     names = [_list_of(expected, depth) if name == "array" else name for name in types]
     unstated = "object" if expected.keys else "value"
     return ", ".join([" | ".join(names) or unstated, *_details(expected)])
+
+
+def _choices(expected: Expectation) -> list[str]:
+    choices = [dumps(choice) for choice in expected.choices]
+    more = ["…"] if len(choices) > _MOST_CHOICES else []
+    null = ["null"] if "null" in expected.types else []
+    return list(dict.fromkeys(choices[:_MOST_CHOICES] + more + null))
+
+
+def _plain(choice: str) -> str:
+    """Without its quotes, unless they are what tells it from its neighbours."""
+    return choice if "," in choice or choice == '""' else choice.strip('"')
 
 
 def _list_of(expected: Expectation, depth: int) -> str:

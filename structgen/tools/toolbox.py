@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from structgen.errors import ConstraintError, InvalidAnswerError
+from structgen.schema.expectations import Expectation
 from structgen.schema.sketch import sketch
 from structgen.schema.validation import Validator
 from structgen.text.exact_json import Json
@@ -140,7 +141,7 @@ class Toolbox:
 
     def _entry(self, tool: Tool) -> str:
         heading = ": ".join(filter(None, [tool.name, " ".join(tool.description.split())]))
-        return f"{heading}\nIt takes {sketch(tool.parameters, self.base)}"
+        return f"{heading}\nIt takes {sketch(Expectation.of(tool.parameters, self.base))}"
 
 
 def _matches(name: str, pattern: str) -> bool:

@@ -113,7 +113,7 @@ class LlamaEngine:
         grammar = self._grammars(constraint.gbnf, spaced=spaced).clone() if constraint else None
         start = Writing(request, self._vocabulary, grammar, room, " " if spaced else "")
         start.take_text(request.begun)
-        picker = Picker(request.sampling, self._vocabulary, trace=request.trace)
+        picker = Picker(request.sampling, self._vocabulary, request.leaning, trace=request.trace)
         if request.ranking and constraint:
             return Ranker(prompt, start, picker, constraint.choices, request.ranking)
         if request.sampling.beams > 1:

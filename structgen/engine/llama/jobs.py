@@ -49,7 +49,7 @@ class Planner:
         self._most_lanes = min(_MOST_LANES - 1, spare_bytes // max(1, facts.bytes_per_sequence))
         self._batch = 1024 if on_gpu else 256
         self._usual_output = float(_FIRST_GUESS_AT_OUTPUT)
-        self.parallel = parallel or (64 if on_gpu else 12)
+        self.parallel = parallel or (64 if on_gpu else 24)
 
     def note_output(self, tokens: int) -> None:
         self._usual_output += (tokens - self._usual_output) / 8

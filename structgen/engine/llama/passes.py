@@ -1,19 +1,18 @@
 """Which tokens go into the next pass of the model.
 
-llama.cpp attends lane by lane only where each lane in a pass has as many tokens as the others.
-Otherwise every token is set against the cells of every lane in the pass. A GPU has the width for
-that; on a CPU it soon costs more than the batch saves.
+A GPU takes all that there are. On a CPU attention is most of the cost, and llama.cpp has two ways
+to it. A pass of fewer than 64 tokens goes token by token, each over its own lane. A larger one goes
+in blocks of 64, each over the cells of every lane that has a token in it, at a fifth of the cost a
+cell. So a pass should be whole blocks, from lanes that have few cells apart from those they share.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from structgen.engine.llama.context import Context, Extension
 from structgen.engine.llama.jobs import Cursor, Job
 
-_LONGEST_ANSWER_STEP = 24
-# From this many tokens on, llama.cpp's CPU attention works in tiles, which is twice as fast.
-_TILE = 64
-_MOST_WASTE = 2.0
+_BLOCK = 64
+_GAIN_OF_BLOCKS = 4.5
 
 
 def unread(cursor: Cursor, context: Context) -> int:
@@ -32,20 +31,22 @@ def next_pass(jobs: Sequence[Job], context: Context, *, on_gpu: bool) -> dict[Cu
         for cursor in job.cursors
         if (count := _text_ahead(job, cursor, context))
     }
-    prompts = {cursor: count for cursor, count in waiting.items() if count > _LONGEST_ANSWER_STEP}
-    answers = {cursor: count for cursor, count in waiting.items() if cursor not in prompts}
-    if on_gpu or not waiting:
-        counts = answers | prompts
-    elif prompts:
-        counts = _enough_for_a_tile(prompts)
-    elif _waste(jobs) <= _MOST_WASTE:
-        counts = answers
-    elif any(job.search.width > 1 for job in jobs):
-        oldest = next(job for job in jobs if any(cursor in answers for cursor in job.cursors))
-        counts = {cursor: answers[cursor] for cursor in oldest.cursors if cursor in answers}
+    long = {cursor: count for cursor, count in waiting.items() if count >= _BLOCK}
+    if on_gpu:
+        counts = {cursor: waiting[cursor] for cursor in waiting if cursor not in long} | long
+    elif long:
+        cursor, count = next(iter(long.items()))
+        counts = {cursor: part_to_read(count, context.shape.batch)}
     else:
-        counts = dict.fromkeys(answers, min(answers.values()))
+        counts = _first(waiting, _BLOCK)
+        if sum(counts.values()) == _BLOCK and _waste(jobs, counts) > _GAIN_OF_BLOCKS:
+            counts = _first(waiting, _BLOCK - 1)
     return _within_limits(counts, context)
+
+
+def part_to_read(count: int, batch: int) -> int:
+    """Of a long text, so that what is left is never less than a block."""
+    return batch - _BLOCK if 0 < count - batch < _BLOCK < batch else min(count, batch)
 
 
 def _text_ahead(job: Job, cursor: Cursor, context: Context) -> int:
@@ -54,20 +55,21 @@ def _text_ahead(job: Job, cursor: Cursor, context: Context) -> int:
     return unread(cursor, context)
 
 
-def _enough_for_a_tile(prompts: dict[Cursor, int]) -> dict[Cursor, int]:
-    chosen: dict[Cursor, int] = {}
-    for cursor, count in prompts.items():
-        if not chosen or count < _TILE:
-            chosen[cursor] = count
-        if sum(chosen.values()) >= 2 * _TILE:
-            break
+def _first(waiting: Mapping[Cursor, int], room: int) -> dict[Cursor, int]:
+    chosen = {}
+    for cursor, count in waiting.items():
+        if room:
+            chosen[cursor] = min(count, room)
+            room -= chosen[cursor]
     return chosen
 
 
-def _waste(jobs: Sequence[Job]) -> float:
-    """The cells of all the jobs together, over those of one."""
+def _waste(jobs: Sequence[Job], counts: Mapping[Cursor, int]) -> float:
+    """The cells of all the jobs in the pass together, over those of one."""
     own = [
-        len(job.prompt.tokens) - job.prompt.shared + len(job.search.leader.tokens) for job in jobs
+        len(job.prompt.tokens) - job.prompt.shared + len(job.search.leader.tokens)
+        for job in jobs
+        if any(cursor in counts for cursor in job.cursors)
     ]
     shared = jobs[0].prompt.shared
     return (shared + sum(own)) / (shared + sum(own) / len(own))

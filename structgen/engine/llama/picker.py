@@ -10,16 +10,26 @@ from numpy.typing import NDArray
 from structgen.engine.llama.context import Logits
 from structgen.engine.llama.vocabulary import Vocabulary
 from structgen.engine.llama.writing import Writing
-from structgen.engine.protocol import Candidate, Sampling
+from structgen.engine.protocol import Candidate, Leaning, Sampling
 from structgen.errors import UsageError
 
 _FEW, _MANY = 32, 2048
 _TRACED = 5
+_CLOSE_CALL = 5.0  # Nats: no leaning lifts a token from further behind.
+_MOST_CONTENDERS = 8
 
 
 class Picker:
-    def __init__(self, sampling: Sampling, vocabulary: Vocabulary, *, trace: bool = False) -> None:
+    def __init__(
+        self,
+        sampling: Sampling,
+        vocabulary: Vocabulary,
+        leaning: Leaning | None = None,
+        *,
+        trace: bool = False,
+    ) -> None:
         self._sampling = sampling
+        self._leaning = None if sampling.temperature else leaning
         self._trace = trace
         self._bias = _bias_by_token(sampling.logit_bias, vocabulary)
         self._random = np.random.default_rng(sampling.seed) if sampling.temperature else None
@@ -37,7 +47,10 @@ class Picker:
             waits = self._random.standard_exponential(len(logits), np.float32)
             noise: Logits = -np.log(np.maximum(waits, np.finfo(np.float32).tiny))
             scores = self._truncated(logits, writing) + noise * self._sampling.temperature
-        return next(iter(best_allowed(scores, writing, 1)), None)
+        best = next(iter(best_allowed(scores, writing, 1)), None)
+        if best is None or self._leaning is None:
+            return best
+        return _lean(best, logits, writing, self._leaning)
 
     def take(self, token: int, logits: Logits, writing: Writing) -> None:
         """Adds the token to the writing, with what the logits say of it."""
@@ -86,6 +99,23 @@ def log_total(logits: Logits) -> float:
     """What a logit must lose to become a log-probability."""
     most = logits.max()
     return float(most) + math.log(np.exp(logits - most).sum())
+
+
+def _lean(best: int, logits: Logits, writing: Writing, leaning: Leaning) -> int:
+    """Shares out anew, in `logits`, the chance of the close contenders, and returns the winner."""
+    close = np.flatnonzero(logits > logits[best] - _CLOSE_CALL)
+    if len(close) == 1:
+        return best
+    close = close[logits[close] <= logits[best]]
+    allowed = _by_grammar(close[_top(logits[close], _FEW)], logits, writing).tolist()
+    tokens = list(islice(filter(writing.is_text, allowed), _MOST_CONTENDERS))
+    if len(tokens) < 2:
+        return best
+    costs = [leaning(writing.text, writing.vocabulary.text(token)) for token in tokens]
+    worth = logits[tokens] - np.array(costs, np.float32)
+    logits[tokens] = worth + (log_total(logits[tokens]) - log_total(worth))
+    winner: int = tokens[worth.argmax()]
+    return winner
 
 
 def _widening(scores: Logits, writing: Writing) -> Iterator[NDArray[np.intp]]:

@@ -9,7 +9,7 @@ from itertools import islice
 from structgen.engine.llama.context import CacheFullError, Context, Extension, Shape
 from structgen.engine.llama.jobs import Job, Planner
 from structgen.engine.llama.lanes import Lanes
-from structgen.engine.llama.passes import next_pass, tiles_ahead, unread
+from structgen.engine.llama.passes import next_pass, part_to_read, tiles_ahead, unread
 from structgen.engine.llama.prefix_cache import PrefixCache
 from structgen.engine.llama.runtime import Runtime
 from structgen.engine.llama.search import Read
@@ -130,8 +130,9 @@ class Scheduler:
         state = cache.load(tokens) if cache.wants(tokens) else None
         if state is not None and context.restore(_PREFIX_LANE, tokens, state):
             return
-        for start in range(0, len(tokens), context.shape.batch):
-            context.extend([Extension(_PREFIX_LANE, tokens[start : start + context.shape.batch])])
+        while rest := tokens[len(context.held[_PREFIX_LANE]) :]:
+            part = rest[: part_to_read(len(rest), context.shape.batch)]
+            context.extend([Extension(_PREFIX_LANE, part)])
         if cache.wants(tokens):
             cache.save(tokens, context.save(_PREFIX_LANE))
 

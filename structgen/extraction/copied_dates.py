@@ -1,0 +1,41 @@
+"""Mends a date that the format bent out of shape: `07 Dec 2026` copied as `0726-02-20`.
+
+A model that starts to copy a date as the document has it is overruled halfway, and what it then
+writes is a valid date and no more.
+"""
+
+from structgen.engine.protocol import Request
+from structgen.extraction.drafting import Draft, as_spelled
+from structgen.extraction.grounding import Ground
+from structgen.extraction.inquiry import Inquiry, Work
+from structgen.text.json_places import Place, places
+
+
+def mend_dates(inquiry: Inquiry, request: Request, draft: Draft, ground: Ground) -> Work[Draft]:
+    assert request.constraint
+    for place in list(places(draft.text)):
+        start, end = place.start + 1, place.end - 1
+        was_overruled = any(step.wanted for step in draft.steps_over(start, end))
+        if not was_overruled or not _is_strange_date(place, request, draft, ground):
+            continue
+        dates = {
+            ground.spelling(date): reading
+            for date in ground.dates
+            for reading in reversed(date.readings)
+            if request.constraint.admits(draft.text[:start] + reading + draft.text[end:])
+        }
+        if dates:
+            spelling = yield from as_spelled(inquiry, request, draft.text[:start], list(dates))
+            inquiry.note(
+                "date",
+                f"In {place.pointer}, the model garbled a date as {draft.text[start:end]}. "
+                f"It is given as {dates[spelling]}, from the document's {spelling}.",
+            )
+            draft = draft.spliced(start, end, dates[spelling])  # Of the same length.
+    return draft
+
+
+def _is_strange_date(place: Place, request: Request, draft: Draft, ground: Ground) -> bool:
+    assert request.constraint
+    is_date = "date" in request.constraint.expected.within(place.path).stated("format")
+    return is_date and ground.lacks(place.value(draft.text))

@@ -1,0 +1,120 @@
+"""Where a model wavers inside a string, the document and the examples tip the balance.
+
+Each cost is in nats, against the model's logit, so a model that is sure of itself has its way.
+"""
+
+import re
+from collections import defaultdict
+from functools import cache
+from itertools import islice
+
+from structgen.extraction.habits import Habit, Span
+from structgen.extraction.task import Task
+from structgen.text import exact_json
+from structgen.text.json_places import Place, places
+
+_MISCOPY = 2.0
+_MOST_COST = 12.0
+_FEWEST_EXAMPLES = 2
+_MOST_OCCURRENCES = 32
+_ESCAPE = re.compile(r"\\(.?)")
+
+_Field = tuple[str | int, ...]
+
+
+class Leanings:
+    """What a task with a schema says of its strings: which are copied, and with what habit."""
+
+    def __init__(self, task: Task) -> None:
+        assert task.constraint
+        self._expected = task.constraint.expected
+        self._reworded: set[_Field] = set()
+        shown: dict[_Field, list[tuple[str, list[Span]]]] = defaultdict(list)
+        for example in task.examples:
+            answer = exact_json.dumps(example.gold)
+            for place in places(answer):
+                if answer[place.start] != '"' or not (value := _content(answer, place).strip()):
+                    continue
+                if spans := _spans(example.text, value, whole=True):
+                    shown[_field(place)].append((example.text, spans))
+                else:
+                    self._reworded.add(_field(place))
+        self.habits = {
+            field: Habit(found) for field, found in shown.items() if len(found) >= _FEWEST_EXAMPLES
+        }
+        self.is_copied = cache(self._is_copied)
+
+    def _is_copied(self, field: _Field) -> bool:
+        expected = self._expected.within(field)
+        is_formed = expected.choices or expected.stated("format") or expected.stated("pattern")
+        return not (is_formed or field in self._reworded or False in expected.stated("x-verbatim"))
+
+
+class DocumentLeaning:
+    """The `Leaning` for one document."""
+
+    def __init__(self, leanings: Leanings, document: str) -> None:
+        self._leanings = leanings
+        self._document = document
+        self._folded = _folded(document)
+        self._costs: dict[tuple[_Field, int], dict[int, float]] = {}
+
+    def __call__(self, text: str, piece: str) -> float:
+        longer = text + piece
+        *_, place = None, *places(longer)
+        if place is None or place.end <= len(text) or longer[place.start] != '"':
+            return 0.0
+        field, value = _field(place), _content(longer, place)
+        if not value.strip() or not self._leanings.is_copied(field):
+            return 0.0
+        if field not in self._leanings.habits:
+            return _MISCOPY * (_folded(value) not in self._folded)
+        cost = self._least_cost(field, value, is_whole=not place.is_open_string)
+        if cost is None:
+            before = _ESCAPE.sub(_unescaped, text[place.start + 1 :])
+            cost = _MISCOPY + (self._least_cost(field, before, is_whole=False) or 0)
+        return cost
+
+    def _least_cost(self, field: _Field, value: str, *, is_whole: bool) -> float | None:
+        """Of the document's runs that the value is, or may yet become. None if there are none."""
+        spans = _spans(self._document, value, whole=False)
+        costs = (
+            cost
+            for start, reached in spans
+            for end, cost in self._costs_from(field, start).items()
+            if (end == reached if is_whole else end >= reached)
+        )
+        return min([_MOST_COST, *costs]) if spans else None
+
+    def _costs_from(self, field: _Field, start: int) -> dict[int, float]:
+        if (field, start) not in self._costs:
+            habit = self._leanings.habits[field]
+            self._costs[field, start] = dict(habit.costs_from(self._document, start))
+        return self._costs[field, start]
+
+
+def _field(place: Place) -> _Field:
+    """A list's items are all one field."""
+    return tuple(0 if isinstance(step, int) else step for step in place.path)
+
+
+def _content(text: str, place: Place) -> str:
+    return _ESCAPE.sub(_unescaped, text[place.start + 1 : place.end - (not place.is_open_string)])
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return escape[1].strip("nrt") or " "
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.split()).casefold()
+
+
+def _spans(text: str, value: str, *, whole: bool) -> list[Span]:
+    """Where it stands from the start of a word, whatever its case and whitespace."""
+    if not (words := value.split()):
+        return []
+    body = r"\s+".join(map(re.escape, words)) + (r"\s" if value[-1].isspace() else "")
+    start = r"(?<!\d)" if value[0].isdigit() else r"(?<![^\W\d])" if value[0].isalpha() else ""
+    found = re.finditer(start + body + (r"(?!\w)" if whole else ""), text, re.IGNORECASE)
+    return [match.span() for match in islice(found, _MOST_OCCURRENCES)]

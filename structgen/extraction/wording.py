@@ -1,0 +1,56 @@
+"""The words in which a constraint is put to the model. A grammar only masks, and tells it nothing."""
+
+from typing import TYPE_CHECKING
+
+from structgen.schema.sketch import choices_by_field, sketch
+
+if TYPE_CHECKING:
+    from structgen.constraint import Constraint
+
+THINK_ALOUD = "Think step by step."
+
+_LONGEST_LIST = 6000  # Characters of choices or of GBNF; more would crowd out the document.
+
+
+def form(constraint: "Constraint | None") -> str:
+    """All of it in one piece."""
+    if constraint is None or constraint.tools:  # Tools are told of in the system message.
+        return ""
+    if constraint.is_json:
+        return f"Answer with {sketch(constraint.expected)}"
+    return "\n".join(_rules_of_text(constraint))
+
+
+def system_and_lead(constraint: "Constraint | None", subject: str | None) -> tuple[str, str]:
+    """`subject` names the document where the user has not said what to do with it.
+
+    A small model that finds a field's options beside its name takes the first of them, so they go
+    in the system message.
+    """
+    if constraint is None or not constraint.is_json:
+        is_sorting = subject and constraint and constraint.choices
+        return "", f"Classify {subject}. {form(constraint)}" if is_sorting else form(constraint)
+    options = choices_by_field(constraint.expected)
+    system = (
+        "\n".join(["You answer in JSON. The possible values are:", *options]) if options else ""
+    )
+    verb = f"Extract the information from {subject} as" if subject else "Answer with"
+    return system, f"{verb} {sketch(constraint.expected, with_choices=False)}"
+
+
+def _rules_of_text(constraint: "Constraint") -> list[str]:
+    rules = []
+    if constraint.choices and len(listed := "\n".join(constraint.choices)) <= _LONGEST_LIST:
+        rules.append(f"Answer with one of these:\n{listed}")
+    if constraint.written and len(constraint.written) <= _LONGEST_LIST:
+        rules.append(f"Answer with only a text of this grammar:\n{constraint.written.strip()}")
+    if constraint.pattern is not None:
+        rules.append(f"Answer with only a text that matches this pattern: {constraint.pattern}")
+    must_say, never_say, max_words = constraint.words
+    if must_say:
+        rules.append(f"Use these words: {', '.join(must_say)}.")
+    if never_say:
+        rules.append(f"Do not use these words: {', '.join(never_say)}.")
+    if max_words:
+        rules.append(f"Use at most {max_words} words.")
+    return rules
