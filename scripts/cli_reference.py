@@ -26,7 +26,7 @@ def reference() -> str:
     for name, command in commands.items():
         for parameter in command.params:
             if not parameter.hidden:
-                users[parameter.rich_help_panel or "", _row(parameter)].append(name)
+                users[parameter.rich_help_panel or "", _row(parameter, command)].append(name)
     shared: dict[tuple[str, ...], list[_Row]] = defaultdict(list)
     own: dict[str, list[_Row]] = defaultdict(list)
     for (panel, row), names in users.items():
@@ -57,16 +57,9 @@ def _description(command: Any) -> Iterator[str]:
         yield f"```sh\n{dedent(example)}\n```\n" if is_example else f"{paragraph}\n"
 
 
-def _row(parameter: Any) -> _Row:
-    if parameter.param_type_name == "argument":
-        spelling = parameter.name.upper()
-    elif parameter.is_flag:
-        spelling = ", ".join(parameter.opts)
-    else:
-        kind = {"int": "N", "flo": "NUMBER", "pat": "FILE"}.get(parameter.type.name[:3], "TEXT")
-        spelling = f"{', '.join(parameter.opts)} {parameter.metavar or kind}"
-    default = f" Default: {parameter.default}." if parameter.default else ""
-    return f"`{spelling}`", f"{parameter.help or ''}{default}"
+def _row(parameter: Any, command: Any) -> _Row:
+    spelling, meaning = parameter.get_help_record(typer.Context(command))
+    return f"`{spelling}`", " ".join(meaning.split()).replace("<", "&lt;")
 
 
 def _table(rows: list[_Row]) -> Iterator[str]:

@@ -202,7 +202,10 @@ def _to_file(sources: "Sources", work: _Work, results: ResultOptions, path: Path
 
     with Output(path, store_path(path), "batch", force=results.force) as output:
         model = work.model_for(path)
-        recipe = Recipe.of(work.task.fingerprint(), model, work.task.constraint, results.explode)
+        projector = f" {work.models.mmproj.resolve()}" if work.models.mmproj else ""
+        recipe = Recipe.of(
+            work.task.fingerprint() + projector, model, work.task.constraint, results.explode
+        )
         progress = BatchProgress(prints_records=False)
         job = Job(sources, recipe, output, progress, results.retry_failed)
         try:

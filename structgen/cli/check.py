@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from structgen.cli import console
-from structgen.cli.options import ConstraintOptions, LogOptions
-from structgen.errors import InvalidAnswerError, UsageError
+from structgen.cli.options import ConstraintOptions, LogOptions, require_option
+from structgen.errors import InputError, InvalidAnswerError, UsageError
+from structgen.extraction.requirements import Requirement, check_requirements, unmet
 from structgen.text.decoding import decode
+from structgen.text.exact_json import Json
 from structgen.text.files import cannot_open
 
 if TYPE_CHECKING:
@@ -23,6 +25,10 @@ def check(
     log: LogOptions,
     file: Annotated[
         Path | None, typer.Argument(help="The text. Without it, stdin.", metavar="[FILE]")
+    ] = None,
+    require: Annotated[list[Requirement] | None, require_option] = None,
+    document: Annotated[
+        Path | None, typer.Option("--input", "-i", help="The document, for $text in --require.")
     ] = None,
 ) -> None:
     """Say whether a text satisfies the constraint, and if not, where it fails. Needs no model.
@@ -36,15 +42,33 @@ def check(
     from structgen.cli.faults import explain
 
     constraint = dataclasses.replace(options, faithful=True).require()
+    check_requirements(require or ())
     refusals = {}
     for text in _readings(_read(file)):
         if (refusal := _refusal(constraint, text)) is None:
+            if require:
+                _check_logic(require, constraint.parse(text), document)
             console.notice("The text is valid.")
             return
         refusals[text] = refusal
     text, refusal = next(iter(refusals.items()))
     console.report(explain(constraint, text, refusal))
     raise typer.Exit(1)
+
+
+def _check_logic(requirements: list[Requirement], value: Json, document: Path | None) -> None:
+    from structgen.cli.single_document import read_document
+    from structgen.documents.reader import Reader
+
+    with Reader() as reader:
+        found = read_document(document, reader, use_stdin=False)
+    if found and found.failure:
+        raise InputError(f"{document}: {found.failure.message}")
+    if not found and any("$text" in each.expression for each in requirements):
+        raise UsageError("A requirement looks at $text.", hint="Give the document with --input.")
+    if messages := unmet(requirements, value, found.text if found else ""):
+        console.report(InvalidAnswerError(" ".join(messages)))
+        raise typer.Exit(1)
 
 
 def _refusal(constraint: "Constraint", text: str) -> InvalidAnswerError | None:

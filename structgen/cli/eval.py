@@ -97,9 +97,7 @@ def _report(evaluation: "Evaluation") -> list[str]:
         f"Wholly right: {evaluation.all_right} of {documents} documents. Errors: {errors}.",
     ]
     if evaluation.auroc is not None:
-        lines.append(
-            f"Confidence tells right from wrong with AUROC {evaluation.auroc:.2f}."
-        )
+        lines.append(f"Confidence tells right from wrong with AUROC {evaluation.auroc:.2f}.")
     rate = evaluation.usage.output_tokens / seconds
     lines.append(
         f"{evaluation.model}: {seconds / documents:.2f} s a document, {rate:.0f} tokens a second."

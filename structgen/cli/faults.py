@@ -29,8 +29,8 @@ def explain(constraint: Constraint, text: str, refusal: InvalidAnswerError) -> I
         return _explain_json(constraint, text, refusal)
     if not (found := mismatch(constraint.rules, text)):
         return refusal
-    more = f"\n{refusal.message}" if constraint.kind == "words" else ""
-    return _fault(text, found.offset, _expectation(found, text) + more)
+    reason = refusal.message if constraint.kind == "words" else _expectation(found, text)
+    return _fault(text, found.offset, reason)
 
 
 def _explain_json(

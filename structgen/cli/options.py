@@ -10,6 +10,7 @@ import typer
 from structgen.cli import console
 from structgen.cli.constraint_options import ConstraintOptions
 from structgen.documents.images import Images
+from structgen.engine.machine import MOST_THREADS
 from structgen.engine.protocol import Sampling
 from structgen.errors import UsageError
 from structgen.extraction.conversations import read_conversation
@@ -37,6 +38,9 @@ class Panel:
 _model, _prompt, _sampling = Panel("Model"), Panel("Prompt"), Panel("Sampling")
 _accuracy, _checks, _documents = Panel("Accuracy"), Panel("Checks"), Panel("Documents")
 output_option, _elsewhere = Panel("Output"), Panel("Elsewhere")
+require_option = _checks(
+    "--require", "A jq test of the answer; repeat it.", parser=Requirement, metavar="JQ"
+)
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,9 @@ class ModelOptions:
     ] = None
     threads: Annotated[
         int | None,
-        _model("--threads", "One a physical core.", min=1, max=512, envvar="STRUCTGEN_THREADS"),
+        _model(
+            "--threads", "STRUCTGEN_THREADS, or else one a physical core.", min=1, max=MOST_THREADS
+        ),
     ] = None
     offline: Annotated[bool, _model("--offline", "Never fetch a model.")] = False
     no_cache: Annotated[bool, _model("--no-cache", "Reuse no prompt state.")] = False
@@ -105,8 +111,7 @@ class ModelOptions:
             raise UsageError(f"--gpu-layers takes a count or `auto`, not {self.gpu_layers!r}.")
         if self.server_kind and self.server is None:
             raise UsageError("--server-kind needs --server.")
-        has_threads = self.threads and "STRUCTGEN_THREADS" not in os.environ
-        is_local = has_threads or self.no_cache or self.mmproj or self.gpu_layers != "auto"
+        is_local = self.threads or self.no_cache or self.mmproj or self.gpu_layers != "auto"
         if self.server is not None and is_local:
             raise UsageError(
                 "--threads, --gpu-layers, --mmproj and --no-cache are for a model that runs here.",
@@ -241,12 +246,7 @@ class TaskOptions:
     calibrate: Annotated[
         bool, _accuracy("--calibrate", "Rank, less each choice's mean score over the documents.")
     ] = False
-    require: Annotated[
-        list[Requirement] | None,
-        _checks(
-            "--require", "A jq test of the answer; repeat it.", parser=Requirement, metavar="JQ"
-        ),
-    ] = None
+    require: Annotated[list[Requirement] | None, require_option] = None
     retries: Annotated[int, _checks("--retries", "Tries after a failed check.", min=0)] = 2
     split: Annotated[
         bool, _documents("--split", "Cut a document that does not fit, and merge the answers.")

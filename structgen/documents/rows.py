@@ -53,7 +53,7 @@ def lines_of(stream: BinaryIO, source: str) -> Iterator[Document]:
 def cell_text(value: Json) -> str:
     if value is None:
         return ""
-    return tidy(value).strip() if isinstance(value, str) else dumps(value)
+    return tidy(value).replace("\0", "").strip() if isinstance(value, str) else dumps(value)
 
 
 def _documents(rows: Iterator[Row], source: str, columns: Sequence[str]) -> Iterator[Document]:

@@ -6,7 +6,19 @@ import subprocess
 import sys
 from pathlib import Path
 
+from structgen.errors import UsageError
+
+MOST_THREADS = 512
+
 _SYS = Path("/sys")
+
+
+def usual_threads() -> int:
+    if not (chosen := os.environ.get("STRUCTGEN_THREADS", "").strip()):
+        return usable_cores()
+    if not chosen.isdecimal() or not 1 <= int(chosen) <= MOST_THREADS:
+        raise UsageError(f"STRUCTGEN_THREADS must be from 1 to {MOST_THREADS}, not {chosen!r}.")
+    return int(chosen)
 
 
 def usable_cores() -> int:

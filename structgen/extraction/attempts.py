@@ -45,7 +45,7 @@ def answer(inquiry: Inquiry, prompter: Prompter, document: str | None) -> Work[O
         (yield from think(inquiry, prompter, document)) if task.think else prompter.asking(document)
     )
     held = _held(task, ground)
-    leaning = DocumentLeaning(leanings, document) if leanings and document else None
+    leaning = DocumentLeaning(leanings, ground) if leanings and document else None
     request = Request(
         prompt, held, task.sampling, verbatim=held is not task.constraint, leaning=leaning
     )

@@ -92,7 +92,7 @@ def write(inquiry: Inquiry, request: Request, document: str) -> Work[Draft]:
 
 
 def as_spelled(inquiry: Inquiry, request: Request, before: str, spellings: list[str]) -> Work[str]:
-    """Lets the model go on from `before` as the document has it, where there is more than one way."""
+    """Lets the model choose which of the document's spellings follows `before`."""
     if len(spellings) == 1:
         return spellings[0]
     prompt = replace(request.prompt, opening=request.prompt.opening + before)

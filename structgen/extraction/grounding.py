@@ -42,7 +42,7 @@ class Ground:
         return written.span if written else None
 
     def lacks(self, value: Json) -> bool:
-        """Whether it is a value that a text could hold, as a yes or a no is not, and this does not."""
+        """Whether the document does not hold it. No text is expected to hold a yes or a no."""
         if isinstance(value, str):
             return value.casefold() not in ("yes", "no") and self.span(value) is None
         return type(value) in (int, Decimal) and self.span(value) is None
@@ -62,7 +62,7 @@ class Ground:
         return self.text[slice(*written.span)]
 
     def _is_joined(self, written: Written) -> bool:
-        """Whether it is only a part of something, as the 1 of `A1` and the 2 of `2026-02-09` are."""
+        """Whether it is part of something, as the 1 of `A1` and the 2 of `2026-02-09` are."""
         start, end = written.span
         return bool(_JOINED_BEFORE.search(self.text, max(0, start - 2), start)) or bool(
             _JOINED_AFTER.match(self.text, end)

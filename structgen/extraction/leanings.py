@@ -5,15 +5,18 @@ Each cost is in nats, against the model's logit, so a model that is sure of itse
 
 import re
 from collections import defaultdict
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice
 
+from structgen.extraction.grounding import Ground
 from structgen.extraction.habits import Habit, Span
 from structgen.extraction.task import Task
 from structgen.text import exact_json
 from structgen.text.json_places import Place, places
 
 _MISCOPY = 2.0
+_NOT_A_DATE = 3.0
+_COPY_UNDER_WAY = 8  # Characters. Before that, the model may be starting on words of its own.
 _MOST_COST = 12.0
 _FEWEST_EXAMPLES = 2
 _MOST_OCCURRENCES = 32
@@ -53,10 +56,11 @@ class Leanings:
 class DocumentLeaning:
     """The `Leaning` for one document."""
 
-    def __init__(self, leanings: Leanings, document: str) -> None:
+    def __init__(self, leanings: Leanings, ground: Ground) -> None:
         self._leanings = leanings
-        self._document = document
-        self._folded = _folded(document)
+        self._ground = ground
+        self._document = ground.text
+        self._folded = _folded(ground.text)
         self._costs: dict[tuple[_Field, int], dict[int, float]] = {}
 
     def __call__(self, text: str, piece: str) -> float:
@@ -67,13 +71,29 @@ class DocumentLeaning:
         field, value = _field(place), _content(longer, place)
         if not value.strip() or not self._leanings.is_copied(field):
             return 0.0
-        if field not in self._leanings.habits:
-            return _MISCOPY * (_folded(value) not in self._folded)
-        cost = self._least_cost(field, value, is_whole=not place.is_open_string)
-        if cost is None:
-            before = _ESCAPE.sub(_unescaped, text[place.start + 1 :])
-            cost = _MISCOPY + (self._least_cost(field, before, is_whole=False) or 0)
-        return cost
+        before, is_whole = (
+            _ESCAPE.sub(_unescaped, text[place.start + 1 :]),
+            not place.is_open_string,
+        )
+        if field in self._leanings.habits:
+            cost = self._least_cost(field, value, is_whole=is_whole)
+            if cost is None:
+                return _MISCOPY + (self._least_cost(field, before, is_whole=False) or 0)
+            return cost
+        if _names_a_date(field) and self._dates:
+            fits = str.__eq__ if is_whole else str.startswith
+            return _NOT_A_DATE * all(not fits(date, value.casefold()) for date in self._dates)
+        return _MISCOPY * (len(before) >= _COPY_UNDER_WAY and _folded(value) not in self._folded)
+
+    @cached_property
+    def _dates(self) -> set[str]:
+        """As the document spells them, and in ISO 8601."""
+        ground = self._ground
+        return {
+            _folded(each)
+            for date in ground.dates
+            for each in (ground.spelling(date), *date.readings)
+        }
 
     def _least_cost(self, field: _Field, value: str, *, is_whole: bool) -> float | None:
         """Of the document's runs that the value is, or may yet become. None if there are none."""
@@ -96,6 +116,12 @@ class DocumentLeaning:
 def _field(place: Place) -> _Field:
     """A list's items are all one field."""
     return tuple(0 if isinstance(step, int) else step for step in place.path)
+
+
+def _names_a_date(field: _Field) -> bool:
+    """As `date`, `due_date` and `issueDate` do, and `date_time` and `candidate` do not."""
+    words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", str(field[-1:]))}
+    return "date" in words and "time" not in words
 
 
 def _content(text: str, place: Place) -> str:

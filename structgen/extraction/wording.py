@@ -1,4 +1,4 @@
-"""The words in which a constraint is put to the model. A grammar only masks, and tells it nothing."""
+"""How a constraint is put to the model. A grammar only masks, and tells it nothing."""
 
 from typing import TYPE_CHECKING
 

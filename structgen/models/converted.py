@@ -12,8 +12,8 @@ from structgen.models import folders
 from structgen.models.gguf_files import pick_model
 from structgen.models.interaction import Interaction
 
-# Raise it whenever the converter would write something different: old files are then passed over.
-FORMAT_VERSION = 2
+# Users keep converted models, so a later version must still find and open those of this one.
+FORMAT_VERSION = 1
 QUANTIZATION = "Q8_0"
 
 

@@ -106,7 +106,7 @@ def test_a_failure_prints_nothing_and_leaves_the_output_alone(run, tmp_path):
         (["--schema", "a, b"], 4, "no text to work on"),
         (["--input", "absent.pdf"], 4, "absent.pdf"),
         (["-o", "absent/answer.txt", "x"], 4, "Cannot write"),
-        (["-m", "README.md", "x"], 3, "README.md"),
+        (["--model", "README.md", "x"], 3, "README.md"),
     ],
 )
 def test_a_wrong_call_names_the_next_step(cli, arguments, code, advice):

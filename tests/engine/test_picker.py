@@ -120,3 +120,16 @@ def test_a_grammar_that_llama_cpp_refuses_is_an_error(hybrid, vocabulary_of, cap
 def test_a_bias_on_a_token_that_does_not_exist_is_an_error(hybrid, vocabulary_of):
     with pytest.raises(UsageError, match="no token"):
         Picker(Sampling(logit_bias={"<[99999]>": 1}), vocabulary_of(hybrid))
+
+
+@pytest.mark.parametrize(("lead", "winner"), [(1, "b"), (3, "a"), (9, "a")])
+def test_a_leaning_settles_only_a_close_call(hybrid, vocabulary_of, lead, winner):
+    vocabulary = vocabulary_of(hybrid)
+    writing = start(vocabulary, Constraint.from_regex("[ab]"))
+    logits = np.zeros(vocabulary.size, np.float32)
+    logits[list(b"abc")] = [20 + lead, 20, 19]
+    cost = 2 if lead < 9 else 50
+    picker = Picker(Sampling(), vocabulary, lambda text, piece: cost * (piece == "a"))
+    total = np.exp(logits).sum()
+    assert chr(picker.pick(logits, writing)) == winner
+    assert np.exp(logits).sum() == pytest.approx(total, rel=1e-4)

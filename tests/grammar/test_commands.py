@@ -87,3 +87,12 @@ def test_sample_says_so_when_no_draw_passes(cli):
 
 def test_sample_keeps_each_of_several_answers_on_its_line(cli):
     assert cli("sample", "--regex", r"a\nb", "--count", 2).stdout == '"a\\nb"\n' * 2
+
+
+def test_check_holds_a_text_to_its_requirements(cli, tmp_path):
+    (tmp_path / "note.txt").write_text("Ann is 3.")
+    options = ["check", "--schema", PERSON, "--require", ".name | inside($text)"]
+    ann, bo = ('{"name": "Ann", "age": 3}', '{"name": "Bo", "age": 3}')
+    assert cli(*options, "-i", tmp_path / "note.txt", stdin=ann).returncode == 0
+    assert cli(*options, "-i", tmp_path / "note.txt", stdin=bo).returncode == 1
+    assert "--input" in cli(*options, stdin=ann).stderr

@@ -1,4 +1,17 @@
-from structgen.schema.sketch import sketch
+from structgen.schema import sketch as sketches
+from structgen.schema.expectations import Expectation
+
+
+def sketch(schema, **options):
+    return sketches.sketch(Expectation.of(schema, None), **options)
+
+
+def test_choices_can_be_told_apart_from_the_fields():
+    line = {"properties": {"unit": {"enum": ["kg", "box, large", None]}}}
+    schema = {"properties": {"lines": {"type": "array", "items": line}}}
+    assert "kg" not in sketch(schema, with_choices=False)
+    choices = sketches.choices_by_field(Expectation.of(schema, None))
+    assert choices == ['lines.unit: kg, "box, large", null']
 
 
 def test_the_model_is_told_of_keys_descriptions_bounds_formats_and_choices():

@@ -28,7 +28,8 @@ def answers(engine, requests):
 class ScriptedEngine:
     """Each request gets the next text, after what it was begun with, a character at a time.
 
-    `⟨x⟩` in a text says that the grammar overruled the model's `x` at the next character.
+    `⟨x⟩` in a text says that the grammar overruled the model's `x` at the next character, and
+    `¿` that the model doubted it.
     """
 
     name, capacity, context_limit, thinks, steers = "scripted", 4, 8192, False, True
@@ -63,8 +64,8 @@ class ScriptedEngine:
 
     def _answer(self, request, script):
         text, steps, ending = request.begun, [], Ending.COMPLETE
-        for wanted, character in re.findall("(?:⟨(.*?)⟩)?(.)", script, re.DOTALL):
-            steps.append(Step(len(text), len(text) + 1, -0.01, wanted or None))
+        for wanted, doubt, character in re.findall("(?:⟨(.*?)⟩)?(¿?)(.)", script, re.DOTALL):
+            steps.append(Step(len(text), len(text) + 1, -1 if doubt else -0.01, wanted or None))
             text += character
             if request.observer and request.observer(text):
                 ending = Ending.HALTED

@@ -21,6 +21,17 @@ _CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32
 _TANGLED_SECONDS = 0.25
 
 
+class Candidates:
+    """Tokens in the form that the sampler takes, for asking about again and again."""
+
+    def __init__(self, tokens: NDArray[np.intp]) -> None:
+        rows = np.zeros(len(tokens), _CANDIDATE)
+        rows["id"] = self.tokens = tokens
+        self.logits = rows["logit"]
+        pointer = ctypes.cast(rows.ctypes.data, lib.llama_token_data_p)
+        self.array = ctypes.pointer(_array(pointer, len(tokens)))
+
+
 class GrammarState:
     """A place in a grammar. Freeing one does not touch the vocabulary, so it may outlive it."""
 
@@ -57,11 +68,12 @@ class GrammarState:
         return bool(self._one.logit == 0.0)
 
     def allowed(self, tokens: NDArray[np.intp]) -> NDArray[np.bool_]:
-        rows = np.zeros(len(tokens), _CANDIDATE)
-        rows["id"] = tokens
-        array = _array(ctypes.cast(rows.ctypes.data, lib.llama_token_data_p), len(tokens))
-        lib.llama_sampler_apply(self._handle, ctypes.byref(array))
-        verdicts: NDArray[np.bool_] = rows["logit"] == 0
+        return self.verdicts(Candidates(tokens))
+
+    def verdicts(self, candidates: Candidates) -> NDArray[np.bool_]:
+        candidates.logits.fill(0)
+        lib.llama_sampler_apply(self._handle, candidates.array)
+        verdicts: NDArray[np.bool_] = candidates.logits == 0
         return verdicts
 
     def accept(self, token: int) -> bool:

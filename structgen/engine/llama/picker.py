@@ -14,6 +14,7 @@ from structgen.engine.protocol import Candidate, Leaning, Sampling
 from structgen.errors import UsageError
 
 _FEW, _MANY = 32, 2048
+_NEAR = 6.0
 _TRACED = 5
 _CLOSE_CALL = 5.0  # Nats: no leaning lifts a token from further behind.
 _MOST_CONTENDERS = 8
@@ -87,7 +88,7 @@ def best_allowed(scores: Logits, writing: Writing, count: int) -> list[int]:
     if count == 1 and math.isfinite(scores[favourite]) and writing.allows(favourite):
         return [favourite]
     found: list[int] = []
-    for candidates in _widening(scores, writing):
+    for candidates in _widening(scores, scores[favourite], writing):
         allowed = map(int, _by_grammar(candidates, scores, writing))
         found = list(islice(filter(writing.is_text, allowed), count))
         if len(found) == count:
@@ -118,8 +119,11 @@ def _lean(best: int, logits: Logits, writing: Writing, leaning: Leaning) -> int:
     return winner
 
 
-def _widening(scores: Logits, writing: Writing) -> Iterator[NDArray[np.intp]]:
+def _widening(scores: Logits, most: float, writing: Writing) -> Iterator[NDArray[np.intp]]:
     """Ever longer lists of the best tokens. The last holds all that can be allowed."""
+    # A comparison is ten times as quick as a partition, and what is near the best is seldom much.
+    if len(near := np.flatnonzero(scores > most - _NEAR)) <= _MANY // 8:
+        yield near
     if not writing.vocabulary.is_indexed:
         yield _top(scores, _FEW)
         yield _top(scores, _MANY)

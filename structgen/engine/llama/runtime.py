@@ -11,7 +11,7 @@ from structgen.engine.llama.devices import gpu_memory
 from structgen.engine.llama.offload import Offload, layers_that_fit
 from structgen.engine.llama.vocabulary import Vocabulary
 from structgen.engine.llama.weights import Weights
-from structgen.engine.machine import usable_cores, usable_memory
+from structgen.engine.machine import usable_memory, usual_threads
 from structgen.engine.settings import Settings
 from structgen.errors import ModelError
 
@@ -29,7 +29,7 @@ class Runtime:
         self._path = path
         self.projector_path = cache(find_projector)
         self._projector: Projector | None = None
-        self._threads = settings.threads or usable_cores()
+        self._threads = settings.threads or usual_threads()
         free = gpu_memory()
         gpu_layers = (settings.gpu_layers or 0) if free else 0
         self._words: Weights | None = None

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.engine.llama.grammar_state import GrammarState
+from structgen.engine.llama.grammar_state import Candidates, GrammarState
 from structgen.engine.llama.vocabulary import Vocabulary
 from structgen.engine.protocol import Candidate, Ending, Request, Step
 
@@ -39,8 +39,13 @@ class Writing:
         self._request = request
         self._partial = b""  # The bytes of a character that its next token will finish.
         constraint = request.constraint
-        # Trying single bytes says nothing of the whole tokens that a grammar names.
         self._names_tokens = bool(constraint and constraint.names_tokens)
+        singles, end = vocabulary.byte_tokens, vocabulary.end
+        # Trying single bytes says nothing of the whole tokens that a grammar names.
+        if singles is None or end is None or self._names_tokens:
+            self._probes = None
+        else:
+            self._probes = Candidates(np.append(singles, end))
 
     def fork(self) -> Self:
         twin = copy.copy(self)
@@ -130,11 +135,10 @@ class Writing:
 
     def _next_bytes(self, grammar: GrammarState) -> list[int] | None:
         """The allowed tokens among the single bytes and the end; None where that tells nothing."""
-        probes, end = self.vocabulary.byte_tokens, self.vocabulary.end
-        if probes is None or end is None or self._names_tokens:
+        if self._probes is None:
             return None
-        following: list[int] = probes[grammar.allowed(probes)].tolist()
-        return [*following, end] if grammar.allows(end) else following
+        following: list[int] = self._probes.tokens[grammar.verdicts(self._probes)].tolist()
+        return following
 
     def _forced_bytes(self) -> tuple[bytes, bool]:
         """The only bytes that can follow, and whether only the end can follow them."""
