@@ -59,7 +59,7 @@ def _description(command: Any) -> Iterator[str]:
 
 def _row(parameter: Any, command: Any) -> _Row:
     spelling, meaning = parameter.get_help_record(typer.Context(command))
-    return f"`{spelling}`", " ".join(meaning.split()).replace("<", "&lt;")
+    return f"`{spelling.partition(' <')[0]}`", " ".join(meaning.split()).replace("<", "&lt;")
 
 
 def _table(rows: list[_Row]) -> Iterator[str]:

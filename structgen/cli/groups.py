@@ -4,13 +4,15 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import Any, get_args
 
 import typer
 
 from structgen.cli.task_file import settings_from
 
 _CONTEXT = "_context"
+_VALUE_NAMES = {int: "N", float: "NUMBER", str: "TEXT", Path: "FILE"}
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -37,8 +39,18 @@ def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
         if _is_group(parameter):
             flat += _parameters(parameter.annotation)
         else:
+            _name_its_value(parameter)
             flat.append(parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY))
     return flat
+
+
+def _name_its_value(parameter: inspect.Parameter) -> None:
+    """Left to itself, typer would show a Python type, such as `<list[str]>`."""
+    kind, declared = get_args(parameter.annotation)
+    while inner := get_args(kind):
+        kind = inner[0]
+    if isinstance(declared, typer.models.OptionInfo) and declared.metavar is None:
+        declared.metavar = _VALUE_NAMES.get(kind)
 
 
 def _call(function: Callable[..., object], values: dict[str, Any]) -> object:
