@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from statistics import fmean
 
+from structgen.extraction.grounding import Span
+
 _EDGE = ""
 _SYMBOL = re.compile(r"\d+|[^\W\d]+|\s+|.", re.DOTALL)
 _LAST_WORD = re.compile(r"([^\W\d]+)[\W\d]*\Z")
@@ -16,8 +18,6 @@ _LONG_NUMBER = 5
 _PER_LENGTH, _PER_DISTANCE = 2.0, 3.0
 _SHORT_SHAPE = 3  # Symbols. A longer value has more chances to differ, so each counts for less.
 _HOPELESS = 12.0
-
-Span = tuple[int, int]
 
 
 class Tally(Counter[str]):

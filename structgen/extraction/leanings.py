@@ -8,8 +8,8 @@ from collections import defaultdict
 from functools import cache, cached_property
 from itertools import islice
 
-from structgen.extraction.grounding import Ground
-from structgen.extraction.habits import Habit, Span
+from structgen.extraction.grounding import Ground, Span
+from structgen.extraction.habits import Habit
 from structgen.extraction.task import Task
 from structgen.text import exact_json
 from structgen.text.json_places import Place, places
@@ -20,7 +20,7 @@ _COPY_UNDER_WAY = 8  # Characters. Before that, the model may be starting on wor
 _MOST_COST = 12.0
 _FEWEST_EXAMPLES = 2
 _MOST_OCCURRENCES = 32
-_ESCAPE = re.compile(r"\\(.?)")
+_ESCAPE = re.compile(r"\\(u[0-9A-Fa-f]{0,4}|.?)")
 
 _Field = tuple[str | int, ...]
 
@@ -62,8 +62,10 @@ class DocumentLeaning:
         self._document = ground.text
         self._folded = _folded(ground.text)
         self._costs: dict[tuple[_Field, int], dict[int, float]] = {}
+        self._passed = self._stand_in = ""
 
     def __call__(self, text: str, piece: str) -> float:
+        text = self._shortened(text)
         longer = text + piece
         *_, place = None, *places(longer)
         if place is None or place.end <= len(text) or longer[place.start] != '"':
@@ -84,6 +86,19 @@ class DocumentLeaning:
             fits = str.__eq__ if is_whole else str.startswith
             return _NOT_A_DATE * all(not fits(date, value.casefold()) for date in self._dates)
         return _MISCOPY * (len(before) >= _COPY_UNDER_WAY and _folded(value) not in self._folded)
+
+    def _shortened(self, text: str) -> str:
+        """With the values that earlier calls have passed cut out, so that none is read again."""
+        if not text.startswith(self._passed):
+            self._passed = self._stand_in = ""
+        short = self._stand_in + text[len(self._passed) :]
+        *_, last = None, *places(short)
+        if last:
+            keys = (isinstance(step, str) and exact_json.dumps(step) for step in last.path)
+            openings = "".join(f"{{{key}:" if key else "[" for key in keys)
+            self._passed = text[: len(text) - len(short) + last.start + 1]
+            self._stand_in = openings + short[last.start]
+        return short
 
     @cached_property
     def _dates(self) -> set[str]:
@@ -129,6 +144,8 @@ def _content(text: str, place: Place) -> str:
 
 
 def _unescaped(escape: re.Match[str]) -> str:
+    if escape[1].startswith("u"):
+        return chr(int(escape[1][1:], 16)) if len(escape[0]) == len(r"\u00e9") else ""
     return escape[1].strip("nrt") or " "
 
 

@@ -133,3 +133,12 @@ def test_a_leaning_settles_only_a_close_call(hybrid, vocabulary_of, lead, winner
     total = np.exp(logits).sum()
     assert chr(picker.pick(logits, writing)) == winner
     assert np.exp(logits).sum() == pytest.approx(total, rel=1e-4)
+
+
+def test_no_leaning_is_held_against_a_part_of_a_character(hybrid, vocabulary_of):
+    vocabulary = vocabulary_of(hybrid)
+    writing = start(vocabulary, Constraint.from_regex('[龘"]'))
+    logits, first_byte = np.zeros(vocabulary.size, np.float32), "龘".encode()[0]
+    logits[[first_byte, ord('"')]] = [21, 20]
+    picker = Picker(Sampling(), vocabulary, lambda text, piece: 2 * (piece not in '龘"'))
+    assert picker.pick(logits, writing) == first_byte

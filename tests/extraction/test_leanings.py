@@ -5,6 +5,7 @@ import pytest
 from structgen import Constraint, Example, Model, Task
 from structgen.extraction.grounding import Ground
 from structgen.extraction.leanings import DocumentLeaning, Leanings
+from structgen.text.json_places import places
 
 NOTES = [
     Example("Order 17\nRef: AB-104 (old)\nSent by Ann", {"code": "AB-104"}),
@@ -74,3 +75,23 @@ def test_a_field_named_as_a_date_leans_to_the_documents_dates(key, leans):
 def test_a_real_model_is_led_to_the_value(tiny):
     with Model.load(tiny) as model:
         assert model.run(task_for("code", NOTES), NOTE).value == {"code": "ZK-350"}
+
+
+def test_an_escaped_character_is_the_one_that_the_document_has():
+    pieces = ["\\u00", "\\u00e9", "\\u00e8"]
+    assert costs("at", "12 Rue du Marché", "12 Rue du March", pieces) == [0, 0, 2]
+
+
+def test_a_long_answer_is_not_read_again_at_each_token(monkeypatch):
+    leanings, ground = Leanings(task_for("lines")), Ground("12 Harbour Road, 14/03/2026", None)
+    line = {"at": "12 Harbour Street", "none": [], "on": [{'"date"': "15/03/2026"}]}
+    answer = json.dumps({"lines": [line] * 5})
+    steps = [(answer[:at], answer[at : at + 3]) for at in range(0, len(answer), 3)]
+    afresh = [DocumentLeaning(leanings, ground)(*step) for step in steps]
+    leaning, read = DocumentLeaning(leanings, ground), []
+    monkeypatch.setattr(
+        f"{Leanings.__module__}.places", lambda text: read.append(text) or places(text)
+    )
+    assert [leaning(*step) for step in steps * 2] == afresh * 2  # A retry starts over.
+    assert set(afresh) == {0, 2, 3}
+    assert max(map(len, read)) < len(answer) / 4

@@ -105,7 +105,8 @@ def log_total(logits: Logits) -> float:
 def _lean(best: int, logits: Logits, writing: Writing, leaning: Leaning) -> int:
     """Shares out anew, in `logits`, the chance of the close contenders, and returns the winner."""
     close = np.flatnonzero(logits > logits[best] - _CLOSE_CALL)
-    if len(close) == 1:
+    # Part of a character matches no document, and would lose to whatever ends the string.
+    if len(close) == 1 or "\ufffd" in writing.vocabulary.text(best):
         return best
     close = close[logits[close] <= logits[best]]
     allowed = _by_grammar(close[_top(logits[close], _FEW)], logits, writing).tolist()
