@@ -134,7 +134,8 @@ def _draft(
     is_whole = not draft.text.endswith(request.sampling.stop)
     if is_whole and not inquiry.engine.steers:
         draft = tidied(inquiry, request, draft)
-    if not (is_whole and request.constraint and request.constraint.is_json):
+    is_json = as_read(inquiry.task, draft.text) != draft.text  # A server may send prose.
+    if not (is_whole and is_json):
         return draft
     draft = yield from finish_numbers(inquiry, request, draft, ground)
     if inquiry.engine.steers:

@@ -4,11 +4,15 @@ A model that starts to copy a date as the document has it is overruled halfway, 
 writes is a valid date and no more.
 """
 
+import re
+
 from structgen.engine.protocol import Request
 from structgen.extraction.drafting import Draft, as_spelled
 from structgen.extraction.grounding import Ground
 from structgen.extraction.inquiry import Inquiry, Work
 from structgen.text.json_places import Place, places
+
+_DATE = re.compile(r'"\d{4}-\d\d-\d\d"')
 
 
 def mend_dates(inquiry: Inquiry, request: Request, draft: Draft, ground: Ground) -> Work[Draft]:
@@ -37,5 +41,7 @@ def mend_dates(inquiry: Inquiry, request: Request, draft: Draft, ground: Ground)
 
 def _is_strange_date(place: Place, request: Request, draft: Draft, ground: Ground) -> bool:
     assert request.constraint
+    if not _DATE.fullmatch(draft.text, place.start, place.end):
+        return False  # The field may allow a word in place of a date.
     is_date = "date" in request.constraint.expected.within(place.path).stated("format")
     return is_date and ground.lacks(place.value(draft.text))

@@ -30,7 +30,8 @@ def text_field(draft: Draft, ground: Ground) -> dict[str, FieldReport]:
 
 
 def ranked_field(best: str, scores: Mapping[str, float], ground: Ground) -> dict[str, FieldReport]:
-    weights = {choice: math.exp(score - scores[best]) for choice, score in scores.items()}
+    top = max(scores.values())
+    weights = {choice: math.exp(score - top) for choice, score in scores.items()}
     total, order = sum(weights.values()), sorted(weights, key=lambda choice: -weights[choice])
     chances = {choice: _rounded(weights[choice] / total) for choice in order}
     return {"": FieldReport(chances[best], ground.span(best), probabilities=chances)}

@@ -43,23 +43,34 @@ class Ground:
 
     def lacks(self, value: Json) -> bool:
         """Whether the document does not hold it. No text is expected to hold a yes or a no."""
+        if not self.text.strip():  # A picture may hold anything.
+            return False
         if isinstance(value, str):
             return value.casefold() not in ("yes", "no") and self.span(value) is None
         return type(value) in (int, Decimal) and self.span(value) is None
 
     def source_of(self, value: Json) -> Written | None:
         """The number or date that reads as the value; by preference, alone and in one way."""
-        found: list[Written] = []
         if isinstance(value, int | Decimal) and not isinstance(value, bool):
-            found += (each for each in self.numbers if value in [*map(Decimal, each.readings)])
-        elif isinstance(value, str) and len(value) == _ISO_DATE_LENGTH and value[4] == "-":
-            found += (each for each in self.dates if value in each.readings)
-        return min(
-            found, key=lambda each: (self._is_joined(each), len(each.readings)), default=None
-        )
+            return self._number_sources.get(Decimal(value))
+        if isinstance(value, str) and len(value) == _ISO_DATE_LENGTH and value[4] == "-":
+            return self._date_sources.get(value)
+        return None
 
     def spelling(self, written: Written) -> str:
         return self.text[slice(*written.span)]
+
+    @cached_property
+    def _number_sources(self) -> dict[Decimal, Written]:
+        numbers = self._best_last(self.numbers)
+        return {Decimal(reading): each for each in numbers for reading in each.readings}
+
+    @cached_property
+    def _date_sources(self) -> dict[str, Written]:
+        return {reading: each for each in self._best_last(self.dates) for reading in each.readings}
+
+    def _best_last(self, found: Iterable[Written]) -> list[Written]:
+        return sorted(found, key=lambda each: (self._is_joined(each), len(each.readings)))[::-1]
 
     def _is_joined(self, written: Written) -> bool:
         """Whether it is part of something, as the 1 of `A1` and the 2 of `2026-02-09` are."""

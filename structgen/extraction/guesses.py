@@ -20,9 +20,6 @@ _SURE = 0.8
 def without_guesses(inquiry: Inquiry, draft: Draft, ground: Ground) -> Draft:
     constraint = inquiry.task.constraint
     assert constraint
-    is_json = inquiry.engine.steers or constraint.admits(draft.text)
-    if not is_json or not ground.text.strip():
-        return draft
     # From the last, so that a cut moves none of those still to be looked at.
     for place in reversed(list(places(draft.text))):
         steps = draft.steps_over(place.start, place.end)

@@ -111,7 +111,7 @@ def _choices(expected: Expectation) -> list[str]:
 
 def _plain(choice: str) -> str:
     """Without its quotes, unless they are what tells it from its neighbours."""
-    return choice if "," in choice or choice == '""' else choice.strip('"')
+    return choice if "," in choice or choice == '""' or '\\"' in choice else choice.strip('"')
 
 
 def _list_of(expected: Expectation, depth: int) -> str:

@@ -3,6 +3,10 @@
 import pytest
 
 from structgen import Constraint, Model, Sampling, Task
+from structgen.engine.protocol import Step
+from structgen.extraction.drafting import Draft
+from structgen.extraction.fields import json_fields, ranked_field
+from structgen.extraction.grounding import Ground
 from tests.support.engines import ScriptedEngine
 
 SIZES = {"enum": ["small", "large"]}
@@ -80,3 +84,20 @@ def test_a_number_is_found_where_it_stands_alone():
     constraint = Constraint.from_schema({"type": "array", "items": {"type": "integer"}})
     record = Model(ScriptedEngine("[1, 2]")).run(Task(constraint), "A1 on 2026-02-09: 1 or 2")
     assert [report.span for report in record.fields.values()] == [(18, 19), (23, 24)]
+
+
+def test_a_word_that_may_stand_for_a_date_is_not_made_one():
+    day = {"anyOf": [{"type": "string", "format": "date"}, {"const": "never"}]}
+    constraint = Constraint.from_schema({"type": "array", "items": day})
+    engine = ScriptedEngine('["n⟨o⟩ever", "2026-12-07"]')
+    assert Model(engine).run(Task(constraint), "Sent 07 Dec 2026").value == ["never", "2026-12-07"]
+
+
+def test_a_picture_with_no_text_casts_doubt_on_no_value():
+    draft = Draft('"tea"', (Step(0, 5, 0.0),))
+    assert json_fields(draft, Ground("", None))[""].confidence == 1
+
+
+def test_a_choice_that_a_requirement_left_may_be_ever_so_unlikely():
+    report = ranked_field("b", {"a": -1, "b": -900}, Ground("x", None))[""]
+    assert report.probabilities == {"a": 1, "b": 0}

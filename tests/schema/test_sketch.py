@@ -48,3 +48,8 @@ def test_references_that_multiply_give_a_short_sketch():
         for depth in range(8)
     }
     assert len(sketch({"$ref": "#/$defs/d0", "$defs": levels | {"d8": {}}})) < 20_000
+
+
+def test_a_choice_keeps_a_quote_of_its_own():
+    schema = {"properties": {"size": {"enum": ['27"', "other"]}}}
+    assert sketches.choices_by_field(Expectation.of(schema, None)) == [r'size: "27\"", other']
