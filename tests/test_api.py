@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -99,3 +101,14 @@ def test_a_fingerprint_follows_what_can_change_an_answer():
     ]
     assert len({task.fingerprint() for task in tasks}) == len(tasks)
     assert Task(DIGITS, sampling=Sampling(timeout=5)).fingerprint() == tasks[0].fingerprint()
+
+
+def test_a_model_that_is_left_open_makes_no_noise_at_exit(hybrid):
+    program = f"""
+from structgen import Constraint, Model, Task
+model = Model.load({str(hybrid)!r}, parallel=2)
+records = model.run_many(Task(Constraint.from_regex("[0-9]")), ["a"] * 9)
+next(records)
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")

@@ -194,3 +194,9 @@ def test_commands_with_no_model_never_load_llama_cpp(cli, arguments):
     assert "typer" in result.stderr
     assert "llama_cpp" not in result.stderr
     assert "numpy" not in result.stderr
+
+
+def test_pipes_are_utf8_whatever_the_locale(run):
+    options = ["--schema", '{"type": "string", "minLength": 2}', "--verbatim"]
+    result = run(*options, stdin="Привет", env={"PYTHONIOENCODING": "cp1252"})
+    assert (result.returncode, result.stdout) == (0, '"Привет"\n')

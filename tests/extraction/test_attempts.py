@@ -2,6 +2,7 @@ import pytest
 
 from structgen import Constraint, Model, Task
 from structgen.engine.protocol import Sampling
+from structgen.extraction.grounding import Ground
 from structgen.extraction.requirements import Requirement
 from tests.support.engines import ScriptedEngine
 from tests.support.hybrid import CHATML, write_hybrid
@@ -123,3 +124,24 @@ def test_a_long_document_is_split_and_its_spans_count_from_its_start():
     assert record.value == {"words": ["w0", "w11"]}
     assert record.fields["/words/1"].span == (document.index("w11"), document.index("w11") + 3)
     assert [note.message for note in record.notes] == ["The document was read in 3 pieces."]
+
+
+def test_an_answer_that_was_cut_off_is_not_tried_again(model):
+    task = Task(Constraint.from_regex("[ab]{50}"), sampling=Sampling(max_tokens=5))
+    record = model.run(task, "x")
+    assert (record.error.kind, record.value, record.usage.attempts) == ("cut-off", None, 1)
+
+
+def test_the_model_is_shown_the_choices_and_no_example_of_ours():
+    engine = ScriptedEngine("refund")
+    Model(engine).run(Task(Constraint.from_choices(["refund", "delivery"])), "Pay me back.")
+    (only,) = engine.requests[0].prompt.messages
+    assert {"refund", "delivery"} <= set(only.content.split())
+
+
+def test_a_fault_of_ours_costs_one_document(monkeypatch):
+    monkeypatch.setattr(
+        Ground, "span", lambda ground, value: 1 / 0 if "bad" in ground.text else None
+    )
+    records = Model(ScriptedEngine("a", "b")).run_many(Task(LETTERS), ["bad", "good"])
+    assert [record.value or record.error.kind for record in records] == ["internal", "b"]
