@@ -37,15 +37,10 @@ _LIVE_LINES = 6
 
 
 class Presenter:
-    def __init__(
-        self, task: Task, options: "AnswerOptions", count: int, source: Path | None
-    ) -> None:
-        """Refuses an output that cannot be written, before any work is done for it."""
+    def __init__(self, task: Task, options: "AnswerOptions", count: int) -> None:
         self._task = task
         self._options = options
         self._count = count
-        if options.output:
-            check_output(options.output, source)
 
     def run(self, model: "Model", document: Document | None) -> None:
         from structgen.cli.trace import show_trace
@@ -94,13 +89,16 @@ def write_output(output: Path, text: str, *, hint: str | None = None) -> None:
         raise OutputError(f"Cannot write {output}: {error.strerror}.", hint=hint) from error
 
 
-def check_output(output: Path, source: Path | None) -> None:
+def check_output(output: Path, *sources: Path | None) -> None:
     if output.is_dir() or not os.access(output if output.exists() else output.parent, os.W_OK):
         raise OutputError(
             f"Cannot write {output}.", hint="Name a file in a folder that you can write."
         )
-    if source and source.exists() and output.exists() and output.samefile(source):
-        raise UsageError(f"--output would replace the input, {source}.", hint="Name another file.")
+    for source in filter(None, sources):
+        if source.exists() and output.exists() and output.samefile(source):
+            raise UsageError(
+                f"--output would replace the input, {source}.", hint="Name another file."
+            )
 
 
 def _as_error(failures: Sequence[Failure], count: int) -> StructgenError:

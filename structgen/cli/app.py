@@ -3,7 +3,7 @@
 import difflib
 import os
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -26,7 +26,8 @@ COMMANDS = (
     "models",
 )
 
-_OWN_OPTIONS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
+_HELP = ["-h", "--help"]
+_OWN_OPTIONS = (*_HELP, "--version", "--install-completion", "--show-completion")
 _COMPLETION_VARIABLE = "_STRUCTGEN_COMPLETE"
 
 
@@ -60,7 +61,7 @@ def _structgen(
 def build_app() -> typer.Typer:
     app = typer.Typer(
         callback=_structgen,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": _HELP},
         pretty_exceptions_enable=False,
     )
     for name in COMMANDS:
@@ -75,11 +76,12 @@ def build_app() -> typer.Typer:
 def dispatch(arguments: list[str]) -> int:
     """Runs a command line and returns its exit code. Failures are raised."""
     root = typer.main.get_command(build_app())
+    _show_flags_bare(root)
     if _COMPLETION_VARIABLE in os.environ:
         root.main(prog_name="structgen")
     # Command.main would hide a closed pipe and SIGTERM behind exit codes of its own.
     try:
-        with root.make_context("structgen", _with_command(arguments)) as context:
+        with root.make_context("structgen", _with_command(arguments, root)) as context:
             root.invoke(context)
     except typer.Exit as stop:
         return stop.exit_code
@@ -88,21 +90,57 @@ def dispatch(arguments: list[str]) -> int:
     except typer.TyperException as error:
         failed = getattr(error, "ctx", None)
         hint = f"See `{failed.command_path if failed else 'structgen'} --help`."
+        if "extra argument" in error.format_message():
+            hint = f"Put quotes around a text that has spaces. {hint}"
         raise UsageError(error.format_message(), hint=hint) from error
     return 0
 
 
-def _with_command(arguments: list[str]) -> list[str]:
-    if not arguments or arguments == ["help"]:
-        return ["--help"]
-    first = arguments[0]
+def _show_flags_bare(command: Any) -> None:
+    """typer would show `--many <bool>`, as if a value had to follow."""
+    for parameter in command.get_params(typer.Context(command, help_option_names=_HELP)):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for inner in getattr(command, "commands", {}).values():
+        _show_flags_bare(inner)
+
+
+def _with_command(arguments: list[str], root: Any) -> list[str]:
+    first, *rest = arguments or ["help"]
+    if first == "help" and (not rest or rest[0] in COMMANDS):
+        return [*rest, "--help"]
+    if arguments == ["models"]:
+        return [first, "--help"]
     if first in COMMANDS or first in _OWN_OPTIONS:
         return arguments
     if first.startswith("-"):
-        return ["run", *arguments]
-    if near := difflib.get_close_matches(first.lower(), COMMANDS, 1, cutoff=0.75):
-        raise UsageError(
-            f"There is no command {first!r}. Did you mean `structgen {near[0]}`?",
-            hint=f"To give that word to the model, use `structgen run {first}`.",
-        )
+        _refuse_late_command(arguments, root.commands["run"])
+    else:
+        _refuse_near_miss(first, root.commands["models"])
     return ["run", *arguments]
+
+
+def _refuse_late_command(arguments: list[str], run: Any) -> None:
+    options = (each for each in run.params if not getattr(each, "is_flag", True))
+    take_values = {spelling for option in options for spelling in option.opts}
+    words = iter(arguments)
+    for word in words:
+        if word in take_values:
+            next(words, None)
+        elif word in COMMANDS:
+            raise UsageError(
+                f"The command comes before its options: `structgen {word} …`.",
+                hint=f"To give that word to the model, use `structgen run … {word}`.",
+            )
+        elif word == "--" or not word.startswith("-"):
+            return
+
+
+def _refuse_near_miss(word: str, models: Any) -> None:
+    elsewhere = {"version": "--version"} | {name: f"models {name}" for name in models.commands}
+    near = difflib.get_close_matches(word.lower(), COMMANDS, 1, cutoff=0.75)
+    if meant := elsewhere.get(word) or next(iter(near), None):
+        raise UsageError(
+            f"There is no command {word!r}. Did you mean `structgen {meant}`?",
+            hint=f"To give that word to the model, use `structgen run {word}`.",
+        )

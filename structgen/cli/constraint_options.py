@@ -92,7 +92,8 @@ class ConstraintOptions:
         self._check_combination()
         constraint = self._compile()
         if self.strict and constraint and constraint.unenforced:
-            found = "".join(f"\n  {at}: {why}" for at, why in constraint.unenforced.items())
+            unheld = constraint.unenforced.items()
+            found = "".join(f"\n  {at or 'the pattern'}: {why}" for at, why in unheld)
             raise ConstraintError(
                 f"The grammar cannot hold all of the constraint:{found}",
                 hint="Without --strict, the rest is checked once the answer is written.",
@@ -107,6 +108,12 @@ class ConstraintOptions:
                 hint="Give --schema, --regex, --choice, --choices, --grammar or --tools.",
             )
         return constraint
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that the constraint is read from, which no output may replace."""
+        named = (self.schema, self.choices, self.grammar, self.tools, self.task)
+        return [Path(name) for name in named if name and os.path.isfile(name)]  # noqa: PTH113
 
     @property
     def _has_word_rules(self) -> bool:

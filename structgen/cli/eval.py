@@ -53,7 +53,7 @@ def eval(
 
     task = options.build(prompt)
     if output:
-        check_output(output, labelled)
+        check_output(output, labelled, *options.files)
     with options.documents.reader() as reader:
         rows = read_labelled(labelled, reader)[:limit]
     shown = {example.text for example in task.examples}

@@ -8,7 +8,6 @@ import typer
 from structgen.cli import console
 from structgen.cli.constraint_options import ConstraintOptions
 from structgen.cli.options import LogOptions
-from structgen.errors import OutputError
 
 if TYPE_CHECKING:
     from structgen.schema.explanation import Explanation
@@ -27,6 +26,8 @@ def grammar(
     ] = False,
 ) -> None:
     """Print the grammar of a constraint, as GBNF that stock llama.cpp loads."""
+    from structgen.cli.answers import check_output, write_output
+
     compiled = constraint.require()
     if not explain:
         for at, why in compiled.unenforced.items():
@@ -34,13 +35,9 @@ def grammar(
     text = _table(compiled.explain()) if explain else compiled.gbnf
     if output is None:
         console.emit(text, end="")
-        return
-    try:
-        output.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise OutputError(
-            f"Cannot write {output}: {error.strerror}.", hint="Name another file with --output."
-        ) from error
+    else:
+        check_output(output, *constraint.files)
+        write_output(output, text)
 
 
 def _table(rows: "list[Explanation]") -> str:

@@ -17,7 +17,7 @@ from structgen.models.interaction import format_size
 if TYPE_CHECKING:
     from structgen.models.resolve import ModelFile
 
-models = typer.Typer(help="List, fetch and describe models.", no_args_is_help=True)
+models = typer.Typer(help="List, fetch and describe models.")
 
 _NAMES = "ORG/REPO:QUANT, a path, or default, small, tiny or tiny-vision."
 _AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with paths and exact sizes.")]

@@ -276,6 +276,10 @@ class TaskOptions:
             vision=bool(self.documents.vision),
         )
 
+    @property
+    def files(self) -> list[Path]:
+        return [*self.constraint.files, *filter(None, (self.examples, self.messages))]
+
     def _examples(self, constraint: "Constraint | None") -> tuple[Example, ...]:
         if self.examples is None:
             return ()

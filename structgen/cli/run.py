@@ -59,12 +59,14 @@ def run(
       cat ad.txt | structgen --schema listing | jq .
       structgen --regex '[0-9]{4}' --input letter.pdf "In which year was this written?"
     """
-    from structgen.cli.answers import Presenter
+    from structgen.cli.answers import Presenter, check_output
     from structgen.cli.single_document import read_document
 
     _refuse_file_name(prompt)
     task = options.build(prompt, usual_temperature=_TEMPERATURE_FOR_MANY if count > 1 else 0.0)
-    presenter = Presenter(task, answers, count, source.input)
+    if answers.output:
+        check_output(answers.output, source.input, *options.files)
+    presenter = Presenter(task, answers, count)
     with options.documents.reader() as reader:
         document = read_document(source.input, reader, use_stdin=not source.no_stdin)
     if document is None:

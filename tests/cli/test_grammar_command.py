@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from tests.support.native_grammar import NativeGrammar
 
 SCHEMA = json.dumps(
@@ -53,3 +55,17 @@ def test_strict_refuses_what_the_grammar_cannot_hold(cli):
     done = cli("grammar", "--schema", SCHEMA, "--strict")
     assert (done.returncode, done.stdout) == (2, "")
     assert "uniqueItems" in done.stderr
+
+
+def test_strict_names_a_pattern_that_the_grammar_cannot_hold(cli):
+    done = cli("grammar", "--regex", r"(a)\1", "--strict")
+    assert done.returncode == 2
+    assert "  the pattern: a grammar cannot hold a backreference" in done.stderr
+
+
+@pytest.mark.parametrize("command", [["grammar"], ["run", "x"]])
+def test_an_output_never_replaces_the_schema(cli, tmp_path, command):
+    schema = tmp_path / "a.json"
+    schema.write_text(SCHEMA, encoding="utf-8")
+    assert cli(*command, "--schema", schema, "--output", schema).returncode == 2
+    assert schema.read_text(encoding="utf-8") == SCHEMA

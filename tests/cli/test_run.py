@@ -97,6 +97,9 @@ def test_a_failure_prints_nothing_and_leaves_the_output_alone(run, tmp_path):
     ("arguments", "code", "advice"),
     [
         (["bacth", "x"], 2, "Did you mean `structgen batch`"),
+        (["list"], 2, "Did you mean `structgen models list`"),
+        (["-q", "--regex", "a", "grammar"], 2, "`structgen grammar …`"),
+        (["--system", "text", "two", "words"], 2, "Put quotes around"),
         (["--schema", "a, b", "README.md"], 2, "--input README.md"),
         (["--schema", "a, b", "--regex", "a", "x"], 2, "cannot be used together"),
         (["--shema", "a, b", "x"], 2, "--schema"),
