@@ -112,3 +112,7 @@ next(records)
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_stop_text_may_be_given_alone_or_in_a_list():
+    assert Sampling(stop="END").stop == Sampling(stop=["END"]).stop == ("END",)

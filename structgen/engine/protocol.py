@@ -1,6 +1,6 @@
 """The seam between extraction and whatever runs the model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Protocol
@@ -63,6 +63,8 @@ class Sampling:
     beams: int = 1
 
     def __post_init__(self) -> None:
+        stop: Iterable[str] = self.stop
+        object.__setattr__(self, "stop", (stop,) if isinstance(stop, str) else tuple(stop))
         rules = {
             "temperature must be from 0 to 100": 0 <= self.temperature <= 100,
             "top-k must be at least 1": self.top_k is None or self.top_k >= 1,

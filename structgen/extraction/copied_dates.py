@@ -19,8 +19,9 @@ def mend_dates(inquiry: Inquiry, request: Request, draft: Draft, ground: Ground)
     assert request.constraint
     for place in list(places(draft.text)):
         start, end = place.start + 1, place.end - 1
-        was_overruled = any(step.wanted for step in draft.steps_over(start, end))
-        if not was_overruled or not _is_strange_date(place, request, draft, ground):
+        if not _was_copying(start, end, draft, ground) or not _is_strange_date(
+            place, request, draft, ground
+        ):
             continue
         dates = {
             ground.spelling(date): reading
@@ -37,6 +38,16 @@ def mend_dates(inquiry: Inquiry, request: Request, draft: Draft, ground: Ground)
             )
             draft = draft.spliced(start, end, dates[spelling])  # Of the same length.
     return draft
+
+
+def _was_copying(start: int, end: int, draft: Draft, ground: Ground) -> bool:
+    """One that only wanted to begin with a word, and then wrote a date, may have worked it out."""
+    return any(
+        step.start > start
+        or any(ground.spelling(date).startswith(step.wanted.strip(' "')) for date in ground.dates)
+        for step in draft.steps_over(start, end)
+        if step.wanted
+    )
 
 
 def _is_strange_date(place: Place, request: Request, draft: Draft, ground: Ground) -> bool:

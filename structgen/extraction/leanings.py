@@ -16,10 +16,12 @@ from structgen.text.json_places import Place, places
 
 _MISCOPY = 2.0
 _NOT_A_DATE = 3.0
+_ECHO = 5.0
 _COPY_UNDER_WAY = 8  # Characters. Before that, the model may be starting on words of its own.
 _MOST_COST = 12.0
 _FEWEST_EXAMPLES = 2
 _MOST_OCCURRENCES = 32
+_DATE_FORM = re.compile("(?i:yy|format)|ISO")
 _ESCAPE = re.compile(r"\\(u[0-9A-Fa-f]{0,4}|.?)")
 
 _Field = tuple[str | int, ...]
@@ -46,6 +48,10 @@ class Leanings:
             field: Habit(found) for field, found in shown.items() if len(found) >= _FEWEST_EXAMPLES
         }
         self.is_copied = cache(self._is_copied)
+        self.description = cache(self._description)
+
+    def _description(self, field: _Field) -> str:
+        return " ".join(map(str, self._expected.within(field).stated("description")))
 
     def _is_copied(self, field: _Field) -> bool:
         expected = self._expected.within(field)
@@ -73,16 +79,17 @@ class DocumentLeaning:
         field, value = _field(place), _content(longer, place)
         if not value.strip() or not self._leanings.is_copied(field):
             return 0.0
-        before, is_whole = (
-            _ESCAPE.sub(_unescaped, text[place.start + 1 :]),
-            not place.is_open_string,
-        )
+        before = _ESCAPE.sub(_unescaped, text[place.start + 1 :])
+        is_whole = not place.is_open_string
         if field in self._leanings.habits:
             cost = self._least_cost(field, value, is_whole=is_whole)
             if cost is None:
                 return _MISCOPY + (self._least_cost(field, before, is_whole=False) or 0)
             return cost
-        if _names_a_date(field) and self._dates:
+        description = self._leanings.description(field)
+        if description.startswith(value) and value not in self._document:
+            return _ECHO
+        if _names_a_date(field) and self._dates and not _DATE_FORM.search(description):
             fits = str.__eq__ if is_whole else str.startswith
             return _NOT_A_DATE * all(not fits(date, value.casefold()) for date in self._dates)
         return _MISCOPY * (len(before) >= _COPY_UNDER_WAY and _folded(value) not in self._folded)
@@ -102,13 +109,7 @@ class DocumentLeaning:
 
     @cached_property
     def _dates(self) -> set[str]:
-        """As the document spells them, and in ISO 8601."""
-        ground = self._ground
-        return {
-            _folded(each)
-            for date in ground.dates
-            for each in (ground.spelling(date), *date.readings)
-        }
+        return {_folded(self._ground.spelling(date)) for date in self._ground.dates}
 
     def _least_cost(self, field: _Field, value: str, *, is_whole: bool) -> float | None:
         """Of the document's runs that the value is, or may yet become. None if there are none."""

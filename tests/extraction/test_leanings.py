@@ -68,8 +68,17 @@ def test_a_field_that_is_not_copied_is_left_alone(setting):
 )
 def test_a_field_named_as_a_date_leans_to_the_documents_dates(key, leans):
     document = "No. 55, 14/03/2026 18:30"
-    assert costs(key, document, "", ["14", "2026-", "55"]) == [0, 0, leans]
+    assert costs(key, document, "", ["14", "2026-", "55"]) == [0, leans, leans]
     assert costs(key, document, "14/03/2026", ['"', " 18"]) == [0, leans]
+
+
+def test_a_date_whose_description_gives_a_form_is_left_alone():
+    assert costs("date", "14/03/2026", "", ["14", "2026-"], description="as YYYY-MM-DD") == [0, 0]
+
+
+def test_a_description_is_no_answer():
+    assert costs("by", NOTE, "", ["Di", "Sent", "Name"], description="Name of sender") == [0, 0, 5]
+    assert costs("by", NOTE, "", ["Sent"], description="Sent by whom") == [0]
 
 
 def test_a_real_model_is_led_to_the_value(tiny):

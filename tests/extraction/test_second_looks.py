@@ -72,11 +72,13 @@ def due(document, *texts, **keywords):
 def test_a_date_that_the_format_garbled_is_taken_from_the_document():
     garbled, both = '{"due": "07⟨ Dec⟩26-02-20"}', "Sent 1 Nov 2026, due 07 Dec 2026"
     assert due("Due 07 Dec 2026", garbled) == ("2026-12-07", ["date"])
+    assert due("Due March 3, 2026", '{"due": "⟨March⟩2018-03-03"}') == ("2026-03-03", ["date"])
     assert due(both, garbled, "07 Dec 2026") == ("2026-12-07", ["date"])
     assert due("Due 07 Dec 2026", garbled, formatMaximum="2000-01-01") == ("0726-02-20", [])
 
 
 def test_a_date_that_the_model_worked_out_stays():
+    assert due("A month after 6 Dec 2026", '{"due": "⟨January⟩2027-01-06"}') == ("2027-01-06", [])
     assert due("Due a week after 07 Dec 2026", '{"due": "2026-12-14"}') == ("2026-12-14", [])
 
 
