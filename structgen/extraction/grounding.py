@@ -42,11 +42,11 @@ class Ground:
         return written.span if written else None
 
     def lacks(self, value: Json) -> bool:
-        """Whether the document does not hold it. No text is expected to hold a yes or a no."""
+        """Whether the document does not hold it."""
         if not self.text.strip():  # A picture may hold anything.
             return False
         if isinstance(value, str):
-            return value.casefold() not in ("yes", "no") and self.span(value) is None
+            return is_spellable(value) and self.span(value) is None
         return type(value) in (int, Decimal) and self.span(value) is None
 
     def source_of(self, value: Json) -> Written | None:
@@ -78,6 +78,11 @@ class Ground:
         return bool(_JOINED_BEFORE.search(self.text, max(0, start - 2), start)) or bool(
             _JOINED_AFTER.match(self.text, end)
         )
+
+
+def is_spellable(value: str) -> bool:
+    """A text may mean yes or no without the word, and have the word without meaning it."""
+    return value.casefold() not in ("yes", "no")
 
 
 def _readings(found: Iterable[Written]) -> tuple[str, ...]:

@@ -5,10 +5,11 @@ Each cost is in nats, against the model's logit, so a model that is sure of itse
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache, cached_property
 from itertools import islice
 
-from structgen.extraction.grounding import Ground, Span
+from structgen.extraction.grounding import Ground, Span, is_spellable
 from structgen.extraction.habits import Habit
 from structgen.extraction.task import Task
 from structgen.text import exact_json
@@ -17,6 +18,8 @@ from structgen.text.json_places import Place, places
 _MISCOPY = 2.0
 _NOT_A_DATE = 3.0
 _ECHO = 5.0
+_UNSPELLED = 2.0
+_MOST_OPTIONS = 200
 _COPY_UNDER_WAY = 8  # Characters. Before that, the model may be starting on words of its own.
 _MOST_COST = 12.0
 _FEWEST_EXAMPLES = 2
@@ -49,6 +52,12 @@ class Leanings:
         }
         self.is_copied = cache(self._is_copied)
         self.description = cache(self._description)
+        self.options = cache(self._options)
+
+    def _options(self, field: _Field) -> list[str]:
+        """Those of an `enum` that a document might spell."""
+        choices = self._expected.within(field).choices[:_MOST_OPTIONS]
+        return [each for each in choices if isinstance(each, str) and is_spellable(each)]
 
     def _description(self, field: _Field) -> str:
         return " ".join(map(str, self._expected.within(field).stated("description")))
@@ -68,19 +77,28 @@ class DocumentLeaning:
         self._document = ground.text
         self._folded = _folded(ground.text)
         self._costs: dict[tuple[_Field, int], dict[int, float]] = {}
+        self._options: dict[_Field, list[str]] = {}
         self._passed = self._stand_in = ""
 
     def __call__(self, text: str, piece: str) -> float:
-        text = self._shortened(text)
+        whole, text = text, self._shortened(text)
         longer = text + piece
         *_, place = None, *places(longer)
         if place is None or place.end <= len(text) or longer[place.start] != '"':
             return 0.0
         field, value = _field(place), _content(longer, place)
-        if not value.strip() or not self._leanings.is_copied(field):
+        if not value.strip():
+            return 0.0
+        is_whole = not place.is_open_string
+        # An option that another field has taken was probably spelled for that one.
+        if spelled := [each for each in self._spelled(field) if f'"{each}"' not in whole]:
+            return _UNSPELLED * _fits_none(value, spelled, is_whole=is_whole)
+        if not self._leanings.is_copied(field):
             return 0.0
         before = _ESCAPE.sub(_unescaped, text[place.start + 1 :])
-        is_whole = not place.is_open_string
+        return self._cost_of_copy(field, before, value, is_whole=is_whole)
+
+    def _cost_of_copy(self, field: _Field, before: str, value: str, *, is_whole: bool) -> float:
         if field in self._leanings.habits:
             cost = self._least_cost(field, value, is_whole=is_whole)
             if cost is None:
@@ -90,9 +108,14 @@ class DocumentLeaning:
         if description.startswith(value) and value not in self._document:
             return _ECHO
         if _names_a_date(field) and self._dates and not _DATE_FORM.search(description):
-            fits = str.__eq__ if is_whole else str.startswith
-            return _NOT_A_DATE * all(not fits(date, value.casefold()) for date in self._dates)
+            return _NOT_A_DATE * _fits_none(value.casefold(), self._dates, is_whole=is_whole)
         return _MISCOPY * (len(before) >= _COPY_UNDER_WAY and _folded(value) not in self._folded)
+
+    def _spelled(self, field: _Field) -> list[str]:
+        if field not in self._options:
+            options = self._leanings.options(field)
+            self._options[field] = [o for o in options if _spans(self._document, o, whole=True)]
+        return self._options[field]
 
     def _shortened(self, text: str) -> str:
         """With the values that earlier calls have passed cut out, so that none is read again."""
@@ -132,6 +155,10 @@ class DocumentLeaning:
 def _field(place: Place) -> _Field:
     """A list's items are all one field."""
     return tuple(0 if isinstance(step, int) else step for step in place.path)
+
+
+def _fits_none(value: str, texts: Iterable[str], *, is_whole: bool) -> bool:
+    return not any(text == value if is_whole else text.startswith(value) for text in texts)
 
 
 def _names_a_date(field: _Field) -> bool:

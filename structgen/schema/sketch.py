@@ -97,9 +97,12 @@ def _kind(expected: Expectation, depth: int = 0) -> str:
     if expected.choices:
         return " | ".join(_choices(expected))
     types = [name for name in _TYPE_ORDER if name in expected.types]
+    # Offered as a type like the others, null is taken for values that the text does give.
+    absent = ["null if absent"] if len(types) > 1 and types[-1] == "null" else []
+    types = types[: len(types) - len(absent)]
     names = [_list_of(expected, depth) if name == "array" else name for name in types]
     unstated = "object" if expected.keys else "value"
-    return ", ".join([" | ".join(names) or unstated, *_details(expected)])
+    return ", ".join([" | ".join(names) or unstated, *_details(expected), *absent])
 
 
 def _choices(expected: Expectation) -> list[str]:
@@ -127,7 +130,8 @@ def _details(expected: Expectation) -> Iterator[str]:
     for keyword, wording in _LIMITS.items():
         for limit in expected.stated(keyword)[:1]:
             if limit is not True and limit is not False:
-                yield wording.format(limit if isinstance(limit, str) else dumps(limit))
+                told = wording.format(limit if isinstance(limit, str) else dumps(limit))
+                yield told.removesuffix("s") if limit == 1 else told
 
 
 def _description(expected: Expectation) -> str:

@@ -76,6 +76,12 @@ def test_a_date_whose_description_gives_a_form_is_left_alone():
     assert costs("date", "14/03/2026", "", ["14", "2026-"], description="as YYYY-MM-DD") == [0, 0]
 
 
+def test_an_option_that_the_document_spells_is_preferred():
+    options, pieces = {"enum": ["low", "high", "yes"]}, ["hi", "lo", "ye"]
+    assert costs("risk", "Yes, a HIGH risk, as below.", "", pieces, **options) == [0, 2, 2]
+    assert costs("risk", "Yes, on the highway.", "", pieces, **options) == [0, 0, 0]
+
+
 def test_a_description_is_no_answer():
     assert costs("by", NOTE, "", ["Di", "Sent", "Name"], description="Name of sender") == [0, 0, 5]
     assert costs("by", NOTE, "", ["Sent"], description="Sent by whom") == [0]

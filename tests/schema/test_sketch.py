@@ -31,7 +31,7 @@ def test_the_model_is_told_of_keys_descriptions_bounds_formats_and_choices():
         "$defs": {"line": line},
     }
     text = sketch(schema)
-    parts = ["срок", "null", "YYYY-MM-DD", "when it is due", "state", '"open"', '"paid"', "lines"]
+    parts = ["срок", "YYYY-MM-DD", "null", "when it is due", "state", '"open"', '"paid"', "lines"]
     places = [text.index(part) for part in [*parts, "at most 9 items", "qty", "at least 1"]]
     assert places == sorted(places)
 

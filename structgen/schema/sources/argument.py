@@ -91,5 +91,5 @@ def _schema_files_beside(path: Path) -> list[Path]:
 
 
 def _suggestion(text: str, candidates: list[str]) -> str | None:
-    close = difflib.get_close_matches(text, candidates, 1, 0.7)
+    close = difflib.get_close_matches(text, candidates, 1, 0.75)
     return f"Did you mean {close[0]}?" if close else None
