@@ -20,11 +20,17 @@ help:
 	@echo "make docs     renew docs/cli.md from --help"
 	@echo "make lock     renew requirements.lock from pyproject.toml"
 
+# pip compiles what it installs, but not an editable checkout; where Python may not cache bytecode,
+# that would cost each start most of a second.
+COMPILE := $(BIN)/python -m compileall -q structgen
+
 install:
 	@$(PYTHON) scripts/install.py .venv
+	@$(COMPILE)
 
 dev:
 	@$(PYTHON) scripts/install.py .venv dev
+	@$(COMPILE)
 
 demo: install
 	@$(RUN) models pull $(MODEL) >/dev/null

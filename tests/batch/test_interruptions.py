@@ -20,11 +20,6 @@ def arguments(hybrid, tmp_path):
     return ["batch", tmp_path / "a.txt", "-", "--lines", *task, "--model", hybrid]
 
 
-def heed_ctrl_c():
-    """A shell has its background jobs ignore it, and the tests may be one."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-
 def limit_files(size):
     return partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))
 
@@ -62,7 +57,7 @@ def test_a_second_run_is_refused_and_after_kill_9_the_same_command_finishes(
 @pytest.mark.parametrize(("stop", "after"), [(signal.SIGINT, 5), (signal.SIGTERM, LINES)])
 def test_a_stopped_batch_writes_what_is_finished(start, cli, arguments, tmp_path, stop, after):
     output = tmp_path / "t.csv"
-    process = start(*arguments, "--output", output, preexec_fn=heed_ctrl_c)
+    process = start(*arguments, "--output", output)
     wait_for_results(process, output, after)
     process.send_signal(stop)
     assert process.wait(PATIENCE_SECONDS) == 128 + stop
