@@ -109,7 +109,7 @@ def _new_draft(
 
     inquiry.usage += Usage(attempts=1)
     try:
-        draft = yield from _draft(inquiry, request, ground, is_retry=bool(failed))
+        draft = yield from _draft(inquiry, request, ground, is_first=not failed)
         if is_old(draft.text) and not inquiry.engine.steers:
             warmer = max(request.sampling.temperature, _TEMPERATURE_FOR_ANOTHER)
             sampling = replace(request.sampling, temperature=warmer)
@@ -128,7 +128,7 @@ def _new_draft(
 
 
 def _draft(
-    inquiry: Inquiry, request: Request, ground: Ground, is_retry: bool = True
+    inquiry: Inquiry, request: Request, ground: Ground, *, is_first: bool = False
 ) -> Work[Draft]:
     draft = yield from write(inquiry, request, ground.text)
     is_whole = not draft.text.endswith(request.sampling.stop)
@@ -141,7 +141,7 @@ def _draft(
     if inquiry.engine.steers:
         draft = yield from mend_dates(inquiry, request, draft, ground)
     # A draw is meant to take chances, and a requirement may have asked for the very field.
-    if request.sampling.temperature == 0 and not is_retry:
+    if request.sampling.temperature == 0 and is_first:
         draft = without_guesses(inquiry, draft, ground)
     return draft
 

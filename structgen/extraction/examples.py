@@ -47,7 +47,7 @@ def gold_of(row: Labelled, constraint: "Constraint | None", locale: str | None) 
         return gold if isinstance(gold, str) else exact_json.dumps(gold)
     if constraint.tools:
         return labelled_turn(gold, row.line)
-    expected = Expectation.of(constraint.schema, constraint.base)
+    expected = constraint.expected
     return _typed(gold, expected, locale) if row.from_cells else gold
 
 

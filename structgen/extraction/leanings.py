@@ -75,7 +75,6 @@ class DocumentLeaning:
         self._leanings = leanings
         self._ground = ground
         self._document = ground.text
-        self._folded = _folded(ground.text)
         self._costs: dict[tuple[_Field, int], dict[int, float]] = {}
         self._options: dict[_Field, list[str]] = {}
         self._passed = self._stand_in = ""
@@ -129,6 +128,10 @@ class DocumentLeaning:
             self._passed = text[: len(text) - len(short) + last.start + 1]
             self._stand_in = openings + short[last.start]
         return short
+
+    @cached_property
+    def _folded(self) -> str:
+        return _folded(self._document)
 
     @cached_property
     def _dates(self) -> set[str]:

@@ -88,9 +88,7 @@ class Passages:
 
     def __init__(self, constraint: Constraint) -> None:
         self._words = constraint.words
-        self._expected = (
-            Expectation.of(constraint.schema, constraint.base) if constraint.is_json else None
-        )
+        self._expected = constraint.expected if constraint.is_json else None
 
     def all_in(self, text: str) -> list[Passage]:
         if self._expected is None:

@@ -35,8 +35,7 @@ class Prompter:
 
     def ground_of(self, document: str | None) -> str:
         """What an answer may rest on. The text is first, so that a span counts from its start."""
-        said = [self.text_of(document), *(message.content for message in self.task.messages)]
-        return "\n\n".join(filter(None, said))
+        return _joined(self.text_of(document), *(each.content for each in self.task.messages))
 
     def asking(self, document: str | None) -> Prompt:
         return self._prompt(document, thinks_aloud=False)
