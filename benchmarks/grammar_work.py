@@ -17,13 +17,13 @@ from statistics import median
 import numpy as np
 
 from structgen import Constraint, Sampling
+from structgen.constraints.sources import load_schema
 from structgen.engine.llama.grammar_state import GrammarState
 from structgen.engine.llama.picker import Picker
 from structgen.engine.llama.vocabulary import Vocabulary
 from structgen.engine.llama.weights import Weights
 from structgen.engine.llama.writing import Writing
 from structgen.engine.protocol import Prompt, Request
-from structgen.schema.sources import load_schema
 from tests.support.hybrid import write_hybrid
 
 VOCABULARY = 250_000

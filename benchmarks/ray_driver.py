@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.batch_scale import answer, run_batch, write_rows
-from structgen.batch.cluster.driver import open_cluster
-from structgen.batch.cluster.shares import Wishes
+from structgen.batch.ray.driver import open_cluster
+from structgen.batch.ray.shares import Wishes
 from structgen.documents.document import Document
 from structgen.extraction.task import Task
 from structgen.records import Record

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from structgen.errors import ConstraintError, StructgenError
 
 if TYPE_CHECKING:
-    from structgen.api import Model
-    from structgen.constraint import Constraint
+    from structgen.api.model import Model
+    from structgen.constraints.constraint import Constraint
     from structgen.engine.protocol import Sampling
     from structgen.extraction.requirements import Requirement
     from structgen.extraction.task import Example, Task
@@ -27,9 +27,9 @@ __all__ = [
 
 # Loaded when first used, so that compiling a grammar never pays for llama.cpp.
 _HOMES = {
-    "Constraint": "constraint",
+    "Constraint": "constraints.constraint",
     "Example": "extraction.task",
-    "Model": "api",
+    "Model": "api.model",
     "Record": "records",
     "Requirement": "extraction.requirements",
     "Sampling": "engine.protocol",

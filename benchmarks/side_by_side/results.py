@@ -7,8 +7,8 @@ from typing import Self
 
 from benchmarks.side_by_side.contenders import Trial
 from benchmarks.side_by_side.jobs import Job
+from structgen.evaluation.scoring import accuracy, marks
 from structgen.records import Record
-from structgen.report.scoring import accuracy, marks
 from structgen.text.exact_json import Json
 
 _HEADINGS = ("", "Median, s", "Range, s", "× the first", "Peak MB", "Accuracy", "No answer")

@@ -13,7 +13,7 @@ from structgen.text.exact_json import Json, dumps, loads, pointer
 from structgen.text.files import read_text
 
 if TYPE_CHECKING:
-    from structgen.constraint import Constraint
+    from structgen.constraints.constraint import Constraint
 
 _SHAPE = 'Each line is {"source": …, "text": …, "gold": …}; the text may be left out.'
 

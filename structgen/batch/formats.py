@@ -4,11 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from structgen.batch.explode import Explosion
+from structgen.batch.export.csv import write_csv
+from structgen.batch.export.jsonl import write_jsonl
+from structgen.batch.export.sqlite import write_sqlite
 from structgen.batch.outline import Outline
 from structgen.batch.tables import Records, Tables
-from structgen.batch.writers.csv import write_csv
-from structgen.batch.writers.jsonl import write_jsonl
-from structgen.batch.writers.sqlite import write_sqlite
 from structgen.errors import UsageError
 
 _RECORDS = (".jsonl", ".ndjson")
@@ -44,7 +44,7 @@ def write(
     if suffix == ".csv":
         write_csv(path, tables)
     elif suffix == ".xlsx":
-        from structgen.batch.writers.xlsx import write_xlsx
+        from structgen.batch.export.xlsx import write_xlsx
 
         write_xlsx(path, tables, warn)
     else:

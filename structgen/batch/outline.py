@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 from structgen.text.exact_json import Json
 
 if TYPE_CHECKING:
-    from structgen.schema.expectations import Expectation
+    from structgen.compiler.jsonschema.expectations import Expectation
 
 # References can make a small schema describe millions of fields; depth gives way until they fit.
 _DEEPEST = 8
@@ -47,7 +47,7 @@ class Outline:
 
 def outline_of(schema: Json, base: Path | None = None) -> Outline:
     """`base` is the schema's own file. An object within itself is left without an outline."""
-    from structgen.schema.expectations import Expectation
+    from structgen.compiler.jsonschema.expectations import Expectation
 
     root = Expectation.of(schema, base and base.absolute())
     for depth in range(_DEEPEST, 1, -1):

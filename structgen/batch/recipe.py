@@ -9,7 +9,7 @@ from structgen.batch.outline import Outline, outline_of
 from structgen.text.exact_json import Json
 
 if TYPE_CHECKING:
-    from structgen.constraint import Constraint
+    from structgen.constraints.constraint import Constraint
 
 _PLAIN_TEXT = Outline("string")
 
@@ -51,7 +51,7 @@ class Recipe:
         return {"constraint": self.constraint, "outline": outline, "explode": self.explode}
 
     def compile(self) -> "Constraint | None":
-        from structgen.constraint import Constraint
+        from structgen.constraints.constraint import Constraint
 
         match self.constraint:
             case {"schema": schema, "base": base}:

@@ -25,7 +25,7 @@ from structgen.text import exact_json
 from structgen.text.exact_json import Json
 
 if TYPE_CHECKING:
-    from structgen.api import Model
+    from structgen.api.model import Model
     from structgen.cli.run import AnswerOptions
 
 _ERRORS: dict[str, type[StructgenError]] = {

@@ -27,9 +27,9 @@ from structgen.extraction.task import Calibration, Task
 from structgen.records import Record
 
 if TYPE_CHECKING:
-    from structgen.api import Model
+    from structgen.api.model import Model
     from structgen.batch.answering import Answer, Memos
-    from structgen.batch.cluster.driver import Cluster
+    from structgen.batch.ray.driver import Cluster
     from structgen.batch.sources import Sources
     from structgen.batch.tally import Tally
 
@@ -178,8 +178,8 @@ def batch(
 
 
 def _to_stdout(sources: "Sources", work: _Work) -> "Tally":
+    from structgen.batch.export.jsonl import record_line
     from structgen.batch.stream import stream_batch
-    from structgen.batch.writers.jsonl import record_line
     from structgen.cli.progress import BatchProgress, summarize
 
     with BatchProgress(prints_records=True) as progress:

@@ -17,7 +17,7 @@ from structgen.text.exact_json import Json
 from structgen.text.files import cannot_open
 
 if TYPE_CHECKING:
-    from structgen.constraint import Constraint
+    from structgen.constraints.constraint import Constraint
 
 
 def check(
@@ -72,7 +72,7 @@ def _check_logic(requirements: list[Requirement], value: Json, document: Path | 
 
 
 def _refusal(constraint: "Constraint", text: str) -> InvalidAnswerError | None:
-    from structgen.grammar.matcher import mismatch
+    from structgen.compiler.gbnf.matcher import mismatch
 
     # `parse` leaves such a grammar to llama.cpp, which has not seen this text.
     if constraint.names_tokens and mismatch(constraint.rules, text):

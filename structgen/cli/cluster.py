@@ -12,8 +12,8 @@ from structgen.cli.options import ModelOptions, Panel
 from structgen.errors import UsageError
 
 if TYPE_CHECKING:
-    from structgen.api import Model
-    from structgen.batch.cluster.driver import Cluster
+    from structgen.api.model import Model
+    from structgen.batch.ray.driver import Cluster
 
 _elsewhere = Panel("Elsewhere")
 
@@ -39,7 +39,7 @@ class ClusterOptions:
             if self.ray_workers:
                 raise UsageError("--ray-workers needs --ray.")
             return
-        from structgen.batch.cluster.connection import check_usable
+        from structgen.batch.ray.connection import check_usable
 
         if models.server is not None:
             raise UsageError("--ray and --server cannot be used together.", hint="Give one.")
@@ -49,8 +49,8 @@ class ClusterOptions:
         self, models: ModelOptions, name: str | None, parallel: int | None, *, has_images: bool
     ) -> AbstractContextManager["Cluster"]:
         """The model is found, or fetched, on this machine. `name` is as for `ModelOptions.load`."""
-        from structgen.batch.cluster.driver import open_cluster
-        from structgen.batch.cluster.shares import Wishes
+        from structgen.batch.ray.driver import open_cluster
+        from structgen.batch.ray.shares import Wishes
         from structgen.cli.interaction import TerminalInteraction
         from structgen.models.gguf_files import parts_of
         from structgen.models.local import checked_projector

@@ -13,7 +13,7 @@ from structgen.errors import ConstraintError, InputError, UsageError
 from structgen.text.files import read_text
 
 if TYPE_CHECKING:
-    from structgen.constraint import Constraint
+    from structgen.constraints.constraint import Constraint
 
 
 def _option(name: str, text: str, **details: Any) -> Any:
@@ -147,7 +147,7 @@ class ConstraintOptions:
             )
 
     def _compile(self) -> "Constraint | None":
-        from structgen.constraint import Constraint
+        from structgen.constraints.constraint import Constraint
 
         if self._has_word_rules:
             must, never = self.must_say or (), self.never_say or ()
@@ -167,8 +167,8 @@ class ConstraintOptions:
         return None
 
     def _from_schema(self, argument: str) -> "Constraint":
-        from structgen.constraint import Constraint
-        from structgen.schema.sources import list_of, load_schema
+        from structgen.constraints.constraint import Constraint
+        from structgen.constraints.sources import list_of, load_schema
 
         loaded = load_schema(argument, allow_code=not self.schema_is_shared)
         if loaded.model_class:
@@ -180,8 +180,8 @@ class ConstraintOptions:
         return constraint
 
     def _from_tools(self, path: Path) -> "Constraint":
-        from structgen.constraint import Constraint
-        from structgen.schema.sources.files import read_data
+        from structgen.constraints.constraint import Constraint
+        from structgen.constraints.sources.files import read_data
 
         constraint = Constraint.from_tools(
             read_data(path, what="tools file"),

@@ -11,8 +11,8 @@ from structgen.cli.options import LogOptions, ModelOptions, Panel, TaskOptions, 
 from structgen.text import exact_json
 
 if TYPE_CHECKING:
-    from structgen.report.evaluation import Evaluation
-    from structgen.report.scoring import Accuracy
+    from structgen.evaluation.evaluation import Evaluation
+    from structgen.evaluation.scoring import Accuracy
 
 _rows, _prompt = Panel("Rows"), Panel("Prompt")
 
@@ -45,11 +45,11 @@ def eval(
     """
     from structgen.cli.answers import check_output, write_output
     from structgen.cli.progress import BatchProgress
+    from structgen.constraints.tools.reports import scored_form, scored_record
     from structgen.documents.labelled import read_labelled
+    from structgen.evaluation.evaluation import Evaluation
     from structgen.extraction.examples import gold_of
     from structgen.extraction.pump import in_order
-    from structgen.report.evaluation import Evaluation
-    from structgen.tools.reports import scored_form, scored_record
 
     task = options.build(prompt)
     if output:

@@ -4,15 +4,15 @@ import json
 import re
 from dataclasses import replace
 
-from structgen.constraint import Constraint
+from structgen.compiler.gbnf.caret import excerpt, place
+from structgen.compiler.gbnf.escapes import bracketed, quoted
+from structgen.compiler.gbnf.matcher import Mismatch, mismatch
+from structgen.constraints.constraint import Constraint
 from structgen.errors import InvalidAnswerError
-from structgen.grammar.caret import excerpt, place
-from structgen.grammar.escapes import bracketed, quoted
-from structgen.grammar.matcher import Mismatch, mismatch
-from structgen.schema.validation import Validator
 from structgen.text import exact_json
 from structgen.text.charset import CharSet
 from structgen.text.json_places import places
+from structgen.validation import Validator
 
 _STRING = r'"(?:[^"\\]|\\.?)*+"?'
 _JSON_WORD = re.compile(rf'{_STRING}|[^ \t\r\n"{{}}\[\],:]+|[^ \t\r\n]', re.DOTALL)

@@ -10,7 +10,7 @@ from structgen.cli.constraint_options import ConstraintOptions
 from structgen.cli.options import LogOptions
 
 if TYPE_CHECKING:
-    from structgen.schema.explanation import Explanation
+    from structgen.compiler.jsonschema.explanation import Explanation
 
 _WIDEST_ALIGNED = 60
 

@@ -18,8 +18,8 @@ from structgen.extraction.requirements import Requirement
 from structgen.extraction.task import Example, Task
 
 if TYPE_CHECKING:
-    from structgen.api import Model
-    from structgen.constraint import Constraint
+    from structgen.api.model import Model
+    from structgen.constraints.constraint import Constraint
     from structgen.documents.reader import Reader
 
 __all__ = ["ConstraintOptions", "DocumentOptions", "LogOptions", "ModelOptions", "TaskOptions"]
@@ -125,7 +125,7 @@ class ModelOptions:
 
     def load(self, name: str | None = None, *, parallel: int | None = None) -> "Model":
         """`name` stands in where no model was asked for."""
-        from structgen.api import Model
+        from structgen.api.model import Model
         from structgen.cli.interaction import TerminalInteraction
 
         if self.server is not None:

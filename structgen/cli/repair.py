@@ -12,7 +12,7 @@ from structgen.errors import InputError, InvalidAnswerError, UsageError
 from structgen.text.exact_json import Json
 
 if TYPE_CHECKING:
-    from structgen.schema.sources import LoadedSchema
+    from structgen.constraints.sources import LoadedSchema
 
 
 def repair(
@@ -31,8 +31,8 @@ def repair(
     pretty: Annotated[bool, typer.Option("--pretty", help="Indent the JSON.")] = False,
 ) -> None:
     """Mend sloppy JSON from any model into a value that fits a schema. Needs no model."""
+    from structgen.constraints.sources import list_of
     from structgen.repair import repair as repaired
-    from structgen.schema.sources import list_of
     from structgen.text.locales import find_locale
 
     if locale:
@@ -50,9 +50,9 @@ def repair(
 
 
 def _load(argument: str | None) -> "LoadedSchema":
+    from structgen.constraints.sources import LoadedSchema, load_schema
     from structgen.repair.references import check_references
-    from structgen.schema.sources import LoadedSchema, load_schema
-    from structgen.schema.validation import check_schema
+    from structgen.validation import check_schema
 
     loaded = LoadedSchema(True) if argument is None else load_schema(argument)
     for warning in (*loaded.warnings, *check_schema(loaded.schema)):
@@ -78,7 +78,7 @@ def _read(file: Path | None) -> str:
 
 def _run_validators(model_class: type, value: Json, *, many: bool) -> None:
     from structgen.repair import RepairError
-    from structgen.schema.validation.classes import ClassCheck
+    from structgen.validation.classes import ClassCheck
 
     try:
         ClassCheck(model_class, many).instance(value)

@@ -38,9 +38,9 @@ def review(
     from structgen.batch.output import Output
     from structgen.batch.results import Results
     from structgen.cli.progress import counted
-    from structgen.report.review.entries import CONCERNS
-    from structgen.report.review.gallery import Gallery
-    from structgen.report.review.page import PRIVATE, write_page
+    from structgen.review.entries import CONCERNS
+    from structgen.review.gallery import Gallery
+    from structgen.review.page import PRIVATE, write_page
 
     if output.suffix.lower() not in (".html", ".htm"):
         raise UsageError(

@@ -12,8 +12,8 @@ from structgen.errors import InvalidAnswerError
 from structgen.text.exact_json import Json, dumps
 
 if TYPE_CHECKING:
-    from structgen.constraint import Constraint
-    from structgen.grammar.sampler import Sampler
+    from structgen.compiler.gbnf.sampler import Sampler
+    from structgen.constraints.constraint import Constraint
 
 _MOST_TRIES = 2_000
 _MOST_CHARACTERS_TRIED = 5_000_000
@@ -34,7 +34,7 @@ def sample(
       structgen sample --schema invoice --count 100 --seed 1 > invoices.jsonl
       structgen sample --regex '[A-Z]{2}-[0-9]{4}'
     """
-    from structgen.grammar.sampler import Sampler
+    from structgen.compiler.gbnf.sampler import Sampler
 
     constraint = options.require()
     sampler, rng = Sampler(constraint.rules), random.Random(seed)

@@ -9,7 +9,7 @@ from structgen.documents.images import PageImage
 from structgen.errors import UsageError
 
 if TYPE_CHECKING:
-    from structgen.constraint import Constraint
+    from structgen.constraints.constraint import Constraint
 
 THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from structgen.constraint import Constraint
+from structgen.constraints.constraint import Constraint
+from structgen.constraints.tools.reports import delivered_fields
 from structgen.engine.protocol import Message, Prompt, Ranking, Request
 from structgen.errors import ConstraintError, InvalidAnswerError
 from structgen.extraction import fields
@@ -23,7 +24,6 @@ from structgen.records import FieldReport, Note, Usage
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
 from structgen.text.json_places import places
-from structgen.tools.reports import delivered_fields
 
 _RANKING_MARGIN = 7.0  # A choice this far behind has less than a thousandth of the best's chance.
 _SPARE_BEAMS = 3

@@ -6,15 +6,15 @@ from itertools import groupby, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from structgen.constraints.tools.conversation import conversation_in, read_messages, turns_of
 from structgen.documents.document import Document
 from structgen.engine.protocol import Message, Prompt
 from structgen.errors import InputError
 from structgen.records import Note
 from structgen.text.exact_json import Json
-from structgen.tools.conversation import conversation_in, read_messages, turns_of
 
 if TYPE_CHECKING:
-    from structgen.constraint import Constraint
+    from structgen.constraints.constraint import Constraint
 
 _BEFORE_A_GREETING = "(The conversation begins.)"
 

@@ -7,13 +7,13 @@ from functools import partial
 from itertools import takewhile
 from operator import attrgetter, eq
 
-from structgen.constraint import Constraint
+from structgen.constraints.constraint import Constraint
+from structgen.constraints.tools.repeats import without_repeats
 from structgen.engine.protocol import Answer, Ending, Request, Sampling, Step
 from structgen.extraction.inquiry import Inquiry, NoAnswerError, Work
 from structgen.extraction.loops import LoopWatch
 from structgen.extraction.steering import Steering
 from structgen.text.json_places import places
-from structgen.tools.repeats import without_repeats
 
 _MOST_LOOPS_BROKEN = 8
 # What a piece of text scores when it is ours and not the model's. It sorts the field first.

@@ -3,19 +3,19 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from structgen.compiler.jsonschema.expectations import Expectation
+from structgen.constraints.tools.reports import labelled_turn
 from structgen.documents.columns import find_name
 from structgen.documents.labelled import Labelled, read_labelled
 from structgen.documents.reader import Reader
 from structgen.errors import InputError, InvalidAnswerError
 from structgen.extraction.task import Example
 from structgen.repair.scalars import meanings
-from structgen.schema.expectations import Expectation
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
-from structgen.tools.reports import labelled_turn
 
 if TYPE_CHECKING:
-    from structgen.constraint import Constraint
+    from structgen.constraints.constraint import Constraint
 
 
 def read_examples(

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from decimal import Decimal
 from functools import cached_property
 
-from structgen.automata.runs import locate
-from structgen.schema.evidence import Evidence
+from structgen.compiler.automata.runs import locate
+from structgen.compiler.jsonschema.evidence import Evidence
 from structgen.text.exact_json import Json
 from structgen.text.written_dates import WrittenDate, find_dates
 from structgen.text.written_numbers import WrittenNumber, find_numbers

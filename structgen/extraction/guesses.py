@@ -6,12 +6,12 @@ between the options gives it away.
 
 import re
 
-from structgen.constraint import Constraint
+from structgen.compiler.jsonschema.expectations import Expectation
+from structgen.constraints.constraint import Constraint
 from structgen.extraction import fields
 from structgen.extraction.drafting import Draft
 from structgen.extraction.grounding import Ground
 from structgen.extraction.inquiry import Inquiry
-from structgen.schema.expectations import Expectation
 from structgen.text.json_places import Place, places
 
 _SURE = 0.8

@@ -8,7 +8,7 @@ from structgen.records import Failure, Record
 from structgen.text.exact_json import Json
 
 if TYPE_CHECKING:
-    from structgen.constraint import Constraint
+    from structgen.constraints.constraint import Constraint
 
 
 @dataclass(frozen=True)

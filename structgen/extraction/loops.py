@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from structgen.grammar.matcher import mismatch
+from structgen.compiler.gbnf.matcher import mismatch
 from structgen.text.exact_json import pointer
 from structgen.text.json_places import Place, places
 
 if TYPE_CHECKING:
-    from structgen.constraint import Constraint
+    from structgen.constraints.constraint import Constraint
 
 _TAIL = 24
 _PERIODS_TRIED = 32

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from structgen.constraint import Constraint
-from structgen.schema.expectations import Expectation
-from structgen.schema.validation.words import phrase_faults
+from structgen.compiler.jsonschema.expectations import Expectation
+from structgen.constraints.constraint import Constraint
 from structgen.text import exact_json
 from structgen.text.json_places import Place, places
+from structgen.validation.words import phrase_faults
 
 _STOPS = ".!?。！？…"
 _SENTENCE_END = re.compile(r"(?<!\d)[.!?…]+[\"”’)]*(?=\s|$)|[。！？]")

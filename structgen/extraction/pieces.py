@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from structgen.constraint import Constraint
+from structgen.constraints.constraint import Constraint
 from structgen.documents.splitting import Piece, split
 from structgen.errors import InputError
 from structgen.extraction.attempts import Outcome, answer

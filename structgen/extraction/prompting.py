@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 
+from structgen.compiler.jsonschema.expectations import Expectation
+from structgen.constraints.tools.shapes import turn_of
 from structgen.engine.protocol import Message, Prompt
 from structgen.extraction import wording
 from structgen.extraction.conversations import arranged
 from structgen.extraction.leanings import Leanings
 from structgen.extraction.task import Task
-from structgen.schema.expectations import Expectation
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
-from structgen.tools.shapes import turn_of
 
 
 class Prompter:

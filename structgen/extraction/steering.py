@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from structgen.constraint import Constraint
+from structgen.compiler.gbnf.matcher import mismatch
+from structgen.constraints.constraint import Constraint
 from structgen.engine.protocol import Ending, Message, Prompt, Request, Step
 from structgen.extraction.inquiry import Inquiry
 from structgen.extraction.loops import Loop
 from structgen.extraction.passages import Passage, Passages
-from structgen.grammar.matcher import mismatch
 from structgen.records import Note
 from structgen.text.exact_json import dumps
 

@@ -14,7 +14,7 @@ from structgen.text.exact_json import Json
 from structgen.text.locales import find_locale
 
 if TYPE_CHECKING:
-    from structgen.constraint import Constraint
+    from structgen.constraints.constraint import Constraint
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """Mends the text of a server that could not hold its model to the constraint."""
 
-from structgen.constraint import Constraint
+from structgen.compiler.gbnf.matcher import mismatch
+from structgen.constraints.constraint import Constraint
 from structgen.engine.protocol import Request
 from structgen.extraction.drafting import Draft
 from structgen.extraction.inquiry import Inquiry, NoAnswerError
-from structgen.grammar.matcher import mismatch
 from structgen.repair import RepairError, repair
 from structgen.text import exact_json
 

@@ -7,7 +7,7 @@ the number's end.
 from collections.abc import Iterator
 from decimal import Decimal
 
-from structgen.constraint import Constraint
+from structgen.constraints.constraint import Constraint
 from structgen.engine.protocol import Request
 from structgen.extraction.drafting import Draft, as_spelled
 from structgen.extraction.grounding import Ground

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from structgen.schema.sketch import choices_by_field, sketch
+from structgen.compiler.jsonschema.sketch import choices_by_field, sketch
 
 if TYPE_CHECKING:
-    from structgen.constraint import Constraint
+    from structgen.constraints.constraint import Constraint
 
 THINK_ALOUD = "Think step by step."
 

@@ -5,12 +5,12 @@ import copy
 from decimal import Decimal
 from pathlib import Path
 
+from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.repair.outcome import Repaired, RepairError
 from structgen.repair.scalars import meanings, respellings
-from structgen.schema.expectations import Expectation
-from structgen.schema.validation import Problem, Validator
-from structgen.schema.validation.quoting import shown
 from structgen.text.exact_json import Json, dumps, loads
+from structgen.validation import Problem, Validator
+from structgen.validation.quoting import shown
 
 _MOST_ROUNDS = 100  # Inside alternatives, the validator reports one fault at a time.
 _MOST_PROBLEMS = 10

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from structgen.schema.limits import Work
-from structgen.schema.reading.documents import Documents
-from structgen.schema.reading.reader import Reader
-from structgen.schema.validation.drafts import subschemas
+from structgen.compiler.jsonschema.limits import Work
+from structgen.compiler.jsonschema.reading.documents import Documents
+from structgen.compiler.jsonschema.reading.reader import Reader
 from structgen.text.exact_json import Json
+from structgen.validation.drafts import subschemas
 
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _ONLY_BY_REFERENCE = ("$defs", "definitions")

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from structgen.schema.expectations import Expectation
+from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.text.exact_json import Json, loads
 from structgen.text.written_dates import find_dates
 from structgen.text.written_numbers import find_numbers

@@ -7,7 +7,7 @@ from python_calamine import CalamineWorkbook
 
 from structgen.batch.corrections import Corrections
 from structgen.batch.recipe import Recipe
-from structgen.constraint import Constraint
+from structgen.constraints.constraint import Constraint
 from structgen.errors import InputError
 from structgen.records import Failure, FieldReport, Record
 from structgen.text.exact_json import loads

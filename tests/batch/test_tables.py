@@ -7,8 +7,8 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 from structgen.batch import formats
+from structgen.batch.export import xlsx
 from structgen.batch.outline import Outline, outline_of
-from structgen.batch.writers import xlsx
 from structgen.errors import OutputError, UsageError
 from structgen.records import Failure, FieldReport, Note, Record
 from structgen.text.exact_json import loads

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from structgen import Constraint, Model, Task, bundled
+from structgen.constraints.sources import load_schema
 from structgen.engine.protocol import Sampling
-from structgen.schema.sources import load_schema
 from structgen.text import exact_json
 
 ROOT = Path(__file__).parents[2]

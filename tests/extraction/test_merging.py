@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from structgen.constraint import Constraint
+from structgen.constraints.constraint import Constraint
 from structgen.documents.splitting import Piece, split
 from structgen.extraction.merging import merge, piece_schema
 

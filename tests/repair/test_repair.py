@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from structgen.repair import RepairError, repair
-from structgen.schema.validation import Validator
 from structgen.text.exact_json import dumps
+from structgen.validation import Validator
 
 
 def mended(text, schema=True, **options):

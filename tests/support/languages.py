@@ -3,10 +3,10 @@
 import itertools
 import random
 
-from structgen.automata.regex import compile_regex
-from structgen.grammar.printer import to_gbnf
-from structgen.grammar.sampler import sentence
-from structgen.grammar.tree import ROOT, RuleBook
+from structgen.compiler.automata.regex import compile_regex
+from structgen.compiler.gbnf.printer import to_gbnf
+from structgen.compiler.gbnf.sampler import sentence
+from structgen.compiler.gbnf.tree import ROOT, RuleBook
 from tests.support.native_grammar import NativeGrammar
 
 

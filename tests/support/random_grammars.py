@@ -2,7 +2,7 @@
 
 import itertools
 
-from structgen.grammar.tree import (
+from structgen.compiler.gbnf.tree import (
     ROOT,
     Chars,
     Choice,

@@ -13,7 +13,7 @@ from structgen.batch.output import Output
 from structgen.batch.recipe import Recipe
 from structgen.batch.sources import Sources
 from structgen.cli.app import dispatch
-from structgen.constraint import Constraint
+from structgen.constraints.constraint import Constraint
 from structgen.documents.images import Images
 from structgen.documents.reader import Reader
 from structgen.extraction.grounding import Ground

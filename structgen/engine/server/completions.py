@@ -21,7 +21,7 @@ from structgen.errors import UsageError
 from structgen.text.exact_json import Json
 
 if TYPE_CHECKING:
-    from structgen.constraint import Constraint
+    from structgen.constraints.constraint import Constraint
 
 GREETING = Prompt((Message("user", "Say hello."),))
 

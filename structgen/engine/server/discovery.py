@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from structgen.constraint import Constraint
+from structgen.constraints.constraint import Constraint
 from structgen.engine.protocol import Request, Sampling
 from structgen.engine.server.completions import GREETING, Completions
 from structgen.engine.server.connection import Connection

@@ -10,7 +10,7 @@ from structgen.errors import UsageError
 from structgen.text.exact_json import Json
 
 if TYPE_CHECKING:
-    from structgen.constraint import Constraint
+    from structgen.constraints.constraint import Constraint
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from structgen.text import exact_json
 from structgen.text.exact_json import Json
 
 if TYPE_CHECKING:
-    from structgen.constraint import Constraint
+    from structgen.constraints.constraint import Constraint
 
 WRAPPER_KEY = "answer"
 

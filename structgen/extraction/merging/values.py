@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.documents.splitting import Piece
 from structgen.extraction.merging.claims import (
     Claim,
@@ -16,7 +17,6 @@ from structgen.extraction.merging.claims import (
 )
 from structgen.extraction.merging.lists import join
 from structgen.records import Note
-from structgen.schema.expectations import Expectation
 from structgen.text.exact_json import Json, dumps, pointer
 
 _LONGEST_QUOTE = 60

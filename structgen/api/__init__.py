@@ -1,0 +1,1 @@
+"""The public Python calls. Each command of the CLI is one of them."""

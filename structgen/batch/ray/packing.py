@@ -1,0 +1,111 @@
+"""A task with all that it needs from this machine: a schema's other files, and a class's code."""
+
+import hashlib
+import os
+import pickle
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import ModuleType
+
+from structgen.batch.ray.parcel import node_cache
+from structgen.compiler.jsonschema.reading.documents import Documents
+from structgen.constraints.constraint import Constraint
+from structgen.errors import ConstraintError, UsageError
+from structgen.extraction.task import Task
+from structgen.text.exact_json import Json
+
+
+@dataclass(frozen=True)
+class PackedTask:
+    task: bytes
+    files: Mapping[Path, bytes]
+
+    def unpack(self) -> Task:
+        task: Task = pickle.loads(self.task)
+        constraint = task.constraint
+        if not (self.files and constraint and constraint.base):
+            return task
+        base = _under(self._write_files(), constraint.base)
+        tools = constraint.tools and replace(constraint.tools, base=base)
+        return replace(task, constraint=replace(constraint, base=base, tools=tools))
+
+    def _write_files(self) -> Path:
+        """In their own layout, so that relative references lead where they did."""
+        root = node_cache() / hashlib.sha256(pickle.dumps(self.files)).hexdigest()[:32]
+        for path, content in self.files.items():
+            copy = _under(root, path)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            draft = copy.with_name(f"{os.urandom(8).hex()}.part")
+            draft.write_bytes(content)
+            draft.replace(copy)  # Another worker may be reading it.
+        return root
+
+
+def pack(task: Task) -> PackedTask:
+    constraint = task.constraint
+    paths = sorted(_files_of(constraint)) if constraint and constraint.base else []
+    dumps = _dumps_with_code if constraint and constraint.class_check else pickle.dumps
+    return PackedTask(dumps(task), {path: path.read_bytes() for path in paths})
+
+
+def _under(root: Path, path: Path) -> Path:
+    return root.joinpath(*path.absolute().parts[1:])
+
+
+def _files_of(constraint: Constraint) -> set[Path]:
+    tools = constraint.tools.tools if constraint.tools else ()
+    schemas = [tool.parameters for tool in tools] or [constraint.schema]
+    return {path for schema in schemas for path in _Crawl(schema, constraint.base).paths}
+
+
+class _Crawl(Documents):
+    """Follows every reference, since validation may go where the compiler had no need to."""
+
+    def __init__(self, schema: Json, base: Path | None) -> None:
+        super().__init__(schema, base)
+        self.paths: set[Path] = set()
+        pending, seen = [self.root], set()
+        while pending:
+            place = pending.pop()
+            if place.at in seen or not isinstance(value := place.value, dict | list):
+                continue
+            seen.add(place.at)
+            for step in value if isinstance(value, dict) else range(len(value)):
+                pending.append(inner := place.inside(step))
+                if step in ("$ref", "$dynamicRef") and isinstance(inner.value, str):
+                    with suppress(ConstraintError):  # Compiling refused any that matters.
+                        pending.append(self.resolve(inner.value, place, place.at))
+
+    def _file_for(self, address: str) -> Path | None:
+        if (path := super()._file_for(address)) and path.is_file():
+            self.paths.add(path)
+        return path
+
+
+def _dumps_with_code(task: Task) -> bytes:
+    from ray import cloudpickle
+
+    for module in _users_modules():
+        cloudpickle.register_pickle_by_value(module)  # type: ignore[no-untyped-call]
+    try:
+        return bytes(cloudpickle.dumps(task))  # type: ignore[no-untyped-call]
+    except (pickle.PicklingError, TypeError) as error:
+        raise UsageError(
+            f"The Pydantic class cannot be sent to the cluster: {error}.",
+            hint="Open files and connections inside its validators, or install it on every node.",
+        ) from error
+
+
+def _users_modules() -> Iterator[ModuleType]:
+    """What is not installed here is not expected to be installed there."""
+    libraries = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        is_ours = name.partition(".")[0] == "structgen"
+        if file and not is_ours and not file.startswith(tuple(libraries)):
+            yield module

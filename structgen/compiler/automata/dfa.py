@@ -1,0 +1,181 @@
+"""Deterministic automata. Each one is made by `crawl`, so none has a state that leads nowhere."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+from structgen.compiler.automata.alphabet import Alphabet, Mask
+from structgen.compiler.automata.budget import Budget, unlimited
+from structgen.text.charset import CharSet
+
+State = TypeVar("State", bound=Hashable)
+Label = TypeVar("Label")
+Row: TypeAlias = list[tuple[Mask, int]]
+Lengths: TypeAlias = tuple[int, int | None]
+
+OUTSIDE = -1
+"""Where an automaton is once it has met a character that it has no edge for."""
+
+STATE_COST = 4  # A state takes about as long as four edges.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Dfa:
+    """State 0 starts, and states are numbered breadth first. The empty language has none."""
+
+    alphabet: Alphabet
+    rows: list[Row]
+    accepting: list[bool]
+
+    def after(self, state: int, text: str) -> int:
+        for character in text:
+            bit = self.alphabet.class_of(character)
+            state = next((target for mask, target in self.rows[state] if mask & bit), OUTSIDE)
+            if state == OUTSIDE:
+                break
+        return state
+
+    def __contains__(self, text: str) -> bool:
+        state = self.after(0, text) if self.rows else OUTSIDE
+        return state != OUTSIDE and self.accepting[state]
+
+    def labels(self) -> dict[Mask, CharSet]:
+        masks = dict.fromkeys(mask for row in self.rows for mask, _ in row)
+        return {mask: self.alphabet.members(mask) for mask in masks}
+
+    def is_anything(self) -> bool:
+        full = (sum(mask for mask, _ in row) == self.alphabet.everything for row in self.rows)
+        return bool(self.rows) and all(self.accepting) and all(full)
+
+    def words(self) -> Iterator[str]:
+        """Every text of a finite language."""
+        pending = [(0, "")] if self.rows else []
+        while pending:
+            state, text = pending.pop()
+            if self.accepting[state]:
+                yield text
+            for mask, target in self.rows[state]:
+                pending += ((target, text + character) for character in self.alphabet.members(mask))
+
+    def count(self) -> int | None:
+        """How many texts there are; None for infinitely many."""
+        order = in_order(self.rows)
+        if order is None:
+            return None
+        sizes = {mask: len(members) for mask, members in self.labels().items()}
+        counts = [0] * len(order)
+        for state in reversed(order):
+            onward = sum(sizes[mask] * counts[target] for mask, target in self.rows[state])
+            counts[state] = min(self.accepting[state] + onward, 1 << 62)
+        return counts[0] if counts else 0
+
+    def length_range(self) -> Lengths:
+        if not self.rows:
+            return 0, 0
+        depths = {0: 0}
+        for state, row in enumerate(self.rows):
+            for _, target in row:
+                depths.setdefault(target, depths[state] + 1)
+        least = depths[self.accepting.index(True)]
+        order = in_order(self.rows)
+        if order is None:
+            return least, None
+        longest = [0] * len(order)
+        for state in reversed(order):
+            longest[state] = max((longest[to] + 1 for _, to in self.rows[state]), default=0)
+        return least, longest[0]
+
+
+def in_order(rows: list[list[tuple[Label, int]]]) -> list[int] | None:
+    """The states, each before all that it leads to; None if there is a cycle."""
+    waiting = [0] * len(rows)
+    for row in rows:
+        for _, target in row:
+            waiting[target] += 1
+    order = [0] if rows and not waiting[0] else []
+    for state in order:
+        for _, target in rows[state]:
+            waiting[target] -= 1
+            if not waiting[target]:
+                order.append(target)
+    return order if len(order) == len(rows) else None
+
+
+def explore(
+    start: State,
+    follow: Callable[[State], Iterable[tuple[Label, State]]],
+    accepts: Callable[[State], bool],
+    budget: Budget,
+) -> tuple[list[list[tuple[Label, int]]], list[bool]]:
+    """Numbers the states between `start` and acceptance; gives their edges and verdicts."""
+    states, numbers, rows = [start], {start: 0}, []
+    for state in states:
+        row = []
+        for label, target in follow(state):
+            number = numbers.setdefault(target, len(states))
+            if number == len(states):
+                states.append(target)
+            row.append((label, number))
+        budget.spend(STATE_COST + len(row))
+        rows.append(row)
+    return _trimmed(rows, [accepts(state) for state in states])
+
+
+def _trimmed(
+    rows: list[list[tuple[Label, int]]], accepting: list[bool]
+) -> tuple[list[list[tuple[Label, int]]], list[bool]]:
+    sources: list[list[int]] = [[] for _ in rows]
+    for state, row in enumerate(rows):
+        for _, target in row:
+            sources[target].append(state)
+    alive = accepting[:]
+    found = [state for state, accepts in enumerate(accepting) if accepts]
+    for state in found:
+        for source in sources[state]:
+            if not alive[source]:
+                alive[source] = True
+                found.append(source)
+    if len(found) == len(rows):
+        return rows, accepting
+    numbers = {state: number for number, state in enumerate(sorted(found))}
+    kept = [[(label, numbers[to]) for label, to in rows[state] if alive[to]] for state in numbers]
+    return kept, [accepting[state] for state in numbers]
+
+
+def crawl(
+    alphabet: Alphabet,
+    start: State,
+    follow: Callable[[State], Iterable[tuple[Mask, State]]],
+    accepts: Callable[[State], bool],
+    budget: Budget | None = None,
+) -> Dfa:
+    """The automaton whose states are any values. The masks that `follow` gives must not overlap."""
+
+    def merged(state: State) -> Iterable[tuple[Mask, State]]:
+        masks: dict[State, Mask] = {}
+        for mask, target in follow(state):
+            masks[target] = masks.get(target, 0) | mask
+        return zip(masks.values(), masks, strict=True)
+
+    return Dfa(alphabet, *explore(start, merged, accepts, budget or Budget()))
+
+
+def of_words(words: Collection[str]) -> Dfa:
+    """A trie. Its size is that of its input, so it needs no limit."""
+    alphabet = Alphabet(CharSet.of(character) for character in sorted(set("".join(words))))
+    children: list[dict[str, int]] = [{}]
+    ends = set()
+    for word in sorted(words):
+        node = 0
+        for character in word:
+            node = children[node].setdefault(character, len(children))
+            if node == len(children):
+                children.append({})
+        ends.add(node)
+
+    def follow(node: int) -> list[tuple[Mask, int]]:
+        return [(alphabet.class_of(key), child) for key, child in children[node].items()]
+
+    return Dfa(alphabet, *explore(0, follow, ends.__contains__, unlimited()))

@@ -1,0 +1,293 @@
+"""A set of texts, held in the cheapest form that it has: words, an expression or an automaton."""
+
+from __future__ import annotations
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache
+from weakref import WeakKeyDictionary
+
+from structgen.compiler.automata import algebra, expressions
+from structgen.compiler.automata.ambiguity import is_nearly_deterministic
+from structgen.compiler.automata.budget import Budget, OverBudgetError
+from structgen.compiler.automata.counts import with_lengths
+from structgen.compiler.automata.dfa import Dfa, Lengths, of_words
+from structgen.compiler.automata.minimal import minimal
+from structgen.compiler.automata.nfa import determinise
+from structgen.compiler.automata.rules import Spell, Writer, raw
+from structgen.compiler.gbnf.tree import NEVER, Chars, Expr, Literal, RuleBook, choice, repeat
+from structgen.text.charset import ANY
+
+_FEW_WORDS = 8
+_written: WeakKeyDictionary[RuleBook, dict[tuple[Language, Spell], Expr]] = WeakKeyDictionary()
+
+
+class Language(ABC):
+    """An immutable regular language over decoded characters. `==` is identity.
+
+    Any operation may raise OverBudgetError. Each subclass is one way to hold a language, and
+    answers what it can without an automaton.
+    """
+
+    @staticmethod
+    def anything() -> Language:
+        return Language.of_lengths(0, None)
+
+    @staticmethod
+    def nothing() -> Language:
+        return _NOTHING
+
+    @staticmethod
+    def of(words: Iterable[str]) -> Language:
+        """Leaves out a word with a lone surrogate, which no output can hold."""
+        return _Words(word for word in words if word.isascii() or all(c in ANY for c in word))
+
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def of_lengths(least: int, most: int | None) -> Language:
+        return _NOTHING if most is not None and most < least else _AnyOfLength(least, most)
+
+    @staticmethod
+    def from_expr(expr: Expr, name: str | None = None) -> Language:
+        """`expr` has no references. Its rules are called `name`, whichever field they serve."""
+        return _Plain(expressions.without_empty_loops(expr, Budget()), name)
+
+    @staticmethod
+    def from_dfa(dfa: Dfa) -> Language:
+        return _States(dfa)
+
+    def __and__(self, other: Language) -> Language:
+        if self is other:
+            return self
+        for one, another in ((self, other), (other, self)):
+            if (shared := one.shortcut_to_intersection(another)) is not None:
+                return shared
+        return _remembered(_intersection, self, other)
+
+    def __or__(self, other: Language) -> Language:
+        if self is other or other.is_empty() or self is Language.anything():
+            return self
+        if self.is_empty() or other is Language.anything():
+            return other
+        if isinstance(self, _Words) and isinstance(other, _Words):
+            return _Words([*self.texts, *other.texts])
+        if self.expr is not None and other.expr is not None:
+            return _Plain(choice(self.expr, other.expr))
+        return _remembered(_union, self, other)
+
+    def __sub__(self, other: Language) -> Language:
+        if self is other or other is Language.anything():
+            return _NOTHING
+        if isinstance(self, _Words):
+            return _Words(word for word in self.texts if word not in other)
+        if isinstance(other, _Words) and not any(word in self for word in other.texts):
+            return self
+        return self & ~other
+
+    def __invert__(self) -> Language:
+        return self._complement
+
+    def __contains__(self, text: str) -> bool:
+        return text in self.dfa
+
+    def is_empty(self) -> bool:
+        return not self.dfa.rows
+
+    def is_anything(self) -> bool:
+        return self.length_range() == (0, None) and self.dfa.is_anything()
+
+    def length_range(self) -> Lengths:
+        """The lengths of the shortest text and the longest; (0, 0) if there is none."""
+        return self._lengths
+
+    def words(self, limit: int) -> list[str] | None:
+        """Every text, or None if there are more than `limit`."""
+        count = None if self.length_range()[1] is None else self.dfa.count()
+        return None if count is None or count > limit else sorted(self.dfa.words())
+
+    def to_expr(self, book: RuleBook, name: str, spell: Spell = raw) -> Expr:
+        """Adds rules that llama.cpp follows quickly and can always finish; once for each book."""
+        written = _written.setdefault(book, {})
+        if (self, spell) not in written:
+            written[self, spell] = self.write(Writer(book, name, spell))
+        return written[self, spell]
+
+    @property
+    def expr(self) -> Expr | None:
+        """The plain expression, while the language has one."""
+        return None
+
+    @property
+    def dfa(self) -> Dfa:
+        """The minimal automaton, built when first asked for."""
+        if self._automaton is None:
+            raise OverBudgetError
+        return self._automaton
+
+    @abstractmethod
+    def build(self) -> Dfa: ...
+
+    def write(self, writer: Writer) -> Expr:
+        return writer.automaton(self.dfa)
+
+    def shortcut_to_intersection(self, other: Language) -> Language | None:
+        return None
+
+    def is_ambiguous(self) -> bool:
+        """Whether it must be written as an expression that llama.cpp follows in many ways."""
+        return False
+
+    def limits_only_length(self) -> bool:
+        return isinstance(self, _AnyOfLength)
+
+    @cached_property
+    def _automaton(self) -> Dfa | None:
+        try:
+            return minimal(self.build())
+        except OverBudgetError:
+            return None
+
+    @cached_property
+    def _lengths(self) -> Lengths:
+        return self.dfa.length_range() if self.expr is None else expressions.length_range(self.expr)
+
+    @cached_property
+    def _complement(self) -> Language:
+        if self.is_empty():
+            return Language.anything()
+        if self.limits_only_length():
+            least, most = self.length_range()
+            longer = _NOTHING if most is None else Language.of_lengths(most + 1, None)
+            return Language.of_lengths(0, least - 1) | longer
+        rest = _States(algebra.complement(self.dfa))
+        rest._complement = self
+        return rest
+
+
+class _States(Language):
+    def __init__(self, dfa: Dfa) -> None:
+        self._states = dfa
+
+    def build(self) -> Dfa:
+        return self._states
+
+    def is_empty(self) -> bool:
+        return not self._states.rows
+
+
+class _Words(Language):
+    def __init__(self, words: Iterable[str]) -> None:
+        self.texts = dict.fromkeys(words)
+
+    def __contains__(self, text: str) -> bool:
+        return text in self.texts
+
+    def is_empty(self) -> bool:
+        return not self.texts
+
+    def length_range(self) -> Lengths:
+        return min(map(len, self.texts), default=0), max(map(len, self.texts), default=0)
+
+    def words(self, limit: int) -> list[str] | None:
+        return list(self.texts) if len(self.texts) <= limit else None
+
+    @property
+    def expr(self) -> Expr | None:
+        return choice(*map(Literal, self.texts)) if len(self.texts) < _FEW_WORDS else None
+
+    def build(self) -> Dfa:
+        return of_words(self.texts)
+
+    def write(self, writer: Writer) -> Expr:
+        return super().write(writer) if self.expr is None else writer.expression(self.expr)
+
+    def shortcut_to_intersection(self, other: Language) -> Language:
+        return _Words(word for word in self.texts if word in other)
+
+
+class _Plain(Language):
+    def __init__(self, expr: Expr, name: str | None = None) -> None:
+        self._expr, self._name = expr, name
+
+    def __contains__(self, text: str) -> bool:
+        return expressions.matches(self._expr, text)
+
+    def is_empty(self) -> bool:
+        return self._expr == NEVER
+
+    @property
+    def expr(self) -> Expr:
+        return self._expr
+
+    def build(self) -> Dfa:
+        return determinise(self._expr)
+
+    def write(self, writer: Writer) -> Expr:
+        writer.name = self._name or writer.name
+        if self._is_light or self.is_ambiguous():
+            return writer.expression(self._expr)
+        return super().write(writer)
+
+    def is_ambiguous(self) -> bool:
+        return not self._is_light and self._automaton is None
+
+    @cached_property
+    def _is_light(self) -> bool:
+        return is_nearly_deterministic(self._expr)
+
+
+class _AnyOfLength(_Plain):
+    def __init__(self, least: int, most: int | None) -> None:
+        super().__init__(repeat(Chars(ANY), least, most))
+        self._is_light = True
+
+    def shortcut_to_intersection(self, other: Language) -> Language | None:
+        least, most = self.length_range()
+        if (least, most) == (0, None):
+            return other
+        shortest, longest = other.length_range()
+        if shortest >= least and (most is None or (longest is not None and longest <= most)):
+            return other
+        if other.limits_only_length():
+            limits = [limit for limit in (most, longest) if limit is not None]
+            return Language.of_lengths(max(least, shortest), min(limits, default=None))
+        return other.shortcut_to_intersection(self) or _remembered(_limited, other, self)
+
+
+_NOTHING = _Words(())
+_Operation = Callable[[Language, Language], Language]
+
+
+def _remembered(operation: _Operation, left: Language, right: Language) -> Language:
+    """A schema repeats its patterns, and must not pay again for one that proved too large."""
+    result = _attempt(operation, left, right)
+    if result is None:
+        raise OverBudgetError
+    return result
+
+
+@lru_cache(maxsize=128)
+def _attempt(operation: _Operation, left: Language, right: Language) -> Language | None:
+    try:
+        return operation(left, right)
+    except OverBudgetError:
+        return None
+
+
+def _intersection(left: Language, right: Language) -> Language:
+    """An operand that the other does not narrow is returned itself, to stay plain."""
+    shared = _States(algebra.product(left.dfa, right.dfa, operator.and_))
+    plain = (side for side in (left, right) if side.expr is not None)
+    return next((side for side in plain if algebra.same(side.dfa, shared.dfa)), shared)
+
+
+def _union(left: Language, right: Language) -> Language:
+    return _States(algebra.product(left.dfa, right.dfa, operator.or_))
+
+
+def _limited(language: Language, lengths: Language) -> Language:
+    least, most = lengths.length_range()
+    if language.expr is not None and (counted := with_lengths(language.expr, least, most)):
+        return _Plain(counted)
+    return _States(algebra.within_lengths(language.dfa, least, most))

@@ -1,0 +1,132 @@
+"""Thompson's automaton for an expression, and the subset construction."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from structgen.compiler.automata.alphabet import Alphabet, Mask, disjoint
+from structgen.compiler.automata.budget import Budget
+from structgen.compiler.automata.dfa import Dfa, crawl
+from structgen.compiler.automata.expressions import ANY_TEXT, character_sets
+from structgen.compiler.gbnf.tree import Chars, Choice, Expr, Literal, Ref, Repeat, parts_of
+
+FINAL = 0
+MATCHED = 1
+"""Accepts whatever follows."""
+
+_Subset = frozenset[int]
+_STATES_A_STEP = 4
+_STEPS_A_COPY = 8  # Paid ahead, so that a count that cannot fit is refused at once.
+
+
+class Nfa:
+    """A state reads one character of its mask, or has mask 0 and moves on for free.
+
+    The state made for a reference is listed in `guards`: it moves on if that assertion holds.
+    """
+
+    def __init__(self, alphabet: Alphabet, budget: Budget) -> None:
+        self.alphabet, self.budget = alphabet, budget
+        self.masks: list[Mask] = [0, alphabet.everything]
+        self.exits: list[tuple[int, ...]] = [(), (MATCHED,)]
+        self.guards: dict[int, Ref] = {}
+        self._twins: dict[int, int] = {}
+        self._closures: dict[int, _Subset] = {}
+
+    def state(self, mask: Mask, *exits: int) -> int:
+        self.budget.spend()
+        self.masks.append(mask)
+        self.exits.append(exits)
+        return len(self.masks) - 1
+
+    def add(self, expr: Expr, then: int) -> int:
+        """Returns a state from which `expr` leads to `then`."""
+        if isinstance(expr, Chars):
+            mask = self.alphabet.mask(expr.members)
+            return self.state(mask, then) if mask else self.state(0)
+        if isinstance(expr, Choice):
+            return self.state(0, *(self.add(option, then) for option in expr.options))
+        if isinstance(expr, Repeat):
+            return self._add_repeat(expr, then)
+        if isinstance(expr, Ref):
+            then = self.state(0, then)
+            self.guards[then] = expr
+        elif isinstance(expr, Literal):
+            for mask in map(self.alphabet.class_of, reversed(expr.text)):
+                then = self.state(mask, then) if mask else self.state(0)
+        else:
+            for item in reversed(parts_of(expr)):
+                then = self.add(item, then)
+        return then
+
+    def _add_repeat(self, expr: Repeat, then: int) -> int:
+        if then in (FINAL, MATCHED) and expr == ANY_TEXT:
+            return MATCHED
+        start, copies = then, expr.least
+        self.budget.spend(_STEPS_A_COPY * (expr.most or expr.least))
+        if expr.most is None:
+            loop = self.state(0)
+            body = self.add(expr.item, loop)
+            self.exits[loop] = (body, then)
+            start, copies = (body, copies - 1) if copies else (loop, 0)
+        else:
+            start = self._add_optional_copies(expr.item, expr.most - expr.least, then)
+        for _ in range(copies):
+            start = self.add(expr.item, start)
+        return start
+
+    def _add_optional_copies(self, item: Expr, count: int, then: int) -> int:
+        start, first = then, len(self.masks)
+        for _ in range(count):
+            before = len(self.masks)
+            start = self.state(0, self.add(item, start), then)
+            for state in range(before, len(self.masks)) if count > 1 else ():
+                self._twins.setdefault(state, first + state - before)
+        return start
+
+    def strongest(self, states: Iterable[int]) -> _Subset:
+        """Of the same place in several copies of a repeat, only that with the most copies left.
+
+        It accepts all that the others do. Without this, `.*a.{0,30}` has 2**30 subsets.
+        """
+        if not self._twins:
+            return frozenset(states)
+        return frozenset({self._twins.get(at, at): at for at in sorted(states)}.values())
+
+    def closure(self, start: int) -> _Subset:
+        """The states that read or accept, among those that `start` reaches for free."""
+        if start not in self._closures:
+            seen, pending = {start}, [start]
+            for state in pending:
+                if not self.masks[state]:
+                    fresh = [target for target in self.exits[state] if target not in seen]
+                    seen.update(fresh)
+                    pending += fresh
+            self.budget.spend(len(seen) // 2)
+            self._closures[start] = frozenset(at for at in seen if self.masks[at] or at == FINAL)
+        return self._closures[start]
+
+    def readers(self, states: _Subset) -> list[tuple[Mask, list[int]]]:
+        """For each kind of character, the states that can read it."""
+        by_mask: defaultdict[Mask, list[int]] = defaultdict(list)
+        for state in states:
+            by_mask[self.masks[state]].append(state)
+        self.budget.spend(1 + len(states) // 2)
+        return disjoint(by_mask.items())
+
+    def after(self, readers: Iterable[int]) -> _Subset:
+        closures = [self.closure(self.exits[state][0]) for state in readers]
+        self.budget.spend(1 + sum(map(len, closures)) // _STATES_A_STEP)
+        reached = closures[0].union(*closures[1:]) if len(closures) > 1 else closures[0]
+        return self.closure(MATCHED) if MATCHED in reached else reached
+
+
+def determinise(expr: Expr) -> Dfa:
+    nfa = Nfa(Alphabet(character_sets(expr)), Budget())
+
+    def follow(states: _Subset) -> list[tuple[Mask, _Subset]]:
+        return [(mask, nfa.strongest(nfa.after(readers))) for mask, readers in nfa.readers(states)]
+
+    def accepts(states: _Subset) -> bool:
+        return FINAL in states or MATCHED in states
+
+    return crawl(nfa.alphabet, nfa.closure(nfa.add(expr, FINAL)), follow, accepts, nfa.budget)

@@ -1,0 +1,145 @@
+"""An array as a machine, for what counts cannot say: `contains`, `uniqueItems`, exclusions."""
+
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from functools import partial
+from typing import NamedTuple
+
+from structgen.compiler.jsonschema.layout.facts import Facts
+from structgen.compiler.jsonschema.layout.graph import Move
+from structgen.compiler.jsonschema.layout.rivals import Rival, Rivals
+from structgen.compiler.jsonschema.limits import Allowance
+from structgen.compiler.jsonschema.shapes import numbers
+from structgen.compiler.jsonschema.shapes.cases import (
+    Arrays,
+    Case,
+    Constants,
+    Contains,
+    Doubt,
+    Doubts,
+    Numbers,
+    Scalar,
+    Strings,
+)
+from structgen.compiler.jsonschema.shapes.constants import canonical
+from structgen.compiler.jsonschema.shapes.containers import item_at
+from structgen.compiler.jsonschema.shapes.strings import Languages
+from structgen.compiler.jsonschema.shapes.terms import Known, Shape
+
+NOT_FEW = "a grammar can keep items apart only if they come from a short list"
+_MOST_LISTED = 64
+
+
+class _State(NamedTuple):
+    size: int
+    found: tuple[int, ...]
+    used: frozenset[str]
+    alive: tuple[Rival[Arrays], ...]
+
+
+class ArrayMachine:
+    """Raises TooMuchWorkError, at any point, when the array passes its allowance."""
+
+    def __init__(self, case: Arrays, facts: Facts, has: Callable[[Shape], bool]) -> None:
+        self._case, self._facts, self._has = case, facts, has
+        self._work = Allowance(facts.algebra.work)
+        self._rivals = Rivals(case, partial(facts.are_apart, case), _doubts_of_rival)
+        cases = [case, *(rival.case for rival in self._rivals.every)]
+        self._wanted = list(dict.fromkeys(wanted for each in cases for wanted in each.contains))
+        self._counted = max(max(len(each.prefix), _threshold(each)) for each in cases)
+        self._singles: dict[Shape, dict[str, Shape] | None] = {}
+        self._unsure = dict.fromkeys(self._rivals.doubts)
+
+    @property
+    def start(self) -> _State | None:
+        alive = self._rivals.still_open(self._rivals.every, lambda _: False)
+        assert alive is not None
+        return _State(0, (0,) * len(self._wanted), frozenset(), alive)
+
+    @property
+    def doubts(self) -> Doubts:
+        """Complete once every state has been visited."""
+        return (*self._case.doubts, *self._unsure)
+
+    def is_final(self, state: _State) -> bool:
+        alive = [rival for rival in state.alive if self._fits(rival.case, state)]
+        clear = self._rivals.still_open(alive, lambda _: True) is not None
+        return clear and self._fits(self._case, state)
+
+    def moves(self, state: _State) -> Iterator[Move]:
+        if self._case.most is not None and state.size >= self._case.most:
+            return
+        tests = {wanted.shape: wanted.at for wanted in self._wanted}
+        tests |= {item_at(rival.case, state.size): rival.at for rival in state.alive}
+        for item, used in self._unused(item_at(self._case, state.size), state.used):
+            self._work.spend(2 + len(state.alive))
+            for part, failed in self._facts.divide(item, tests, self._has, self._work):
+                if target := self._after(state, failed, used):
+                    yield Move(None, part, target)
+
+    def _after(
+        self, state: _State, failed: frozenset[Shape], used: frozenset[str]
+    ) -> _State | None:
+        found = tuple(
+            min(count + (wanted.shape not in failed), _threshold(wanted))
+            for wanted, count in zip(self._wanted, state.found, strict=True)
+        )
+        own = zip(self._case.contains, found, strict=False)
+        if any(wanted.most is not None and count > wanted.most for wanted, count in own):
+            return None
+        fitting = [rival for rival in state.alive if item_at(rival.case, state.size) not in failed]
+        alive = self._rivals.still_open(fitting, lambda _: False)
+        assert alive is not None
+        return _State(min(state.size + 1, self._counted), found, used, alive)
+
+    def _fits(self, case: Arrays, state: _State) -> bool:
+        counts = ((each, state.found[self._wanted.index(each)]) for each in case.contains)
+        return _within(case, state.size) and all(_within(each, count) for each, count in counts)
+
+    def _unused(self, item: Shape, used: frozenset[str]) -> list[tuple[Shape, frozenset[str]]]:
+        if not needs_unique(self._case):
+            return [(item, used)]
+        if item not in self._singles:
+            self._singles[item] = self._one_by_one(item)
+        if (singles := self._singles[item]) is None:
+            self._unsure.update(dict.fromkeys(Doubt(at, NOT_FEW) for at in self._case.unique_at))
+            return [(item, used)]
+        return [(single, used | {text}) for text, single in singles.items() if text not in used]
+
+    def _one_by_one(self, item: Shape) -> dict[str, Shape] | None:
+        singles: dict[str, Shape] = {}
+        for case in self._facts.algebra.cases(item):
+            if (values := _listed(case, self._facts.algebra.languages)) is None:
+                return None
+            for text, value in zip(map(canonical, values), values, strict=True):
+                singles[text] = Known((Constants({text: value}, case.doubts),), "")
+        return singles
+
+
+def needs_unique(case: Arrays) -> bool:
+    return bool(case.unique_at) and (case.most is None or case.most > 1)
+
+
+def _listed(case: Case, languages: Languages) -> list[Scalar] | list[Decimal] | list[str] | None:
+    if isinstance(case, Constants):
+        return list(case.values.values())
+    if isinstance(case, Numbers) and not case.verbatim:
+        return numbers.listed(case, _MOST_LISTED)
+    if isinstance(case, Strings) and case.clauses and not case.verbatim:
+        language, dropped = languages.of(case)
+        return None if dropped else language.words(_MOST_LISTED)
+    return None
+
+
+def _doubts_of_rival(case: Arrays, at: str) -> Doubts:
+    if needs_unique(case):
+        return (*case.doubts, Doubt(at, "a grammar cannot require two items to be equal"))
+    return case.doubts
+
+
+def _threshold(limits: Arrays | Contains) -> int:
+    return limits.least if limits.most is None else limits.most + 1
+
+
+def _within(limits: Arrays | Contains, count: int) -> bool:
+    return count >= limits.least and (limits.most is None or count <= limits.most)

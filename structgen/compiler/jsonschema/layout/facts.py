@@ -1,0 +1,121 @@
+"""What can be said of a shape for certain, without following it round a loop."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from structgen.compiler.automata.budget import OverBudgetError
+from structgen.compiler.automata.language import Language
+from structgen.compiler.jsonschema.limits import Allowance
+from structgen.compiler.jsonschema.shapes.algebra import Algebra
+from structgen.compiler.jsonschema.shapes.cases import (
+    Arrays,
+    Case,
+    Constants,
+    Doubt,
+    Doubts,
+    Objects,
+    Strings,
+)
+from structgen.compiler.jsonschema.shapes.containers import item_at, value_at
+from structgen.compiler.jsonschema.shapes.terms import ANYTHING, Shape, both, negation
+
+_LEVELS = 4
+
+
+class Facts:
+    def __init__(self, algebra: Algebra) -> None:
+        self.algebra = algebra
+        self.given_up: dict[Case, Arrays | Objects] = {}
+        """What stands in for a case that proved too costly. It stays, so that verdicts agree."""
+        self._empty: dict[tuple[Shape, int], bool] = {}
+        self._texts: dict[Shape, tuple[Language, Doubts]] = {}
+
+    def is_plainly_empty(self, shape: Shape, levels: int = _LEVELS) -> bool:
+        """True is certain. False only means that a few levels of required entries show nothing."""
+        if (known := self._empty.get((shape, levels))) is None:
+            cases = self.algebra.cases(shape)
+            known = all(self._is_plainly_empty(case, levels) for case in cases)
+            self._empty[shape, levels] = known
+        return known
+
+    def are_apart(self, left: Case, right: Case) -> bool:
+        """Whether two arrays, or two objects, plainly share no value."""
+        assert isinstance(left, Arrays | Objects) and isinstance(right, Arrays | Objects)
+        self.algebra.work.spend()
+        if any(a.most is not None and a.most < b.least for a, b in ((left, right), (right, left))):
+            return True
+        return any(map(self.is_plainly_empty, _demanded(left, right)))
+
+    def divide(
+        self,
+        value: Shape,
+        tests: Mapping[Shape, str],
+        has: Callable[[Shape], bool],
+        work: Allowance,
+    ) -> list[tuple[Shape, frozenset[Shape]]]:
+        """Cuts `value` into parts that each pass or fail a test whole, with the tests failed.
+
+        `tests` gives the keyword that each is for. Parts that `has` finds empty are left out.
+        """
+        parts: list[tuple[Shape, frozenset[Shape]]] = [(value, frozenset())]
+        for test, at in tests.items():
+            if test is not ANYTHING:
+                work.spend(len(parts))
+                parts = [cut for part in parts for cut in self._cut(*part, test, at, has)]
+        return [(part, failed) for part, failed in parts if has(part)]
+
+    def texts(self, shape: Shape, at: str) -> tuple[Language, Doubts]:
+        """The strings of a shape, as one language."""
+        if shape not in self._texts:
+            try:
+                self._texts[shape] = self._joined_texts(shape)
+            except OverBudgetError:
+                self._texts[shape] = Language.anything(), (Doubt(at, "it needs too many rules"),)
+        return self._texts[shape]
+
+    def _joined_texts(self, shape: Shape) -> tuple[Language, Doubts]:
+        every, doubts = Language.nothing(), list[Doubt]()
+        for case in self.algebra.cases(shape):
+            if isinstance(case, Strings):
+                language, dropped = self.algebra.languages.of(case)
+                every |= language
+                doubts += case.doubts + dropped
+            elif isinstance(case, Constants):
+                every |= Language.of(each for each in case.values.values() if isinstance(each, str))
+                doubts += case.doubts
+        return every, tuple(doubts)
+
+    def _cut(
+        self,
+        part: Shape,
+        failed: frozenset[Shape],
+        test: Shape,
+        at: str,
+        has: Callable[[Shape], bool],
+    ) -> list[tuple[Shape, frozenset[Shape]]]:
+        passing, failing = both(part, test), both(part, negation(test, at))
+        if passing == part:
+            return [(part, failed)]
+        if self.is_plainly_empty(passing):
+            return [(part, failed | {test})]
+        if self.is_plainly_empty(failing):
+            return [(part, failed)]
+        halves = [(passing, failed), (failing, failed | {test})]
+        return [half for half in halves if has(half[0])]
+
+    def _is_plainly_empty(self, case: Case, levels: int) -> bool:
+        if isinstance(case, Strings):
+            return self.algebra.languages.is_empty(case)
+        if not levels or not isinstance(case, Arrays | Objects):
+            return False
+        return any(self.is_plainly_empty(entry, levels - 1) for entry in _demanded(case, case))
+
+
+def _demanded(left: Case, right: Case) -> Iterator[Shape]:
+    """The entries that a value of both cases must have."""
+    if isinstance(left, Objects) and isinstance(right, Objects):
+        for key in dict.fromkeys(left.required + right.required):
+            yield both(value_at(left, key), value_at(right, key))
+    elif isinstance(left, Arrays) and isinstance(right, Arrays):
+        distinct = max(len(left.prefix), len(right.prefix)) + 1
+        for index in range(min(max(left.least, right.least), distinct)):
+            yield both(item_at(left, index), item_at(right, index))

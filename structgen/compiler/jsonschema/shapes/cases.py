@@ -1,0 +1,191 @@
+"""A set of JSON values as a union of cases, each of one kind.
+
+A case holds at least the values that it should. It holds no others unless it has `doubts`, which
+say what was left out. `at` is always a JSON Pointer to a keyword of the schema.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeAlias, TypeVar
+
+from structgen.compiler.automata.language import Language
+from structgen.compiler.automata.numerals import Bound
+
+if TYPE_CHECKING:
+    from structgen.compiler.jsonschema.shapes.terms import Shape
+
+Scalar: TypeAlias = bool | Decimal | str | None
+
+
+class Doubt(NamedTuple):
+    """A keyword that is left to validation, and why."""
+
+    at: str
+    reason: str
+
+
+Doubts: TypeAlias = tuple[Doubt, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Constants:
+    """Keyed by canonical JSON text, under which 1.0 is 1 and true is not."""
+
+    values: Mapping[str, Scalar]
+    doubts: Doubts = ()
+
+
+class Clause(NamedTuple):
+    """The text is in a language, or, without `inside`, is not.
+
+    A `partial` language lacks a few rare texts that its keyword allows.
+    """
+
+    language: Language
+    at: str
+    inside: bool = True
+    partial: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Strings:
+    """`verbatim` is what `x-verbatim` says, if anything."""
+
+    least: int = 0
+    most: int | None = None
+    least_at: str = ""
+    most_at: str = ""
+    clauses: tuple[Clause, ...] = ()
+    is_date: bool = False
+    verbatim: bool | None = None
+    doubts: Doubts = ()
+
+    @property
+    def is_free(self) -> bool:
+        return not (self.least or self.most is not None or self.clauses)
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """Multiples of `step` and of none of `off_steps`. `integer` is the type, whose step is 1."""
+
+    low: Bound | None = None
+    high: Bound | None = None
+    step: Decimal | None = None
+    off_steps: tuple[Decimal, ...] = ()
+    integer: bool = False
+    bounds_at: tuple[str, ...] = ()
+    steps_at: tuple[str, ...] = ()
+    type_at: tuple[str, ...] = ()
+    verbatim: bool | None = None
+    doubts: Doubts = ()
+
+    @property
+    def is_free(self) -> bool:
+        return not (self.low or self.high or self.step or self.off_steps)
+
+
+Container = TypeVar("Container", "Arrays", "Objects")
+
+
+@dataclass(frozen=True, eq=False)
+class Exclusion(Generic[Container]):
+    """Values taken out of a case. Multiplying them out instead would be exponential."""
+
+    case: Container
+    at: str
+
+
+class Contains(NamedTuple):
+    shape: Shape
+    least: int
+    most: int | None
+    at: str
+
+
+@dataclass(frozen=True, eq=False)
+class Arrays:
+    """`rest` is for the items after `prefix`; None sets no limit on them."""
+
+    prefix: tuple[Shape, ...] = ()
+    rest: Shape | None = None
+    least: int = 0
+    most: int | None = None
+    contains: tuple[Contains, ...] = ()
+    unique_at: tuple[str, ...] = ()
+    excluded: tuple[Exclusion[Arrays], ...] = ()
+    doubts: Doubts = ()
+
+    @property
+    def is_free(self) -> bool:
+        counted = self.least or self.most is not None or self.contains
+        return not (counted or self.prefix or self.rest or self.unique_at or self.excluded)
+
+
+class KeyRule(NamedTuple):
+    """Keys that match one of `patterns` (without `inside`, none of them) have this `value`.
+
+    Keys in `exempt` are never covered.
+    """
+
+    patterns: tuple[Language, ...]
+    inside: bool
+    exempt: frozenset[str]
+    value: Shape
+    at: str
+
+    def covers(self, key: str) -> bool:
+        if key in self.exempt:
+            return False
+        return any(key in pattern for pattern in self.patterns) == self.inside
+
+
+class Names(NamedTuple):
+    """Every key, as a string, has this shape."""
+
+    shape: Shape
+    at: str
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    """`declared_at` and `mentioned` limit nothing; they tell narrowing what the author expects.
+
+    The first points to the keywords that list keys. The second has the keys that a condition needs.
+    """
+
+    properties: Mapping[str, Shape] = field(default_factory=dict)
+    required: tuple[str, ...] = ()
+    key_rules: tuple[KeyRule, ...] = ()
+    names: tuple[Names, ...] = ()
+    least: int = 0
+    most: int | None = None
+    least_at: str = ""
+    most_at: str = ""
+    declared_at: tuple[str, ...] = ()
+    mentioned: tuple[str, ...] = ()
+    excluded: tuple[Exclusion[Objects], ...] = ()
+    doubts: Doubts = ()
+
+    @property
+    def is_free(self) -> bool:
+        keyed = self.properties or self.required or self.key_rules or self.names
+        return not (keyed or self.least or self.most is not None or self.excluded)
+
+
+Case: TypeAlias = Constants | Strings | Numbers | Arrays | Objects
+Cases: TypeAlias = tuple[Case, ...]
+
+LITERALS = Constants({"true": True, "false": False, "null": None})
+ALL_STRINGS, ALL_NUMBERS, ALL_ARRAYS, ALL_OBJECTS = Strings(), Numbers(), Arrays(), Objects()
+EVERY_CASE: Cases = (ALL_OBJECTS, ALL_ARRAYS, ALL_STRINGS, ALL_NUMBERS, LITERALS)
+
+
+def lower_limit(first: int | None, second: int | None) -> int | None:
+    """The stricter of two maximums, where None is no limit."""
+    if first is None or second is None:
+        return second if first is None else first
+    return min(first, second)

@@ -1,0 +1,1 @@
+"""Constraints on an answer: a class for each kind, and the ways to name them."""

@@ -1,0 +1,140 @@
+"""What may be entered at each place in an answer, as far as the page's editor needs to know."""
+
+from collections import deque
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from structgen.batch.recipe import Recipe
+from structgen.compiler.jsonschema.expectations import Expectation
+from structgen.review.nodes import node_of
+from structgen.text.exact_json import Json, dumps
+
+_ANYTHING, _ROOT = 0, 1
+_MOST_FORMS = 2000  # References can make a small schema describe millions of places.
+_UNDECLARED_KEY = "\0"
+_NESTING = ("additionalProperties", "patternProperties", "prefixItems")
+_LIMITS = (
+    *("format", "pattern", "minLength", "maxLength", "minItems", "maxItems"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
+)
+
+
+@dataclass
+class Form:
+    """With no `types`, any will do. The forms within are given by number, so they may recur.
+
+    `required` and `limits` are left empty where they may bind only one of several alternatives.
+    """
+
+    types: Sequence[str] = ()
+    choices: Sequence[Json] = ()
+    only_choices: bool = False
+    description: str = ""
+    required: Sequence[str] = ()
+    limits: Mapping[str, str] = field(default_factory=dict)
+    takes_other_keys: bool = True
+    keys: Mapping[str, int] = field(default_factory=dict)
+    other_keys: int = _ANYTHING
+    items: Sequence[int] = (_ANYTHING,)
+    """The last serves for all later items."""
+
+    def inner(self, step: str | int) -> int:
+        if isinstance(step, str):
+            return self.keys.get(step, self.other_keys)
+        return self.items[min(step, len(self.items) - 1)]
+
+    def to_json(self) -> Json:
+        return {
+            "types": self.types,
+            "choices": [node_of(choice) for choice in self.choices],
+            "onlyChoices": self.only_choices,
+            "description": self.description,
+            "required": self.required,
+            "limits": self.limits,
+            "takesOtherKeys": self.takes_other_keys,
+            "keys": list(self.keys.items()),
+            "otherKeys": self.other_keys,
+            "items": self.items,
+        }
+
+
+class Forms:
+    """One for each distinct place that a batch's constraint describes."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._forms = [Form()]
+        self._numbers: dict[Hashable, int] = {}
+        self._unopened: deque[tuple[Form, Expectation]] = deque()
+        self._number(_root(recipe))
+        while self._unopened:
+            self._open(*self._unopened.popleft())
+        # Neither free text nor a tool's name is expected to stand in the document.
+        self.quote_the_text = bool(recipe.constraint) and not (
+            recipe.constraint.keys() & {"tools", "words"}
+        )
+        self.take_numbers = any({"integer", "number"} & {*form.types} for form in self._forms)
+        self.take_dates = any(form.limits.get("format") == "date" for form in self._forms)
+
+    def at(self, path: Sequence[str | int]) -> Form:
+        form = self._forms[_ROOT]
+        for step in path:
+            form = self._forms[form.inner(step)]
+        return form
+
+    def to_json(self) -> Json:
+        return {"root": _ROOT, "all": [form.to_json() for form in self._forms]}
+
+    def _number(self, place: Expectation) -> int:
+        form = _own_form(place)
+        nested = frozenset(id(each) for keyword in _NESTING for each in place.stated(keyword))
+        likeness = place.identity, nested, dumps(form.to_json())
+        if likeness not in self._numbers and len(self._forms) < _MOST_FORMS:
+            self._numbers[likeness] = len(self._forms)
+            self._forms.append(form)
+            self._unopened.append((form, place))
+        return self._numbers.get(likeness, _ANYTHING)
+
+    def _open(self, form: Form, place: Expectation) -> None:
+        form.keys = {key: self._number(place.at(key)) for key in place.keys}
+        form.other_keys = self._number(place.at(_UNDECLARED_KEY))
+        tuples = place.stated("prefixItems") + place.stated("items")
+        leading = max((len(each) for each in tuples if isinstance(each, list)), default=0)
+        form.items = [self._number(place.at(index)) for index in range(leading + 1)]
+
+
+def _root(recipe: Recipe) -> Expectation:
+    text: Json = {"type": "string"}
+    match recipe.constraint:
+        case {"schema": schema, "base": base}:
+            return Expectation.of(schema, base and Path(base))
+        case {"tools": _} if (constraint := recipe.compile()) and constraint.tools:
+            return Expectation.of(constraint.tools.delivered_schema(), None)
+        case {"choices": choices}:
+            text["enum"] = list(choices)
+        case {"regex": pattern}:
+            text["pattern"] = f"^(?:{pattern})$"
+    return Expectation.of(text, None)
+
+
+def _own_form(place: Expectation) -> Form:
+    branches = [
+        branch
+        for branches in place.stated("anyOf") + place.stated("oneOf")
+        for branch in branches
+        if isinstance(branch, dict) and branch.get("type") != "null"
+    ]
+    kinds = [kind for kind in place.stated("type") if kind != "null"]
+    is_one_case = len(branches) <= 1 and len(kinds) <= 1 and not place.stated("if")
+    has_free_branch = any("type" in each and not {"enum", "const"} & {*each} for each in branches)
+    limits = {key: str(limit) for key in _LIMITS for limit in place.stated(key)}
+    others = place.stated("additionalProperties") + place.stated("patternProperties")
+    return Form(
+        types=sorted(place.types),
+        choices=list({dumps(choice): choice for choice in place.choices}.values()),
+        only_choices=bool(place.choices) and not has_free_branch,
+        description=next(map(str, place.stated("description")), ""),
+        required=sorted(place.required) if is_one_case else (),
+        limits=limits if is_one_case else {},
+        takes_other_keys=any(each is not False for each in others) if others else not place.keys,
+    )

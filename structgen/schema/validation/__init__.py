@@ -1,7 +1,0 @@
-"""The last word on whether an answer is valid. It shares no code with the compiler."""
-
-from structgen.schema.validation.validator import Problem, Validator, full_match
-from structgen.schema.validation.wellformed import check_schema
-from structgen.schema.validation.words import word_problems
-
-__all__ = ["Problem", "Validator", "check_schema", "full_match", "word_problems"]

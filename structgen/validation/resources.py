@@ -1,0 +1,156 @@
+"""Schema documents of every draft, made ready for one validator, and the registry of them."""
+
+import functools
+import posixpath
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+from urllib.parse import unquote, urldefrag, urljoin, urlsplit
+
+from referencing import Registry, Resource, Specification
+from referencing.exceptions import NoSuchResource, Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from structgen.constraints.sources.files import read_referenced
+from structgen.text.exact_json import Json
+from structgen.validation.drafts import HOLDS_DATA, HOLDS_MAP, Draft, draft_of, knows, subschemas
+
+_NOWHERE = "https://schema.invalid/root"
+
+
+class Node(dict[str, Json]):
+    """A subschema that knows its draft.
+
+    It has no `$schema`, at the sight of which jsonschema would switch to a stock validator.
+    """
+
+    draft = Draft.UNSTATED
+
+
+def in_force(schema: Json) -> dict[str, Json]:
+    """The keywords that the subschema's draft gives effect to."""
+    draft = schema.draft if isinstance(schema, Node) else Draft.UNSTATED
+    if draft <= Draft.V7 and "$ref" in schema:
+        return {"$ref": schema["$ref"]}
+    return {keyword: held for keyword, held in schema.items() if knows(draft, keyword)}
+
+
+def exact(value: Json) -> Json:
+    """With each float as the decimal that it prints as."""
+    if isinstance(value, dict):
+        return {key: exact(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [exact(each) for each in value]
+    return Decimal(repr(value)) if isinstance(value, float) else value
+
+
+def register(schema: Json, base: Path | None) -> tuple[str, Registry[Json]]:
+    """The schema's address, and a registry that holds it and reads the files that it refers to."""
+    root = _prepare(schema, Draft.UNSTATED)
+    resource = _SPECIFICATION.create_resource(root)
+    location = base.as_uri() if base else _NOWHERE
+    address = urljoin(location, resource.id() or "")
+    _settle_addresses(root, address)
+
+    @functools.cache
+    def retrieve(uri: str) -> Resource[Json]:
+        path = base and _file_for(uri, address, base)
+        if not path:
+            raise NoSuchResource(uri)
+        draft = root.draft if isinstance(root, Node) else Draft.UNSTATED
+        document = _SPECIFICATION.create_resource(_prepare(read_referenced(path), draft))
+        _settle_addresses(document.contents, urljoin(uri, document.id() or ""))
+        return document
+
+    registry: Registry[Json] = Registry(retrieve=retrieve)  # type: ignore[call-arg]
+    return address, registry.with_resource(location, resource).crawl()
+
+
+def _file_for(uri: str, address: str, base: Path) -> Path | None:
+    """What lies beside the schema's `$id` is looked for beside its file."""
+    wanted, own = urlsplit(uri), urlsplit(address)
+    if wanted.scheme == "file":
+        return Path(unquote(wanted.path))
+    if (wanted.scheme, wanted.netloc) != (own.scheme, own.netloc):
+        return None
+    folder = posixpath.dirname(own.path) or "/"
+    return base.parent / unquote(posixpath.relpath(wanted.path or "/", folder))
+
+
+def _prepare(schema: Json, inherited: Draft) -> Json:
+    """Keeps the layout, which references point into. Unknown keywords may hold subschemas too."""
+    if isinstance(schema, list | tuple):
+        return [_prepare(each, inherited) for each in schema]
+    if not isinstance(schema, dict):
+        return exact(schema)
+    node = Node()
+    node.draft = draft = draft_of(schema, inherited)
+    for keyword, held in schema.items():
+        if keyword in HOLDS_DATA:
+            node[keyword] = exact(held)
+        elif keyword in HOLDS_MAP and isinstance(held, dict):
+            # jsonschema reports a bare `false` without the name of its property.
+            node[keyword] = {
+                name: _prepare({"not": True} if each is False else each, draft)
+                for name, each in held.items()
+            }
+        elif keyword != "$schema":
+            node[keyword] = _prepare(held, draft)
+    _modernise_identifier(node)
+    return node
+
+
+def _modernise_identifier(node: Node) -> None:
+    identifier = node.pop("$id", None)
+    if node.draft == Draft.V4:
+        identifier = node.get("id")
+    if isinstance(identifier, str) and (node.draft > Draft.V7 or "$ref" not in node):
+        address, anchor = urldefrag(identifier)
+        if address:
+            node["$id"] = address
+        if anchor:
+            node.setdefault("$anchor", anchor)
+
+
+def _settle_addresses(root: Json, root_address: str) -> None:
+    """Allows for two habits of schema generators, which give every subschema an identifier.
+
+    One that repeats the address around it starts no new resource. A pointer that leads nowhere
+    from the nearest identifier is meant from the top of the document.
+    """
+    pending = [(each, root, root_address) for each in _subresources(root)]
+    while pending:
+        node, resource, address = pending.pop()
+        if (own := urljoin(address, node.get("$id", ""))) == address:
+            node.pop("$id", None)
+        else:
+            resource, address = node, own
+        if resource is not root and _dangles(node.get("$ref", ""), resource):
+            node["$ref"] = root_address + node["$ref"]
+        pending += [(each, resource, address) for each in _subresources(node)]
+
+
+def _dangles(reference: str, resource: Json) -> bool:
+    if not reference.startswith("#/"):
+        return False
+    try:
+        Registry().resolver_with_root(Resource.opaque(resource)).lookup(reference)
+    except Unresolvable:
+        return True
+    return False
+
+
+def _subresources(schema: Json) -> Iterator[Json]:
+    if isinstance(schema, dict):
+        yield from (each for _, each in subschemas(schema) if isinstance(each, Node))
+
+
+_SPECIFICATION: Specification[Json] = Specification(  # type: ignore[call-arg]
+    name="any draft",
+    id_of=lambda schema: schema.get("$id") if isinstance(schema, Node) else None,
+    subresources_of=_subresources,
+    anchors_in=lambda _, schema: DRAFT202012.anchors_in(schema),
+    maybe_in_subresource=lambda segments, resolver, subresource: resolver.in_subresource(
+        subresource
+    ),
+)

@@ -1,0 +1,174 @@
+"""Guesses at what the author of a schema meant.
+
+JSON Schema ignores what it does not know, so a slip would silently drop a constraint. Real schemas
+are full of private keywords, though, so only an evident slip is an error; the rest are warnings.
+"""
+
+import difflib
+import functools
+from collections.abc import Iterable, Iterator
+
+from structgen.errors import ConstraintError
+from structgen.text.exact_json import Json, dumps, pointer
+from structgen.validation.drafts import (
+    HOLDS_DATA,
+    HOLDS_LIST,
+    HOLDS_MAP,
+    HOLDS_SCHEMA,
+    Draft,
+    knows,
+)
+
+_CONSTRAINING = (HOLDS_SCHEMA | HOLDS_LIST | HOLDS_MAP) | {
+    *("type", "enum", "const", "required", "dependentRequired", "$ref", "$dynamicRef"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    *("minLength", "maxLength", "pattern", "format", "formatMinimum", "formatMaximum"),
+    *("minItems", "maxItems", "uniqueItems", "minContains", "maxContains"),
+    *("minProperties", "maxProperties", "x-must-say", "x-never-say", "x-verbatim"),
+}
+_KNOWN = (_CONSTRAINING | HOLDS_DATA) | {
+    *("$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$recursiveRef"),
+    *("$comment", "$vocabulary", "title", "description", "deprecated", "readOnly", "writeOnly"),
+    *("contentEncoding", "contentMediaType", "contentSchema", "nullable", "discriminator"),
+    *("formatExclusiveMinimum", "formatExclusiveMaximum"),
+}
+_TYPE_ALIASES = {
+    "string": ("str", "text", "char", "varchar"),
+    "integer": ("int", "long", "int32", "int64"),
+    "number": ("float", "double", "decimal", "num", "numeric"),
+    "boolean": ("bool",),
+    "array": ("list", "tuple", "set"),
+    "object": ("dict", "map", "obj"),
+    "null": ("none", "nil"),
+}
+_TYPES = {alias: name for name, aliases in _TYPE_ALIASES.items() for alias in (name, *aliases)}
+_FORMATS = {"date": "date", "time": "time", "datetime": "date-time", "email": "email"}
+
+
+def refuse_example(schema: Json) -> None:
+    """Raises ConstraintError for a document, or a bare map of fields, given as the schema."""
+    if not isinstance(schema, dict) or "$schema" in schema:
+        return
+    if any(_constrains(key, schema[key]) for key in _CONSTRAINING & schema.keys()):
+        return
+    strangers = [
+        key for key in schema if key not in _KNOWN and not str(key).startswith(("x-", "$"))
+    ]
+    if not strangers or any(_swapped(str(key)) for key in strangers):
+        return
+    raise ConstraintError(
+        f"This looks like an example or a list of fields, not a schema: {dumps(str(strangers[0]))} "
+        "is no keyword, and nothing here constrains the answer.",
+        hint=f"Did you mean {dumps(_inferred({key: schema[key] for key in strangers[:3]}))}?",
+    )
+
+
+def review(node: dict[str, Json], steps: tuple[str | int, ...], draft: Draft) -> Iterator[str]:
+    """Warnings about one subschema. Raises ConstraintError for an evident slip."""
+    for keyword in node:
+        if keyword in _KNOWN:
+            if not knows(draft, keyword):
+                yield (
+                    f"{pointer((*steps, keyword))} is ignored: the draft that $schema names does "
+                    "not have it. Remove $schema, or name a later draft."
+                )
+        elif (meant := _resembled(str(keyword))) and meant not in node:
+            message = f"{pointer((*steps, keyword))} is not a keyword of JSON Schema"
+            if _swapped(keyword) and "$schema" not in node:
+                raise ConstraintError(f"{message}.", hint=f'Did you mean "{meant}"?')
+            yield f'{message}, so it is ignored. Did you mean "{meant}"?'
+    if draft <= Draft.V7 and "$ref" in node:
+        for keyword in sorted(_CONSTRAINING & node.keys() - {"$ref", "$defs", "definitions"}):
+            yield (
+                f"{pointer((*steps, keyword))} is ignored: up to draft 7, so is everything beside "
+                "a $ref. Put the two in an allOf."
+            )
+    yield from _misspelt_required(node, steps)
+
+
+def schema_hint(found: Json) -> str | None:
+    """For something that stands where a schema belongs."""
+    if isinstance(found, list):
+        return f"Did you mean {dumps({'enum': found[:3]})}?" if _are_words(found) else None
+    return f"Did you mean {dumps(_inferred(found))}?" if isinstance(found, str) else None
+
+
+def keyword_hint(keyword: str, held: Json) -> str | None:
+    """For a keyword whose value is of the wrong kind."""
+    if keyword == "type":
+        return _type_hint(held)
+    if keyword == "required" and isinstance(held, bool):
+        return 'List the name in the "required" of the object that holds this property.'
+    if keyword in ("required", "enum") and isinstance(held, str):
+        return f"Did you mean {dumps([word.strip() for word in held.split(',')])}?"
+    if isinstance(held, str) and (held in ("true", "false") or held.lstrip("-").isdigit()):
+        return f"Did you mean {held}, without the quotes?"
+    return None
+
+
+def _constrains(keyword: str, held: Json) -> bool:
+    """Documents have a "type" and "items" of their own."""
+    if keyword == "type":
+        return isinstance(held, list) or _type_hint(held) is not None or held in list(_TYPE_ALIASES)
+    if keyword == "items" and isinstance(held, list):
+        return any(isinstance(each, dict) and each.keys() <= _KNOWN for each in held)
+    return True
+
+
+def _type_hint(held: Json) -> str | None:
+    for name in held if isinstance(held, list) else [held]:
+        if name is None:
+            return 'Did you mean "null", in quotes?'
+        if not isinstance(name, str) or name in _TYPE_ALIASES:
+            continue
+        if kind := _FORMATS.get(name.lower().replace("-", "")):
+            return f'Did you mean "type": "string", "format": "{kind}"?'
+        if meant := _TYPES.get(name.lower()) or _closest(name.lower(), _TYPE_ALIASES, 0.75):
+            return f'Did you mean "{meant}"?'
+    return None
+
+
+def _misspelt_required(node: dict[str, Json], steps: tuple[str | int, ...]) -> Iterator[str]:
+    properties, required = node.get("properties", {}), node.get("required", ())
+    for name in required:
+        if name not in properties and (meant := _closest(name, properties.keys() - required)):
+            yield (
+                f"{pointer((*steps, 'required'))} names {dumps(name)}, which is not among the "
+                f"properties. Did you mean {dumps(meant)}?"
+            )
+
+
+@functools.lru_cache(maxsize=4096)
+def _resembled(word: str) -> str | None:
+    if word.startswith(("_", "@", "/", "#")):  # Switched off on purpose, or JSON-LD.
+        return None
+    folded = {keyword.lower(): keyword for keyword in _CONSTRAINING - {"if", "not"}}
+    return _swapped(word) or folded.get(_closest(word.lower(), folded) or "")
+
+
+def _swapped(word: str) -> str | None:
+    """The keyword that this is with two neighbouring letters exchanged, as no real word is."""
+    swaps = (word[:i] + word[i + 1] + word[i] + word[i + 2 :] for i in range(len(word) - 1))
+    return next((swap for swap in swaps if swap in _CONSTRAINING and len(swap) > 3), None)
+
+
+def _closest(word: str, candidates: Iterable[str], cutoff: float = 0.85) -> str | None:
+    return next(iter(difflib.get_close_matches(word, list(candidates), 1, cutoff)), None)
+
+
+def _are_words(values: list[Json]) -> bool:
+    return bool(values) and all(isinstance(value, str) for value in values)
+
+
+def _inferred(example: Json) -> Json:
+    if isinstance(example, dict):
+        if isinstance(example.get("type"), str) and example["type"] in _TYPE_ALIASES:
+            return {"type": example["type"]}
+        fields = {str(key): _inferred(each) for key, each in list(example.items())[:3]}
+        return {"type": "object", "properties": fields}
+    if isinstance(example, list):
+        return {"type": "array", "items": _inferred(example[0]) if example else {}}
+    if isinstance(example, str):
+        return {"type": _TYPES.get(example.lower(), "string")}
+    names = {bool: "boolean", int: "integer", type(None): "null"}
+    return {"type": names.get(type(example), "number")}
