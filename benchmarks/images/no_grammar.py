@@ -8,7 +8,7 @@ from structgen.engine.protocol import Request
 
 
 class Unconstrained(engine.LlamaEngine):
-    steers = False
+    controls_decoding = False
 
     def submit(self, request: Request, *, follow_up: bool = False) -> int:
         return super().submit(replace(request, constraint=None), follow_up=follow_up)

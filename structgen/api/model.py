@@ -149,7 +149,7 @@ class Model:
         pages = found.pages if found and is_seen(task, engine, found) else ()
         prompter = PagePrompter(task, pages) if pages else Prompter(task)
         text = found.text if found else None
-        return engine.render(prompter.first(text, has_block=engine.thinks))
+        return engine.render(prompter.first(text, has_block=engine.can_think))
 
     def close(self) -> None:
         if self._open_engine:

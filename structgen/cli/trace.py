@@ -13,10 +13,10 @@ def show_trace(answer: Answer) -> None:
         is_figure = heading in ("step", "logit", "before", "after")
         table.add_column(heading, justify="right" if is_figure else "left", overflow="fold")
     for number, step in enumerate(answer.steps, 1):
-        if not step.leaders:
+        if not step.candidates:
             text = _shown(answer.text[step.start : step.end]) if step.end > step.start else "(end)"
             table.add_row(str(number), text, "", "", "", "", "forced", style="cyan")
-        for rank, candidate in enumerate(step.leaders):
+        for rank, candidate in enumerate(step.candidates):
             style = "bold green" if candidate.taken else "" if candidate.allowed else "red"
             table.add_row("" if rank else str(number), *_cells(candidate), style=style)
     for choice, score in sorted(answer.scores.items(), key=lambda scored: -scored[1]):

@@ -104,14 +104,14 @@ class Step:
     """One token of an answer, which holds its characters from `start` to `end`.
 
     `logprob` is the model's own, before the mask, and None for a token that was forced.
-    `wanted` is the text of the model's favourite where the grammar overruled it.
+    `preferred` is the text of the model's favourite where the grammar overruled it.
     """
 
     start: int
     end: int
     logprob: float | None
-    wanted: str | None = None
-    leaders: tuple[Candidate, ...] = ()
+    preferred: str | None = None
+    candidates: tuple[Candidate, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ Leaning = Callable[[str, str], float]
 
 @dataclass(frozen=True)
 class Request:
-    """`begun` is the start of the answer, already settled, which the constraint must allow.
+    """`prefill` is the start of the answer, already settled, which the constraint must allow.
 
     A beam search passes over the finished texts for which `avoid` is true. With `ranking`, the
     constraint's choices are scored whole, and the best is the answer. `verbatim` says that its
@@ -146,15 +146,15 @@ class Request:
     constraint: "Constraint | None" = None
     sampling: Sampling = field(default_factory=Sampling)
     observer: Observer | None = None
-    begun: str = ""
+    prefill: str = ""
     avoid: Callable[[str], bool] | None = None
     trace: bool = False
     ranking: Ranking | None = None
     verbatim: bool = False
-    leaning: Leaning | None = None
+    logit_penalty: Leaning | None = None
 
 
-class Ending(Enum):
+class FinishReason(Enum):
     COMPLETE = auto()
     STOP_TEXT = auto()
     HALTED = auto()
@@ -163,7 +163,7 @@ class Ending(Enum):
     TIMEOUT = auto()
     TOO_LONG = auto()
     DEAD_END = auto()
-    TANGLED = auto()
+    STACK_LIMIT = auto()
     REFUSED = auto()
 
 
@@ -171,22 +171,22 @@ class Ending(Enum):
 class Answer:
     """`seconds` runs from when the model began on it. `scores` is for choices scored whole.
 
-    A server may give no steps, and so counts the `tokens` written. Its `remark` says why it
+    A server may give no steps, and so counts the `tokens` written. Its `message` says why it
     refused, or else is a note for the record.
     """
 
     text: str
-    ending: Ending
+    finish_reason: FinishReason
     prompt_tokens: int
     steps: tuple[Step, ...] = ()
     seconds: float = 0.0
     scores: Mapping[str, float] = field(default_factory=dict)
-    tokens: int | None = None
-    remark: str = ""
+    reported_tokens: int | None = None
+    message: str = ""
 
     @property
-    def length(self) -> int:
-        return len(self.steps) if self.tokens is None else self.tokens
+    def completion_tokens(self) -> int:
+        return len(self.steps) if self.reported_tokens is None else self.reported_tokens
 
 
 class Engine(Protocol):
@@ -205,14 +205,14 @@ class Engine(Protocol):
         """The most tokens in a prompt and its answer together."""
 
     @property
-    def thinks(self) -> bool:
+    def can_think(self) -> bool:
         """Whether the model has a thinking block of its own."""
 
     @property
-    def steers(self) -> bool:
-        """Whether it picks each token itself. If not, nothing is `begun`, and any text may come."""
+    def controls_decoding(self) -> bool:
+        """Whether it picks each token itself. If not, nothing is `prefill`, and any text may come."""
 
-    def sees(self, *, asked: bool) -> bool:
+    def accepts_images(self, *, asked: bool) -> bool:
         """Whether prompts may have images. An engine that cannot tell does as it is `asked`."""
 
     def render(self, prompt: Prompt) -> str: ...

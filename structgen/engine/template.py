@@ -26,7 +26,7 @@ class ChatTemplate:
 
     def __init__(self, source: str | None, token_names: Mapping[str, str]) -> None:
         self.spaces_answers = False
-        self.thinks = source is not None and THINK_CLOSE in source
+        self.can_think = source is not None and THINK_CLOSE in source
         environment = ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
         )

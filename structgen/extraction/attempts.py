@@ -47,7 +47,7 @@ def answer(inquiry: Inquiry, prompter: Prompter, document: str | None) -> Work[O
     held = _held(task, ground)
     leaning = DocumentLeaning(leanings, ground) if leanings and document else None
     request = Request(
-        prompt, held, task.sampling, verbatim=held is not task.constraint, leaning=leaning
+        prompt, held, task.sampling, verbatim=held is not task.constraint, logit_penalty=leaning
     )
     if task.ranks:
         return (yield from _best_choice(inquiry, request, ground))
@@ -110,7 +110,7 @@ def _new_draft(
     inquiry.usage += Usage(attempts=1)
     try:
         draft = yield from _draft(inquiry, request, ground, is_first=not failed)
-        if is_old(draft.text) and not inquiry.engine.steers:
+        if is_old(draft.text) and not inquiry.engine.controls_decoding:
             warmer = max(request.sampling.temperature, _TEMPERATURE_FOR_ANOTHER)
             sampling = replace(request.sampling, temperature=warmer)
             draft = yield from _draft(inquiry, replace(request, sampling=sampling), ground)
@@ -132,13 +132,13 @@ def _draft(
 ) -> Work[Draft]:
     draft = yield from write(inquiry, request, ground.text)
     is_whole = not draft.text.endswith(request.sampling.stop)
-    if is_whole and not inquiry.engine.steers:
+    if is_whole and not inquiry.engine.controls_decoding:
         draft = tidied(inquiry, request, draft)
     is_json = as_read(inquiry.task, draft.text) != draft.text  # A server may send prose.
     if not (is_whole and is_json):
         return draft
     draft = yield from finish_numbers(inquiry, request, draft, ground)
-    if inquiry.engine.steers:
+    if inquiry.engine.controls_decoding:
         draft = yield from mend_dates(inquiry, request, draft, ground)
     # A draw is meant to take chances, and a requirement may have asked for the very field.
     if request.sampling.temperature == 0 and is_first:

@@ -44,9 +44,11 @@ def _was_copying(start: int, end: int, draft: Draft, ground: Ground) -> bool:
     """One that only wanted to begin with a word, and then wrote a date, may have worked it out."""
     return any(
         step.start > start
-        or any(ground.spelling(date).startswith(step.wanted.strip(' "')) for date in ground.dates)
+        or any(
+            ground.spelling(date).startswith(step.preferred.strip(' "')) for date in ground.dates
+        )
         for step in draft.steps_over(start, end)
-        if step.wanted
+        if step.preferred
     )
 
 

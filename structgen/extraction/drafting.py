@@ -9,7 +9,7 @@ from operator import attrgetter, eq
 
 from structgen.constraints.constraint import Constraint
 from structgen.constraints.tools.repeats import without_repeats
-from structgen.engine.protocol import Answer, Ending, Request, Sampling, Step
+from structgen.engine.protocol import Answer, FinishReason, Request, Sampling, Step
 from structgen.extraction.inquiry import Inquiry, NoAnswerError, Work
 from structgen.extraction.loops import LoopWatch
 from structgen.extraction.steering import Steering
@@ -29,7 +29,7 @@ class Draft:
 
     def spliced(self, start: int, end: int, text: str) -> "Draft":
         """With `text` in place of the characters from `start` to `end`."""
-        ours = Step(start, start + len(text), _MENDED_LOGPROB, wanted=self.text[start:end])
+        ours = Step(start, start + len(text), _MENDED_LOGPROB, preferred=self.text[start:end])
         after = self._steps_from(end, moved_to=ours.end)
         steps = (*self._steps_before(start), ours, *after)
         return Draft(self.text[:start] + text + self.text[end:], steps)
@@ -69,7 +69,7 @@ def write(inquiry: Inquiry, request: Request, document: str) -> Work[Draft]:
     draft, broken, steering = Draft(""), 0, _steering(inquiry, request)
     while True:
         watch = LoopWatch(request.constraint, document, request.sampling.max_tokens)
-        going_on = replace(request, observer=partial(_halts, watch, steering), begun=draft.text)
+        going_on = replace(request, observer=partial(_halts, watch, steering), prefill=draft.text)
         answer = yield from inquiry.ask(steering.biased(going_on) if steering else going_on)
         draft, loop = draft.continued(answer), watch.loop
         if course := steering and steering.review(draft.text, draft.steps, answer.ending, loop):
@@ -79,12 +79,16 @@ def write(inquiry: Inquiry, request: Request, document: str) -> Work[Draft]:
             continue
         if watch.bounded and request.constraint and request.constraint.is_json:
             inquiry.note("repeats", f"{watch.bounded}, which may be a loop. All are kept.")
-        if answer.ending is not Ending.HALTED or loop is None:
+        if answer.ending is not FinishReason.HALTED or loop is None:
             return _finished(draft, answer, request, inquiry)
-        if loop.mended is None or broken == _MOST_LOOPS_BROKEN or not inquiry.engine.steers:
+        if (
+            loop.mended is None
+            or broken == _MOST_LOOPS_BROKEN
+            or not inquiry.engine.controls_decoding
+        ):
             raise NoAnswerError(
                 "loop",
-                f"{loop}, and was stopped after {answer.length:,} tokens. Bound the answer "
+                f"{loop}, and was stopped after {answer.completion_tokens:,} tokens. Bound the answer "
                 "(maxItems, maxLength), or try --temperature 0.3 or a larger model.",
             )
         inquiry.note("loop", f"{loop}. The string was ended after the first.")
@@ -101,7 +105,11 @@ def as_spelled(inquiry: Inquiry, request: Request, before: str, spellings: list[
 
 
 def _steering(inquiry: Inquiry, request: Request) -> Steering | None:
-    if request.constraint and request.constraint.needs_steering and inquiry.engine.steers:
+    if (
+        request.constraint
+        and request.constraint.needs_steering
+        and inquiry.engine.controls_decoding
+    ):
         return Steering(inquiry, request.constraint, request.sampling.max_tokens)
     return None
 
@@ -111,32 +119,32 @@ def _halts(watch: LoopWatch, steering: Steering | None, text: str) -> bool:
 
 
 def _finished(draft: Draft, answer: Answer, request: Request, inquiry: Inquiry) -> Draft:
-    tokens, constraint = answer.length, request.constraint
-    if answer.ending in (Ending.MAX_TOKENS, Ending.CONTEXT_FULL):
+    tokens, constraint = answer.completion_tokens, request.constraint
+    if answer.ending in (FinishReason.MAX_TOKENS, FinishReason.CONTEXT_FULL):
         leaves = list(places(draft.text)) if constraint and constraint.is_json else []
         where = f", in {leaves[-1].pointer}" if leaves and leaves[-1].pointer else ""
         advice = (
             "Raise --max-tokens."
-            if answer.ending is Ending.MAX_TOKENS
+            if answer.ending is FinishReason.MAX_TOKENS
             else f"The prompt's {answer.prompt_tokens:,} tokens left no more room in a context of "
             f"{inquiry.engine.context_limit:,}: use a larger --ctx-size, or --split."
         )
         raise NoAnswerError(
             "cut-off", f"The answer was cut off at {tokens:,} tokens{where}. {advice}"
         )
-    if answer.ending is Ending.TANGLED:
+    if answer.ending is FinishReason.STACK_LIMIT:
         raise NoAnswerError(
             "timeout",
             f"After {draft.text[-60:]!r}, the grammar has too many readings for llama.cpp to "
             "follow. Let its alternatives differ at their first character.",
         )
-    if answer.ending is Ending.DEAD_END:
+    if answer.ending is FinishReason.DEAD_END:
         raise NoAnswerError(
             "invalid",
             f"After {draft.text[-60:]!r}, the model has no token that the constraint allows. "
             "Check --logit-bias, and the constraint for characters that the model cannot write.",
         )
-    if answer.ending is Ending.STOP_TEXT and constraint is None:
+    if answer.ending is FinishReason.STOP_TEXT and constraint is None:
         stop = max((each for each in request.sampling.stop if draft.text.endswith(each)), key=len)
         return replace(draft, text=draft.text.removesuffix(stop))
     tools = constraint and constraint.tools

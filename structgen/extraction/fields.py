@@ -60,7 +60,7 @@ def _confidence(steps: Sequence[Step], weight: float = 1) -> float | None:
 
 
 def _was_overruled(steps: Sequence[Step]) -> bool:
-    return any(step.wanted is not None for step in steps)
+    return any(step.preferred is not None for step in steps)
 
 
 def _rounded(chance: float) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias, TypeVar
 
-from structgen.engine.protocol import Answer, Ending, Engine, Request
+from structgen.engine.protocol import Answer, Engine, FinishReason, Request
 from structgen.extraction.task import Task
 from structgen.records import Failure, Note, Usage
 from structgen.text.exact_json import Json
@@ -57,14 +57,14 @@ class Inquiry:
             observer=observe,
             trace=self.audience.on_answer is not None,
         )
-        if answer.ending is Ending.TOO_LONG:
+        if answer.ending is FinishReason.TOO_LONG:
             raise self._too_long(answer)
-        if answer.ending is Ending.REFUSED:
-            raise NoAnswerError("server", answer.remark)
-        if answer.remark:
-            self.note("server", answer.remark)
+        if answer.ending is FinishReason.REFUSED:
+            raise NoAnswerError("server", answer.message)
+        if answer.message:
+            self.note("server", answer.message)
         self._account(request, answer)
-        if answer.ending is Ending.TIMEOUT:
+        if answer.ending is FinishReason.TIMEOUT:
             raise NoAnswerError(
                 "timeout",
                 f"No answer in {timeout:g} s: stopped after {self.seconds:.1f} s, with "
@@ -77,7 +77,9 @@ class Inquiry:
             self.notes.append(Note(kind, message))
 
     def _account(self, request: Request, answer: Answer) -> None:
-        written = answer.length - sum(step.start < len(request.begun) for step in answer.steps)
+        written = answer.completion_tokens - sum(
+            step.start < len(request.prefill) for step in answer.steps
+        )
         self.usage += Usage(answer.prompt_tokens, written)
         self.seconds += answer.seconds
         if self.audience.on_answer:

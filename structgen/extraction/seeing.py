@@ -50,7 +50,7 @@ class PagePrompter(Prompter):
 
 
 def check_sight(task: Task, engine: Engine) -> None:
-    if task.vision and not engine.sees(asked=True):
+    if task.vision and not engine.accepts_images(asked=True):
         raise UsageError(
             f"--vision needs a model that can see, and no projector was found for {engine.name}.",
             hint="Use --model default or tiny-vision, without --offline the first time, or give "
@@ -59,7 +59,7 @@ def check_sight(task: Task, engine: Engine) -> None:
 
 
 def is_seen(task: Task, engine: Engine, document: Document) -> bool:
-    return bool(document.pages) and engine.sees(asked=task.vision)
+    return bool(document.pages) and engine.accepts_images(asked=task.vision)
 
 
 def page_prompter(inquiry: Inquiry, document: Document) -> PagePrompter:
@@ -79,7 +79,7 @@ def note_unread(inquiry: Inquiry, document: Document) -> None:
     """For a document that goes by its text alone. Raises NoAnswerError if OCR gave none."""
     unread = _unread(document)
     if unread and not document.text.strip():
-        way = "--vision" if inquiry.engine.sees(asked=True) else "A model that can see"
+        way = "--vision" if inquiry.engine.accepts_images(asked=True) else "A model that can see"
         raise NoAnswerError("unreadable", f"{unread[0][1]} {way} needs no OCR.")
     inquiry.notes += (unread_page(number, why) for number, why in unread)
 

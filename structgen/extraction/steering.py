@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from structgen.compiler.gbnf.matcher import mismatch
 from structgen.constraints.constraint import Constraint
-from structgen.engine.protocol import Ending, Message, Prompt, Request, Step
+from structgen.engine.protocol import FinishReason, Message, Prompt, Request, Step
 from structgen.extraction.inquiry import Inquiry
 from structgen.extraction.loops import Loop
 from structgen.extraction.passages import Passage, Passages
@@ -54,7 +54,7 @@ class Steering:
 
     def biased(self, request: Request) -> Request:
         """Against the tokens with which a banned phrase has started at this point."""
-        shunned = dict.fromkeys(self._shunned.get(request.begun, ()), _SHUNNED_BIAS)
+        shunned = dict.fromkeys(self._shunned.get(request.prefill, ()), _SHUNNED_BIAS)
         self._is_biased = bool(shunned)
         bias = {**request.sampling.logit_bias, **shunned}
         return replace(request, sampling=replace(request.sampling, logit_bias=bias))
@@ -72,33 +72,40 @@ class Steering:
         return bool(passage.banned or passage.missing) or self._spare_words(passage) <= 0
 
     def review(
-        self, text: str, steps: Sequence[Step], ending: Ending, loop: Loop | None
+        self, text: str, steps: Sequence[Step], ending: FinishReason, loop: Loop | None
     ) -> Course | None:
         """None where the answer is to stand as it ended, well or badly."""
         course = self._turn(text, steps, ending, loop) if self._turns < _MOST_TURNS else None
         if course is None:
-            return Course(text) if ending is Ending.HALTED and loop is None else None
+            return Course(text) if ending is FinishReason.HALTED and loop is None else None
         self._turns += 1
         self._settled = len(course.text)
         self._next_pause = self._settled + _CHARACTERS_TO_A_PAUSE
         return course
 
     def _turn(
-        self, text: str, steps: Sequence[Step], ending: Ending, loop: Loop | None
+        self, text: str, steps: Sequence[Step], ending: FinishReason, loop: Loop | None
     ) -> Course | None:
         new = [step for step in steps if step.start >= self._settled]
         for number, step in enumerate(new):
-            if step.wanted is None or not (passage := self._passages.open_in(text[: step.start])):
+            if step.preferred is None or not (
+                passage := self._passages.open_in(text[: step.start])
+            ):
                 continue
-            course = self._around_ban(passage, text[: step.start], new[:number], step.wanted)
-            if course := course or self._where_overruled(passage, step.wanted):
+            course = self._around_ban(passage, text[: step.start], new[:number], step.preferred)
+            if course := course or self._where_overruled(passage, step.preferred):
                 return course
-        if ending is Ending.MAX_TOKENS:
+        if ending is FinishReason.MAX_TOKENS:
             return self._within_budget(text, steps)
         passage = self._passages.open_in(text[: loop.start + len(loop.unit)] if loop else text)
         if passage and loop and (passage.phrases or self._constraint.words.max_words):
             return self._ended(passage, Note("loop", f"{loop}, so the text ends there."))
-        if passage and passage.missing and ending is Ending.STOP_TEXT and not passage.is_quoted:
+        if (
+            passage
+            and passage.missing
+            and ending is FinishReason.STOP_TEXT
+            and not passage.is_quoted
+        ):
             return self._ended(passage)
         return None
 

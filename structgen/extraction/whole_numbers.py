@@ -61,7 +61,9 @@ def _continuations(place: Place, draft: Draft, ground: Ground) -> dict[str, Writ
 def _was_wanted(spelling: str, place: Place, draft: Draft) -> bool:
     """Whether the grammar overruled the model as it went on with this spelling."""
     following = (step for step in draft.steps if place.end <= step.start <= place.end + 1)
-    attempts = (draft.text[place.start : step.start] + (step.wanted or "\0") for step in following)
+    attempts = (
+        draft.text[place.start : step.start] + (step.preferred or "\0") for step in following
+    )
     return any(spelling.startswith(each) or each.startswith(spelling) for each in attempts)
 
 

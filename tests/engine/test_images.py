@@ -22,7 +22,7 @@ from structgen.engine.llama.scheduler import Scheduler
 from structgen.engine.llama.tiles import FIRST_STAND_IN
 from structgen.engine.llama.weights import Weights
 from structgen.engine.llama.writing import Writing
-from structgen.engine.protocol import Ending, Message, Prompt, Ranking, Request, Sampling
+from structgen.engine.protocol import FinishReason, Message, Prompt, Ranking, Request, Sampling
 from structgen.engine.settings import Settings
 from structgen.errors import ModelError
 from tests.engine.test_scheduling import CODE, assert_same
@@ -99,9 +99,9 @@ def test_the_chances_after_images_are_those_of_the_stock_library(model):
     prompt = showing(*images, tail=f" {TAIL}", raw=True)
     [answer] = plainly(model, [Request(prompt, LETTER, trace=True)])
     stock = stock_logprobs(model, f"{LEAD}<__media__><__media__>{TAIL}", images)
-    leaders = [each for each in answer.steps[0].leaders if each.allowed]
-    assert leaders
-    for leader in leaders:
+    candidates = [each for each in answer.steps[0].candidates if each.allowed]
+    assert candidates
+    for leader in candidates:
         assert np.log(leader.before) == pytest.approx(stock[ord(leader.text)], abs=0.02)
 
 
@@ -128,7 +128,7 @@ def test_a_search_over_several_lanes_encodes_its_image_once(model, calls, search
     with opened(model) as engine:
         found = answers(engine, [request, request])
     assert len(encoded) == 1
-    assert found[0].ending is Ending.COMPLETE
+    assert found[0].finish_reason is FinishReason.COMPLETE
     assert_same(found, plainly(model, [request]) * 2)
 
 
@@ -166,13 +166,15 @@ def test_a_text_that_spells_the_marker_stays_text(model):
 def test_an_image_counts_against_the_context(model):
     with opened(model, ctx_size=200) as engine:
         [answer] = answers(engine, [Request(showing(noise(1, (400, 400))), CODE)])
-    assert answer.ending is Ending.TOO_LONG
+    assert answer.finish_reason is FinishReason.TOO_LONG
     assert answer.prompt_tokens > 400
 
 
 def test_a_text_does_not_look_for_the_projector(hybrid):
     with opened(hybrid, lambda: pytest.fail("It looked.")) as engine:
-        assert answers(engine, [Request(asking(TAIL), CODE)])[0].ending is Ending.COMPLETE
+        assert (
+            answers(engine, [Request(asking(TAIL), CODE)])[0].finish_reason is FinishReason.COMPLETE
+        )
 
 
 def test_the_projector_of_another_model_is_refused(tiny, tmp_path):

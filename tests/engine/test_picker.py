@@ -7,7 +7,7 @@ from structgen import Constraint
 from structgen.engine.llama.grammar_state import GrammarState
 from structgen.engine.llama.picker import Picker, best_allowed
 from structgen.engine.llama.writing import Writing
-from structgen.engine.protocol import Ending, Request, Sampling
+from structgen.engine.protocol import FinishReason, Request, Sampling
 from structgen.errors import ConstraintError, UsageError
 from tests.support.engines import asking
 
@@ -15,10 +15,10 @@ DRAWS = 4000
 CHI_SQUARE_AT_ONE_IN_A_THOUSAND = {1: 10.8, 2: 13.8, 3: 16.3}
 
 
-def start(vocabulary, constraint, begun=""):
+def start(vocabulary, constraint, prefill=""):
     grammar = constraint and GrammarState.start(vocabulary, constraint.gbnf)
     writing = Writing(Request(asking(""), constraint), vocabulary, grammar, room=100)
-    writing.take_text(begun)
+    writing.take_text(prefill)
     return writing
 
 
@@ -87,7 +87,7 @@ def test_taking_a_refused_token_is_a_dead_end_and_no_abort(hybrid, vocabulary_of
     for token in (ord("b"), 257):
         writing = start(vocabulary_of(hybrid), Constraint.from_regex("a"))
         writing.take(token)
-        assert writing.ending is Ending.DEAD_END
+        assert writing.finish_reason is FinishReason.DEAD_END
 
 
 def test_forced_text_goes_in_as_the_model_would_tokenize_it(tiny, vocabulary_of):
@@ -99,7 +99,7 @@ def test_forced_text_goes_in_as_the_model_would_tokenize_it(tiny, vocabulary_of)
     writing.take_text(" yes")
     writing.take_forced()
     assert writing.tokens == vocabulary.tokenize("The answer is yes and that is all")
-    assert writing.ending is Ending.COMPLETE
+    assert writing.finish_reason is FinishReason.COMPLETE
 
 
 def test_a_grammar_whose_readings_keep_doubling_is_given_up(hybrid, vocabulary_of):
@@ -107,7 +107,7 @@ def test_a_grammar_whose_readings_keep_doubling_is_given_up(hybrid, vocabulary_o
     grammar = GrammarState.start(vocabulary, 'root ::= "(" root "a" | "(" root "b" | "x"')
     writing = Writing(Request(asking("")), vocabulary, grammar, room=100)
     writing.take_text("(" * 40)
-    assert writing.ending is Ending.TANGLED
+    assert writing.finish_reason is FinishReason.STACK_LIMIT
 
 
 def test_a_grammar_that_llama_cpp_refuses_is_an_error(hybrid, vocabulary_of, capfd):

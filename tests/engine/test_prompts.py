@@ -79,7 +79,7 @@ def test_a_system_message_joins_the_first_turn_where_it_has_no_role(on_system):
 @pytest.mark.parametrize("source", [THINKS_UNLESS_TOLD, ALWAYS_THINKS])
 def test_thinking_is_off_until_it_is_asked_for(source):
     template = ChatTemplate(source, {})
-    assert template.thinks
+    assert template.can_think
     assert template.render(HELLO).endswith("assistant\n<think>\n\n</think>\n\n")
     assert template.render(HELLO, "").endswith("assistant\n<think>\n")
     assert template.render(HELLO, "So, 4.").endswith("assistant\n<think>\nSo, 4.\n</think>\n\n")

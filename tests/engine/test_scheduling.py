@@ -11,7 +11,7 @@ from structgen.engine.llama.context import Context
 from structgen.engine.llama.drafts import Drafter
 from structgen.engine.llama.prefix_cache import PrefixCache
 from structgen.engine.llama.scheduler import Scheduler
-from structgen.engine.protocol import Ending, Message, Request, Sampling
+from structgen.engine.protocol import FinishReason, Message, Request, Sampling
 from tests.support.engines import answers, asking, open_engine
 
 SHARED = "Copy-the-code.\n" * 12
@@ -76,7 +76,9 @@ def test_a_full_cache_requeues_and_loses_nothing(any_cache, monkeypatch):
     with open_engine(any_cache) as engine:
         found = answers(engine, asked)
     assert overflows
-    assert {(answer.ending, len(answer.text)) for answer in found} == {(Ending.COMPLETE, 330)}
+    assert {(answer.finish_reason, len(answer.text)) for answer in found} == {
+        (FinishReason.COMPLETE, 330)
+    }
     assert_same(found[-2:], plainly(any_cache, asked[-2:]))
 
 
@@ -84,7 +86,7 @@ def test_a_larger_document_gets_a_larger_context(hybrid):
     asked = [Request(asking("x" * size), CODE, Sampling(max_tokens=20)) for size in (5, 3000, 5)]
     with open_engine(hybrid) as engine:
         found = [answers(engine, [request])[0] for request in asked]
-    assert [answer.ending for answer in found] == [Ending.COMPLETE] * 3
+    assert [answer.finish_reason for answer in found] == [FinishReason.COMPLETE] * 3
     assert found[1].prompt_tokens > 3000
 
 

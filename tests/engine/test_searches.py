@@ -10,7 +10,7 @@ from structgen.engine.llama.context import Context, Extension, Shape
 from structgen.engine.llama.picker import log_total
 from structgen.engine.llama.vocabulary import Vocabulary
 from structgen.engine.llama.weights import Weights
-from structgen.engine.protocol import Ending, Ranking, Request, Sampling
+from structgen.engine.protocol import FinishReason, Ranking, Request, Sampling
 from tests.support.engines import answers, asking, open_engine
 
 PROMPT = asking("Pick-one.")
@@ -68,10 +68,10 @@ def test_enough_beams_find_the_likeliest_answer_and_then_the_next(any_cache):
         avoided = [None, lambda text: text == best, lambda _: True]
         found = answers(engine, [Request(PROMPT, constraint, sampling, avoid=a) for a in avoided])
     assert [answer.text for answer in found[:2]] == [best, second]
-    assert found[2].ending is Ending.DEAD_END
+    assert found[2].finish_reason is FinishReason.DEAD_END
 
 
 def test_beams_that_all_run_out_of_tokens_are_cut_off(hybrid):
     request = Request(PROMPT, Constraint.from_regex("[ab]{9}"), Sampling(beams=2, max_tokens=4))
     with open_engine(hybrid) as engine:
-        assert answers(engine, [request])[0].ending is Ending.MAX_TOKENS
+        assert answers(engine, [request])[0].finish_reason is FinishReason.MAX_TOKENS

@@ -20,16 +20,16 @@ def test_the_model_reads_its_space_and_the_answer_is_without_it(tmp_path):
     code, choices = Constraint.from_regex("[a-z]{6}"), Constraint.from_choices(["tea", "jam"])
     by_hand = Prompt((Message("user", "user: Hi;assistant:"),), raw=True)
     with open_engine(write_hybrid(tmp_path / "m.gguf", template=SPACED)) as engine:
-        found, begun, ranked, expected, scored = answers(
+        found, prefill, ranked, expected, scored = answers(
             engine,
             [
                 Request(asking("Hi"), code),
-                Request(asking("Hi"), code, begun="ab"),
+                Request(asking("Hi"), code, prefill="ab"),
                 Request(asking("Hi"), choices, ranking=Ranking()),
                 Request(by_hand, Constraint.from_regex(" [a-z]{6}")),
                 Request(by_hand, Constraint.from_choices([" tea", " jam"]), ranking=Ranking()),
             ],
         )
     assert f" {found.text}" == expected.text
-    assert (begun.text[:2], len(begun.text)) == ("ab", 6)
+    assert (prefill.text[:2], len(prefill.text)) == ("ab", 6)
     assert ranked.scores["tea"] == pytest.approx(scored.scores[" tea"], abs=0.05)

@@ -17,7 +17,7 @@ def run(schema, document, *texts):
 def test_a_loop_in_a_string_is_broken_and_the_answer_finished():
     record, requests = run(NOTE, "a", '{"note": "Call back' + " very soon" * 99, ', "to": "Ines"}')
     assert record.value == {"note": "Call back very soon", "to": "Ines"}
-    assert requests[1].begun == '{"note": "Call back very soon"'
+    assert requests[1].prefill == '{"note": "Call back very soon"'
     assert [(note.kind, "/note" in note.message) for note in record.notes] == [("loop", True)]
     assert record.fields["/note"].confidence < record.fields["/to"].confidence / 10
 

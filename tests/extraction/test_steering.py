@@ -63,7 +63,7 @@ def test_a_banned_phrase_is_taken_back_and_not_misspelled():
     engine = ScriptedEngine("It is free post⟨.⟩x.", "cheap", "heap.")
     record = Model(engine).run(Task(Constraint.from_words(never_say=["free post"])), "a")
     assert record.value == "It is cheap."
-    biases = [(each.begun, list(each.sampling.logit_bias)) for each in engine.requests]
+    biases = [(each.prefill, list(each.sampling.logit_bias)) for each in engine.requests]
     assert biases == [("", []), ("It is ", ["f"]), ("It is c", [])]
 
 

@@ -64,6 +64,6 @@ def test_a_real_model_does_not_end_a_grouped_amount_at_its_first_digit(tiny):
 
 def test_a_number_in_a_servers_prose_is_no_fault_of_ours():
     engine = ScriptedEngine("Either 1.234.567 or 2.345.678 euros")
-    engine.steers = False
+    engine.controls_decoding = False
     task = Task(Constraint.from_schema({"type": "object", "required": ["total"]}), retries=0)
     assert Model(engine).run(task, "Total: 1.234.567 euros").error.kind == "invalid"

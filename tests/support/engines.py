@@ -5,7 +5,7 @@ from contextlib import closing
 from itertools import count
 
 from structgen.engine.llama.engine import LlamaEngine
-from structgen.engine.protocol import Answer, Ending, Message, Prompt, Step
+from structgen.engine.protocol import Answer, FinishReason, Message, Prompt, Step
 from structgen.engine.settings import Settings
 
 
@@ -32,7 +32,7 @@ class ScriptedEngine:
     `¿` that the model doubted it.
     """
 
-    name, capacity, context_limit, thinks, steers = "scripted", 4, 8192, False, True
+    name, capacity, context_limit, can_think, controls_decoding = "scripted", 4, 8192, False, True
 
     def __init__(self, *texts):
         self.requests = []
@@ -63,11 +63,11 @@ class ScriptedEngine:
         pass
 
     def _answer(self, request, script):
-        text, steps, ending = request.begun, [], Ending.COMPLETE
+        text, steps, finish_reason = request.prefill, [], FinishReason.COMPLETE
         for wanted, doubt, character in re.findall("(?:⟨(.*?)⟩)?(¿?)(.)", script, re.DOTALL):
             steps.append(Step(len(text), len(text) + 1, -1 if doubt else -0.01, wanted or None))
             text += character
             if request.observer and request.observer(text):
-                ending = Ending.HALTED
+                finish_reason = FinishReason.HALTED
                 break
-        return Answer(text, ending, self.count_tokens(request.prompt), tuple(steps))
+        return Answer(text, finish_reason, self.count_tokens(request.prompt), tuple(steps))

@@ -7,9 +7,9 @@ from structgen.engine.llama.context import Logits
 from structgen.engine.llama.picker import Picker, best_allowed
 from structgen.engine.llama.search import Read
 from structgen.engine.llama.writing import Writing
-from structgen.engine.protocol import Ending
+from structgen.engine.protocol import FinishReason
 
-_WHOLE = (Ending.COMPLETE, Ending.STOP_TEXT)
+_WHOLE = (FinishReason.COMPLETE, FinishReason.STOP_TEXT)
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,9 @@ class Beams:
         elif self._best:
             self.leader = self._best.writing
         else:
-            cut = (beam.writing for beam in grown if beam.writing.ending not in _WHOLE)
+            cut = (beam.writing for beam in grown if beam.writing.finish_reason not in _WHOLE)
             self.leader = next(cut, self.leader)
-            self.leader.ending = self.leader.ending or Ending.DEAD_END
+            self.leader.finish_reason = self.leader.finish_reason or FinishReason.DEAD_END
 
     def _children(self, beam: _Beam, logits: Logits) -> list[_Beam]:
         children = []
@@ -72,7 +72,7 @@ class Beams:
 
     def _keep_if_best(self, beam: _Beam) -> None:
         is_better = self._best is None or beam.score > self._best.score
-        is_whole = beam.writing.ending in _WHOLE
+        is_whole = beam.writing.finish_reason in _WHOLE
         if is_whole and is_better and not (self._avoid and self._avoid(beam.writing.text)):
             self._best = beam
 
@@ -82,7 +82,7 @@ class Beams:
         distinct: dict[bytes, _Beam] = {}
         for beam in grown:
             writing = beam.writing
-            if writing.ending is None and beam.score > floor:
+            if writing.finish_reason is None and beam.score > floor:
                 spelled = writing.vocabulary.spell(writing.tokens)
                 distinct.setdefault(b"".join(spelled.split()), beam)
         return list(distinct.values())[: self.width]

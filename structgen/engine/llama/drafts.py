@@ -38,7 +38,7 @@ class Drafter:
         trial, chance = writing.fork(), 1.0
         for length, token in enumerate(tokens[start : start + most], matched):
             chance *= self._hit_rates[min(length, _LONGEST_MATCH)]
-            if chance <= self.price or trial.ending is not None or token >= FIRST_STAND_IN:
+            if chance <= self.price or trial.finish_reason is not None or token >= FIRST_STAND_IN:
                 break
             trial.take(token)
         return Draft(trial.tokens[len(writing.tokens) :], matched)
@@ -58,9 +58,9 @@ def _latest_longest_match(tokens: list[int]) -> tuple[int, int]:
     # As bytes, four to a token, they can be searched at the speed of C.
     text = array("I", tokens).tobytes()
     for length in range(min(_LONGEST_MATCH, len(tokens) - 1), 0, -1):
-        ending, limit = text[-4 * length :], len(text) - 4
-        while (found := text.rfind(ending, 0, limit)) >= 0:
+        finish_reason, limit = text[-4 * length :], len(text) - 4
+        while (found := text.rfind(finish_reason, 0, limit)) >= 0:
             if found % 4 == 0:
                 return length, found // 4 + length
-            limit = found + len(ending) - 1
+            limit = found + len(finish_reason) - 1
     return 0, len(tokens)

@@ -17,7 +17,7 @@ from structgen.engine.llama.scheduler import Scheduler
 from structgen.engine.llama.search import Search
 from structgen.engine.llama.stepping import Stepping
 from structgen.engine.llama.writing import Writing
-from structgen.engine.protocol import Answer, Ending, Prompt, Request
+from structgen.engine.protocol import Answer, FinishReason, Prompt, Request
 from structgen.engine.settings import Settings
 from structgen.engine.template import ChatTemplate
 from structgen.errors import UsageError
@@ -26,7 +26,7 @@ _LEAST_ROOM = 8
 
 
 class LlamaEngine:
-    steers = True
+    controls_decoding = True
 
     def __init__(
         self,
@@ -50,11 +50,11 @@ class LlamaEngine:
         self._is_open = True
         self._jobs: dict[int, tuple[Job, Request]] = {}
         self._finished: dict[int, Answer] = {}
-        self.thinks = template.thinks
+        self.can_think = template.can_think
         self.capacity = self._scheduler.planner.parallel
         self.context_limit = settings.ctx_size or runtime.facts.trained_context
 
-    def sees(self, *, asked: bool) -> bool:
+    def accepts_images(self, *, asked: bool) -> bool:
         return self._runtime.projector_path() is not None
 
     def render(self, prompt: Prompt) -> str:
@@ -70,11 +70,11 @@ class LlamaEngine:
             raise UsageError("The prompt is empty.", hint="Give the model some text to go on from.")
         room = min(request.sampling.max_tokens, self.context_limit - len(prompt.tokens))
         if room < min(request.sampling.max_tokens, _LEAST_ROOM):
-            self._finished[ticket] = Answer("", Ending.TOO_LONG, len(prompt.tokens))
+            self._finished[ticket] = Answer("", FinishReason.TOO_LONG, len(prompt.tokens))
             return ticket
         job = Job(ticket, prompt, self._search(request, prompt.tokens, room))
-        if ending := job.search.leader.ending:
-            self._finished[ticket] = _answer(job, ending)
+        if finish_reason := job.search.leader.finish_reason:
+            self._finished[ticket] = _answer(job, finish_reason)
         else:
             self._jobs[ticket] = job, request
             self._scheduler.add(job, first=follow_up)
@@ -86,10 +86,10 @@ class LlamaEngine:
             self._drafter.price = self._draft_price()
             moved = self._scheduler.step()
             for job in list(self._scheduler.running):
-                if ending := self._ending(job, has_moved=job in moved):
+                if finish_reason := self._ending(job, has_moved=job in moved):
                     self.cancel(job.ticket)
                     self._scheduler.planner.note_output(len(job.search.leader.tokens))
-                    self._finished[job.ticket] = _answer(job, ending)
+                    self._finished[job.ticket] = _answer(job, finish_reason)
         finished, self._finished = self._finished, {}
         return list(finished.items())
 
@@ -112,8 +112,10 @@ class LlamaEngine:
         constraint, spaced = request.constraint, self._is_spaced(request)
         grammar = self._grammars(constraint.gbnf, spaced=spaced).clone() if constraint else None
         start = Writing(request, self._vocabulary, grammar, room, " " if spaced else "")
-        start.take_text(request.begun)
-        picker = Picker(request.sampling, self._vocabulary, request.leaning, trace=request.trace)
+        start.take_text(request.prefill)
+        picker = Picker(
+            request.sampling, self._vocabulary, request.logit_penalty, trace=request.trace
+        )
         if request.ranking and constraint:
             return Ranker(prompt, start, picker, constraint.choices, request.ranking)
         if request.sampling.beams > 1:
@@ -127,14 +129,14 @@ class LlamaEngine:
         is_words = not (constraint and (constraint.is_json or constraint.names_tokens))
         return self._spaces_answers and is_turn and is_words
 
-    def _ending(self, job: Job, *, has_moved: bool) -> Ending | None:
+    def _ending(self, job: Job, *, has_moved: bool) -> FinishReason | None:
         request, leader = self._jobs[job.ticket][1], job.search.leader
-        if leader.ending:
-            return leader.ending
+        if leader.finish_reason:
+            return leader.finish_reason
         if has_moved and request.observer and request.observer(leader.text):
-            return Ending.HALTED
+            return FinishReason.HALTED
         timeout = request.sampling.timeout
-        return Ending.TIMEOUT if timeout is not None and _seconds(job) > timeout else None
+        return FinishReason.TIMEOUT if timeout is not None and _seconds(job) > timeout else None
 
     def _draft_price(self) -> float:
         """A pass reads the weights once, so one more token is cheapest where there are few."""
@@ -149,8 +151,13 @@ def _seconds(job: Job) -> float:
     return 0.0 if job.started is None else time.monotonic() - job.started
 
 
-def _answer(job: Job, ending: Ending) -> Answer:
+def _answer(job: Job, finish_reason: FinishReason) -> Answer:
     leader, scores = job.search.leader, job.search.scores
     return Answer(
-        leader.text, ending, len(job.prompt.tokens), tuple(leader.steps), _seconds(job), scores
+        leader.text,
+        finish_reason,
+        len(job.prompt.tokens),
+        tuple(leader.steps),
+        _seconds(job),
+        scores,
     )

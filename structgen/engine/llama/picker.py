@@ -25,12 +25,12 @@ class Picker:
         self,
         sampling: Sampling,
         vocabulary: Vocabulary,
-        leaning: Leaning | None = None,
+        logit_penalty: Leaning | None = None,
         *,
         trace: bool = False,
     ) -> None:
         self._sampling = sampling
-        self._leaning = None if sampling.temperature else leaning
+        self._logit_penalty = None if sampling.temperature else logit_penalty
         self._trace = trace
         self._bias = _bias_by_token(sampling.logit_bias, vocabulary)
         self._random = np.random.default_rng(sampling.seed) if sampling.temperature else None
@@ -49,9 +49,9 @@ class Picker:
             noise: Logits = -np.log(np.maximum(waits, np.finfo(np.float32).tiny))
             scores = self._truncated(logits, writing) + noise * self._sampling.temperature
         best = next(iter(best_allowed(scores, writing, 1)), None)
-        if best is None or self._leaning is None:
+        if best is None or self._logit_penalty is None:
             return best
-        return _lean(best, logits, writing, self._leaning)
+        return _lean(best, logits, writing, self._logit_penalty)
 
     def take(self, token: int, logits: Logits, writing: Writing) -> None:
         """Adds the token to the writing, with what the logits say of it."""
@@ -102,7 +102,7 @@ def log_total(logits: Logits) -> float:
     return float(most) + math.log(np.exp(logits - most).sum())
 
 
-def _lean(best: int, logits: Logits, writing: Writing, leaning: Leaning) -> int:
+def _lean(best: int, logits: Logits, writing: Writing, logit_penalty: Leaning) -> int:
     """Shares out anew, in `logits`, the chance of the close contenders, and returns the winner."""
     close = np.flatnonzero(logits > logits[best] - _CLOSE_CALL)
     # Part of a character matches no document, and would lose to whatever ends the string.
@@ -113,7 +113,7 @@ def _lean(best: int, logits: Logits, writing: Writing, leaning: Leaning) -> int:
     tokens = list(islice(filter(writing.is_text, allowed), _MOST_CONTENDERS))
     if len(tokens) < 2:
         return best
-    costs = [leaning(writing.text, writing.vocabulary.text(token)) for token in tokens]
+    costs = [logit_penalty(writing.text, writing.vocabulary.text(token)) for token in tokens]
     worth = logits[tokens] - np.array(costs, np.float32)
     logits[tokens] = worth + (log_total(logits[tokens]) - log_total(worth))
     winner: int = tokens[worth.argmax()]

@@ -8,7 +8,7 @@ from structgen.engine.llama.context import Logits
 from structgen.engine.llama.picker import Picker, log_total
 from structgen.engine.llama.search import MOST_OUTPUTS_IN_A_READ, Read
 from structgen.engine.llama.writing import Writing
-from structgen.engine.protocol import Ending, Ranking
+from structgen.engine.protocol import FinishReason, Ranking
 
 _CHOICES_AT_ONCE = 15
 
@@ -70,7 +70,9 @@ class Ranker:
                 self._score_children(node, self._picker.biased(row), chain)
         if not self._is_worth_going_on():
             self.leader.text = max(self.scores, key=self.scores.__getitem__, default="")
-            self.leader.ending = Ending.COMPLETE if self.scores else Ending.DEAD_END
+            self.leader.finish_reason = (
+                FinishReason.COMPLETE if self.scores else FinishReason.DEAD_END
+            )
 
     def _is_worth_going_on(self) -> bool:
         return bool(self._frontier) and self._frontier[0].bound > self._floor

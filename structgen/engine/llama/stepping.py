@@ -7,7 +7,7 @@ from structgen.engine.llama.drafts import Draft, Drafter
 from structgen.engine.llama.picker import Picker
 from structgen.engine.llama.search import Read
 from structgen.engine.llama.writing import Writing
-from structgen.engine.protocol import Ending
+from structgen.engine.protocol import FinishReason
 
 
 class Stepping:
@@ -22,7 +22,7 @@ class Stepping:
         self._picker = picker
         self._drafter = drafter
         self._draft = Draft()
-        if start.ending is None:
+        if start.finish_reason is None:
             start.take_forced()
 
     def reads(self) -> list[Read]:
@@ -34,7 +34,7 @@ class Stepping:
         writing, (rows,) = self.leader, logits
         known = len(writing.tokens)
         added: list[int] = []
-        while writing.ending is None and added == self._draft.tokens[: len(added)]:
+        while writing.finish_reason is None and added == self._draft.tokens[: len(added)]:
             self._step(self._picker.biased(rows[len(added)]))
             added = writing.tokens[known:]
         self._drafter.learn(self._draft, added)
@@ -43,8 +43,8 @@ class Stepping:
         writing = self.leader
         token = self._picker.pick(logits, writing)
         if token is None:
-            writing.ending = Ending.DEAD_END
+            writing.finish_reason = FinishReason.DEAD_END
             return
         self._picker.take(token, logits, writing)
-        if writing.ending is None:
+        if writing.finish_reason is None:
             writing.take_forced()

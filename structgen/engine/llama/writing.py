@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from structgen.engine.llama.grammar_state import Candidates, GrammarState
 from structgen.engine.llama.vocabulary import Vocabulary
-from structgen.engine.protocol import Candidate, Ending, Request, Step
+from structgen.engine.protocol import Candidate, FinishReason, Request, Step
 
 _LONGEST_FORCED_TEXT = 256
 
 
 class Writing:
-    """`room` is the most tokens that it may have. It is finished once `ending` is set.
+    """`room` is the most tokens that it may have. It is finished once `finish_reason` is set.
 
     `lead` is what its tokens start with and its text does not.
     """
@@ -35,7 +35,7 @@ class Writing:
         self.tokens: list[int] = []
         self.steps: list[Step] = []
         self.text = ""
-        self.ending: Ending | None = None
+        self.finish_reason: FinishReason | None = None
         self._request = request
         self._partial = b""  # The bytes of a character that its next token will finish.
         constraint = request.constraint
@@ -76,21 +76,21 @@ class Writing:
         self,
         token: int,
         logprob: float | None = None,
-        wanted: str | None = None,
+        preferred: str | None = None,
         leaders: tuple[Candidate, ...] = (),
     ) -> None:
         """A token that is not allowed makes a dead end."""
         start = len(self.text)
         if not self.is_text(token) or (self.grammar and not self.grammar.accept(token)):
-            self.ending = Ending.DEAD_END
+            self.finish_reason = FinishReason.DEAD_END
         elif self.grammar and self.grammar.is_tangled:
-            self.ending = Ending.TANGLED
+            self.finish_reason = FinishReason.STACK_LIMIT
         elif self.vocabulary.is_end(token):
-            self.steps.append(Step(start, start, logprob, wanted, leaders))
-            self.ending = Ending.COMPLETE
+            self.steps.append(Step(start, start, logprob, preferred, leaders))
+            self.finish_reason = FinishReason.COMPLETE
         elif len(self.tokens) >= self.room:
             is_budget = self.room >= self._request.sampling.max_tokens
-            self.ending = Ending.MAX_TOKENS if is_budget else Ending.CONTEXT_FULL
+            self.finish_reason = FinishReason.MAX_TOKENS if is_budget else FinishReason.CONTEXT_FULL
         else:
             data = self._partial + self.vocabulary.piece(token)
             characters, used = codecs.utf_8_decode(data)
@@ -98,15 +98,15 @@ class Writing:
                 characters = characters.removeprefix(self.lead)
             self.text, self._partial = self.text + characters, data[used:]
             self.tokens.append(token)
-            self.steps.append(Step(start, len(self.text), logprob, wanted, leaders))
+            self.steps.append(Step(start, len(self.text), logprob, preferred, leaders))
             self._end_at_stop_text(start)
 
     def take_text(self, text: str) -> None:
         for token in self.vocabulary.tokenize_exactly(text and self.lead + text):
-            if self.ending is None:
+            if self.finish_reason is None:
                 self.take(token)
-        if self.ending is None and not self.text.endswith(text):
-            self.ending = Ending.DEAD_END
+        if self.finish_reason is None and not self.text.endswith(text):
+            self.finish_reason = FinishReason.DEAD_END
 
     def take_forced(self) -> None:
         """Takes the text for which the grammar leaves no choice, without asking the model."""
@@ -119,7 +119,7 @@ class Writing:
         else:
             tokens = tokens[:-1]  # The model may want a longer token, which runs on past the text.
         for token in tokens:
-            if self.ending is None:
+            if self.finish_reason is None:
                 self.take(token)
 
     def next_tokens(self) -> NDArray[np.intp] | None:
@@ -174,4 +174,4 @@ class Writing:
 
     def _end_at_stop_text(self, start: int) -> None:
         if (end := self._request.sampling.end_of_stop_text(self.text, start)) is not None:
-            self.text, self.ending = self.text[:end], Ending.STOP_TEXT
+            self.text, self.finish_reason = self.text[:end], FinishReason.STOP_TEXT

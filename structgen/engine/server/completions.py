@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from structgen.engine.protocol import Answer, Ending, Message, Prompt, Request, Sampling
+from structgen.engine.protocol import Answer, FinishReason, Message, Prompt, Request, Sampling
 from structgen.engine.server.bodies import body_for, endpoint_for
 from structgen.engine.server.concessions import Concessions
 from structgen.engine.server.connection import Connection
@@ -41,14 +41,16 @@ class Completions:
             answer = await self._in_best_form(request)
         except RefusedError as refusal:
             if refusal.is_overflow:
-                return Answer("", Ending.TOO_LONG, await self.tokenizer.count(request.prompt))
+                return Answer("", FinishReason.TOO_LONG, await self.tokenizer.count(request.prompt))
             await self.require_service(request, refusal)
             if refusal.may_pass and not is_last_try:  # The server may only just have come back.
                 return await self.answer(request, is_last_try=True)
             said = f"The server gave no answer: {refusal}."
-            return Answer("", Ending.REFUSED, 0, remark=said)
+            return Answer("", FinishReason.REFUSED, 0, message=said)
         if self._connection.address.is_betrayed_by(answer.text):
-            return Answer("", Ending.REFUSED, 0, remark="The server's answer held the API key.")
+            return Answer(
+                "", FinishReason.REFUSED, 0, message="The server's answer held the API key."
+            )
         return answer
 
     async def in_form(self, request: Request, form: Form) -> Answer:
@@ -103,8 +105,10 @@ class Completions:
             else:
                 known |= refused  # Only now is it clear that the document was not at fault.
                 break
-        remark = f"The server refused {forms[0].name}, and was sent {form.name}." if refused else ""
-        return replace(answer, remark=remark)
+        message = (
+            f"The server refused {forms[0].name}, and was sent {form.name}." if refused else ""
+        )
+        return replace(answer, message=message)
 
     async def _attempt(self, request: Request, form: Form, body: Json) -> Answer:
         reply, started = Reply(request), time.monotonic()
@@ -112,9 +116,9 @@ class Completions:
             async with asyncio.timeout(request.sampling.timeout):
                 await self._receive(reply, endpoint_for(request.prompt), body)
         except TimeoutError:
-            reply.ending = Ending.TIMEOUT
+            reply.finish_reason = FinishReason.TIMEOUT
         seconds = time.monotonic() - started
-        if reply.ending is Ending.TIMEOUT and reply.is_empty:
+        if reply.finish_reason is FinishReason.TIMEOUT and reply.is_empty:
             await self._connection.require_life()
         return replace(reply.answer(is_wrapped=form.is_wrapped), seconds=seconds)
 
@@ -125,9 +129,9 @@ class Completions:
                 is_whole = event is None
                 if not is_whole and reply.take(event):
                     return
-        if is_whole and reply.is_empty and not reply.ending:
+        if is_whole and reply.is_empty and not reply.finish_reason:
             raise MalformedError
-        if not (is_whole or reply.ending):
+        if not (is_whole or reply.finish_reason):
             raise RefusedError(None, "Its reply broke off")
 
     async def _greet(self, prompt: Prompt, sampling: Sampling) -> None:

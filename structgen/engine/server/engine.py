@@ -7,7 +7,7 @@ from concurrent import futures
 from itertools import count
 from typing import TypeVar
 
-from structgen.engine.protocol import Answer, Ending, Prompt, Request
+from structgen.engine.protocol import Answer, FinishReason, Prompt, Request
 from structgen.engine.server.address import Address
 from structgen.engine.server.bodies import check_request
 from structgen.engine.server.completions import Completions
@@ -25,8 +25,8 @@ _ASSUMED_CONTEXT = 32_768
 class ServerEngine:
     """Of the settings, only `ctx_size` and `parallel` apply. Observers run on the loop's thread."""
 
-    steers = False
-    thinks = False
+    controls_decoding = False
+    can_think = False
 
     def __init__(
         self,
@@ -59,7 +59,7 @@ class ServerEngine:
         self.context_limit = settings.ctx_size or context or _ASSUMED_CONTEXT
         self._is_limit_ours = settings.ctx_size is not None
 
-    def sees(self, *, asked: bool) -> bool:
+    def accepts_images(self, *, asked: bool) -> bool:
         return asked
 
     def render(self, prompt: Prompt) -> str:
@@ -97,7 +97,7 @@ class ServerEngine:
         if self._is_limit_ours:
             tokens = await self._completions.tokenizer.count(request.prompt)
             if tokens >= self.context_limit:
-                return Answer("", Ending.TOO_LONG, tokens)
+                return Answer("", FinishReason.TOO_LONG, tokens)
         return await self._completions.answer(request)
 
     async def _hang_up(self) -> None:

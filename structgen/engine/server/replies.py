@@ -8,7 +8,7 @@ from http import HTTPStatus
 from itertools import accumulate
 from typing import NamedTuple
 
-from structgen.engine.protocol import THINK_CLOSE, THINK_OPEN, Answer, Ending, Request, Step
+from structgen.engine.protocol import THINK_CLOSE, THINK_OPEN, Answer, FinishReason, Request, Step
 from structgen.engine.server.refusals import MalformedError, RefusedError, described
 from structgen.engine.server.schemas import WRAPPER_KEY
 from structgen.text import exact_json
@@ -25,10 +25,10 @@ class _Token(NamedTuple):
 
 
 class Reply:
-    """`ending` is set once the server, a stop text or the observer has ended it."""
+    """`finish_reason` is set once the server, a stop text or the observer has ended it."""
 
     def __init__(self, request: Request) -> None:
-        self.ending: Ending | None = None
+        self.finish_reason: FinishReason | None = None
         self._request = request
         self._text = ""
         self._steps: list[Step] = []
@@ -42,20 +42,25 @@ class Reply:
             self._take_event(event)
         except (AttributeError, LookupError, TypeError, ValueError):
             raise MalformedError from None
-        if ending := self._early_ending(start):
-            self.ending = ending
-        return ending is not None
+        if finish_reason := self._early_ending(start):
+            self.finish_reason = finish_reason
+        return finish_reason is not None
 
     @property
     def is_empty(self) -> bool:
         return not self._pieces
 
     def answer(self, *, is_wrapped: bool) -> Answer:
-        ending = self.ending or Ending.COMPLETE
-        if ending is Ending.MAX_TOKENS and 0 < self._written < self._request.sampling.max_tokens:
-            ending = Ending.CONTEXT_FULL
+        finish_reason = self.finish_reason or FinishReason.COMPLETE
+        if (
+            finish_reason is FinishReason.MAX_TOKENS
+            and 0 < self._written < self._request.sampling.max_tokens
+        ):
+            finish_reason = FinishReason.CONTEXT_FULL
         written = self._written or len(self._steps) or self._pieces
-        answer = Answer(self._text, ending, self._read, tuple(self._steps), tokens=written)
+        answer = Answer(
+            self._text, finish_reason, self._read, tuple(self._steps), reported_tokens=written
+        )
         thought = _THOUGHT.match(answer.text) if self._strips_thought else None
         if thought:
             answer = _narrowed(answer, answer.text[thought.end() :])
@@ -94,7 +99,9 @@ class Reply:
         elif text or not reasoning:
             self._add(text, list(_tokens(choice.get("logprobs") or {})))
         if reason:
-            self.ending = Ending.MAX_TOKENS if reason.endswith("length") else Ending.COMPLETE
+            self.finish_reason = (
+                FinishReason.MAX_TOKENS if reason.endswith("length") else FinishReason.COMPLETE
+            )
 
     def _add(self, text: str, tokens: list[_Token]) -> None:
         start, sampling = len(self._text), self._request.sampling
@@ -103,16 +110,16 @@ class Reply:
         is_greedy = not sampling.temperature and not sampling.logit_bias
         self._steps += _steps(start, text, tokens, is_greedy)
 
-    def _early_ending(self, start: int) -> Ending | None:
+    def _early_ending(self, start: int) -> FinishReason | None:
         """Stop texts are looked for here, since a server would leave them out of the answer."""
         sampling, observer = self._request.sampling, self._request.observer
         if (end := sampling.end_of_stop_text(self._text, start)) is not None:
             self._text = self._text[:end]
-            return Ending.STOP_TEXT
+            return FinishReason.STOP_TEXT
         if len(self._text) > _LONGEST_TOKEN * sampling.max_tokens:
-            return Ending.MAX_TOKENS
+            return FinishReason.MAX_TOKENS
         has_grown = len(self._text) > start
-        return Ending.HALTED if has_grown and observer and observer(self._text) else None
+        return FinishReason.HALTED if has_grown and observer and observer(self._text) else None
 
 
 def _tokens(logprobs: Json) -> Iterator[_Token]:
