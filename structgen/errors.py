@@ -1,10 +1,52 @@
-"""Every error that structgen raises on purpose, with the exit code that it earns."""
+"""The errors that structgen raises on purpose, and how their messages name a setting."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
 from typing import ClassVar
+
+NAME_FLAGS = "STRUCTGEN_NAME_FLAGS"
+"""Set while a command runs. It is in the environment so that threads and child processes see it."""
+
+
+def option(argument: str, flag: str | None = None) -> str:
+    """Name a setting as the caller knows it: `ctx_size` in Python, --ctx-size in a command.
+
+    Give `flag` where the two differ by more than their punctuation. Call this when the message is
+    made, never at import.
+    """
+    if NAME_FLAGS in os.environ:
+        return flag or "--" + argument.replace("_", "-")
+    return f"`{argument}`"
+
+
+@contextmanager
+def naming_flags() -> Iterator[None]:
+    """Make `option` name flags within the block. Only the command line enters it."""
+    os.environ[NAME_FLAGS] = "1"
+    try:
+        yield
+    finally:
+        os.environ.pop(NAME_FLAGS, None)
+
+
+class FailureKind(StrEnum):
+    """Why a document got no answer. The values are stored in records, so they never change."""
+
+    UNREADABLE = "unreadable"
+    EMPTY = "empty"
+    TOO_LONG = "too-long"
+    CUT_OFF = "cut-off"
+    LOOP = "loop"
+    TIMEOUT = "timeout"
+    INVALID = "invalid"
+    SERVER = "server"
+    INTERNAL = "internal"
 
 
 class StructgenError(Exception):
-    """The message says what went wrong and where; `hint` says what to do next."""
+    """The base of all errors. `message` says what went wrong, and `hint` what to do next."""
 
     exit_code: ClassVar[int] = 70
 
@@ -36,11 +78,13 @@ class ModelError(StructgenError):
 
 
 class InputError(StructgenError):
-    """A file or stream cannot be used. `kind` is the error kind in a record."""
+    """A file or stream cannot be used. `kind` is what a record calls the failure."""
 
     exit_code = 4
 
-    def __init__(self, message: str, *, hint: str | None = None, kind: str = "unreadable") -> None:
+    def __init__(
+        self, message: str, *, hint: str | None = None, kind: FailureKind = FailureKind.UNREADABLE
+    ) -> None:
         super().__init__(message, hint=hint)
         self.kind = kind
 

@@ -1,28 +1,63 @@
-"""What became of one document: its value or its failure, and what is known about either."""
+"""The record of one document: its value or its failure, with notes and a report on each field."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from enum import StrEnum
 from typing import Self
 
+from structgen.errors import FailureKind
 from structgen.text.exact_json import Json
 
 RECORD_VERSION = 1
+
+
+class NoteKind(StrEnum):
+    """What a note is about. Stored records hold these values, so none is ever removed."""
+
+    AMBIGUOUS = "ambiguous"
+    ATTACHMENT = "attachment"
+    CONFIRMED = "confirmed"
+    CORRECTED = "corrected"
+    DATE = "date"
+    DISAGREEMENT = "disagreement"
+    GUESS = "guess"
+    IGNORED = "ignored"
+    LOOP = "loop"
+    NUMBER = "number"
+    ODD_ROW = "odd-row"
+    REPAIRED = "repaired"
+    REPEATS = "repeats"
+    RETRY = "retry"
+    SERVER = "server"
+    SHORTENED = "shortened"
+    SPLIT = "split"
+    STEERED = "steered"
+    UNREAD_PAGE = "unread-page"
+    VERBATIM = "verbatim"
 
 
 @dataclass(frozen=True)
 class Note:
     """Something that a reader of the result should know, though it is no failure."""
 
-    kind: str
+    kind: NoteKind
     message: str
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        return cls(NoteKind(data["kind"]), data["message"])
 
 
 @dataclass(frozen=True)
 class Failure:
-    """`kind` is unreadable, empty, too-long, cut-off, loop, timeout, invalid, server, internal."""
+    """Why a document got no valid answer."""
 
-    kind: str
+    kind: FailureKind
     message: str
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        return cls(FailureKind(data["kind"]), data["message"])
 
 
 @dataclass(frozen=True)
@@ -56,6 +91,8 @@ class FieldReport:
 
 @dataclass(frozen=True)
 class Usage:
+    """The tokens and attempts that one answer took."""
+
     prompt_tokens: int = 0
     output_tokens: int = 0
     attempts: int = 0
@@ -70,7 +107,10 @@ class Usage:
 
 @dataclass(frozen=True)
 class Record:
-    """With no `error`, `value` satisfies the constraint. `fields` is keyed by JSON Pointer."""
+    """The result for one document. Unless it has an `error`, its `value` satisfies the constraint.
+
+    `fields` is keyed by JSON Pointer.
+    """
 
     source: str = ""
     value: Json = None
@@ -85,7 +125,7 @@ class Record:
 
     @property
     def confidence(self) -> float | None:
-        """That of the most doubtful field."""
+        """The confidence of the most doubtful field."""
         known = (report.confidence for report in self.fields.values())
         return min((confidence for confidence in known if confidence is not None), default=None)
 
@@ -108,9 +148,9 @@ class Record:
         return cls(
             source=data["source"],
             value=data["value"],
-            error=data["error"] and Failure(**data["error"]),
+            error=data["error"] and Failure.from_json(data["error"]),
             fields={at: FieldReport.from_json(report) for at, report in data["fields"].items()},
-            notes=tuple(Note(**note) for note in data["notes"]),
+            notes=tuple(Note.from_json(note) for note in data["notes"]),
             model=data["model"],
             usage=Usage(**data["usage"]),
             input=data.get("input"),

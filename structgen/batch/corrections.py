@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from structgen.batch.database import storable
 from structgen.batch.results import Result
 from structgen.errors import InputError, InvalidAnswerError
-from structgen.records import Note, Record
+from structgen.records import Note, NoteKind, Record
 from structgen.text.exact_json import Json, dumps, loads, pointer
 from structgen.text.files import read_text
 
@@ -85,11 +85,11 @@ def _corrected(record: Record, gold: Json) -> Record:
     standing = {at for at, leaf in before.items() if at in after and _is_same(leaf, after[at])}
     changed = [at for at in after | before if at not in standing]
     if record.error:
-        note = Note("corrected", f"Given in review, after a failure ({record.error.kind}).")
+        note = Note(NoteKind.CORRECTED, f"Given in review, after a failure ({record.error.kind}).")
     elif changed:
-        note = Note("corrected", f"Changed in review: {', '.join(changed) or 'the answer'}.")
+        note = Note(NoteKind.CORRECTED, f"Changed in review: {', '.join(changed) or 'the answer'}.")
     else:
-        note = Note("confirmed", "Found right in review.")
+        note = Note(NoteKind.CONFIRMED, "Found right in review.")
     return replace(
         record,
         value=gold,

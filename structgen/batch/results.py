@@ -109,10 +109,16 @@ def model_in_use(output: Path) -> str | None:
 def _record(
     source: str, cells: str | None, notes: str | None, failure: str | None, answer: str
 ) -> Record:
-    record = Record(error=Failure(**loads(failure))) if failure else Record.from_json(loads(answer))
+    record = (
+        Record(error=Failure.from_json(loads(failure)))
+        if failure
+        else Record.from_json(loads(answer))
+    )
     return replace(
         record,
         source=source,
         input=cells and loads(cells),
-        notes=(*(Note(**note) for note in loads(notes)), *record.notes) if notes else record.notes,
+        notes=(*(Note.from_json(note) for note in loads(notes)), *record.notes)
+        if notes
+        else record.notes,
     )

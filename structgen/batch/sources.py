@@ -17,7 +17,7 @@ from structgen.documents.reader import Reader
 from structgen.documents.rows import lines_of
 from structgen.documents.tables import MissingColumnError
 from structgen.documents.tesseract import can_ocr
-from structgen.errors import InputError, UsageError
+from structgen.errors import FailureKind, InputError, UsageError
 from structgen.text.exact_json import Json, dumps
 
 
@@ -107,7 +107,7 @@ class Sources:
     def nothing_found(self) -> InputError:
         places = ", ".join("standard input" if path == STDIN else path for path in self.paths)
         hint = f"No file there matches --glob {' or '.join(self.globs)}." if self.globs else None
-        return InputError(f"There are no documents in {places}.", hint=hint, kind="empty")
+        return InputError(f"There are no documents in {places}.", hint=hint, kind=FailureKind.EMPTY)
 
     @cached_property
     def _way_with_scans(self) -> Json:

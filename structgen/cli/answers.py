@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from structgen.cli import console
 from structgen.documents.document import Document
 from structgen.errors import (
+    FailureKind,
     InputError,
     InvalidAnswerError,
     ModelError,
@@ -28,10 +29,10 @@ if TYPE_CHECKING:
     from structgen.api.model import Model
     from structgen.cli.run import AnswerOptions
 
-_ERRORS: dict[str, type[StructgenError]] = {
-    **dict.fromkeys(("unreadable", "empty", "too-long"), InputError),
-    "server": ModelError,
-    "internal": StructgenError,
+_ERRORS: dict[FailureKind, type[StructgenError]] = {
+    **dict.fromkeys((FailureKind.UNREADABLE, FailureKind.EMPTY, FailureKind.TOO_LONG), InputError),
+    FailureKind.SERVER: ModelError,
+    FailureKind.INTERNAL: StructgenError,
 }
 _LIVE_LINES = 6
 

@@ -9,7 +9,7 @@ import typer
 
 from structgen.cli import console
 from structgen.cli.groups import with_groups
-from structgen.errors import UsageError
+from structgen.errors import UsageError, naming_flags
 
 # Each is a module here that holds a function, or a Typer of subcommands, under the same name.
 COMMANDS = (
@@ -73,6 +73,7 @@ def build_app() -> typer.Typer:
     return app
 
 
+@naming_flags()
 def dispatch(arguments: list[str]) -> int:
     """Runs a command line and returns its exit code. Failures are raised."""
     root = typer.main.get_command(build_app())

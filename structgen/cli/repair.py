@@ -8,7 +8,7 @@ import typer
 
 from structgen.cli import console
 from structgen.cli.options import LogOptions
-from structgen.errors import InputError, InvalidAnswerError, UsageError
+from structgen.errors import FailureKind, InputError, InvalidAnswerError, UsageError
 from structgen.text.exact_json import Json
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def _read(file: Path | None) -> str:
     else:
         text = decode(sys.stdin.buffer.read())
     if not text.strip():
-        raise InputError("The text to repair is empty.", kind="empty")
+        raise InputError("The text to repair is empty.", kind=FailureKind.EMPTY)
     return text
 
 

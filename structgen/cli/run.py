@@ -9,7 +9,7 @@ import typer
 
 from structgen.cli import console
 from structgen.cli.options import LogOptions, ModelOptions, Panel, TaskOptions, output_option
-from structgen.errors import InputError, UsageError
+from structgen.errors import FailureKind, InputError, UsageError
 from structgen.extraction.conversations import check_open
 from structgen.records import Record
 
@@ -100,5 +100,5 @@ def _require_text(task: "Task") -> None:
         raise InputError(
             "There is no text to work on.",
             hint="Give a prompt, pipe a document in, or use --input FILE.",
-            kind="empty",
+            kind=FailureKind.EMPTY,
         )

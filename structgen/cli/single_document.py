@@ -10,7 +10,7 @@ from structgen.cli import console
 from structgen.documents import limits
 from structgen.documents.document import Document
 from structgen.documents.reader import Reader
-from structgen.records import Note
+from structgen.records import Note, NoteKind
 
 _PATIENCE_SECONDS = 2.0
 _STDIN = "stdin"
@@ -49,7 +49,9 @@ def _first(documents: list[Document]) -> Document:
         named = replace(first.failure, message=f"{first.source}: {first.failure.message}")
         return replace(first, failure=named)
     unread = (
-        Note("attachment", f"{each.source} was not read. `structgen batch` reads attachments.")
+        Note(
+            NoteKind.ATTACHMENT, f"{each.source} was not read. `structgen batch` reads attachments."
+        )
         for each in attachments
     )
     return replace(first, notes=(*first.notes, *unread))

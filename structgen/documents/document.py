@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from structgen.documents.images import PageImage
 from structgen.errors import InputError
-from structgen.records import Failure, Note
+from structgen.records import Failure, Note, NoteKind
 from structgen.text.decoding import well_formed
 from structgen.text.exact_json import Json
 
@@ -32,7 +32,7 @@ class Document:
 
 
 def unread_page(number: int, why: str) -> Note:
-    return Note("unread-page", f"Page {number} was not read. {why}")
+    return Note(NoteKind.UNREAD_PAGE, f"Page {number} was not read. {why}")
 
 
 def failed(source: str, error: InputError | OSError, content: Json = None) -> Document:

@@ -10,7 +10,7 @@ from structgen.documents.lookup import Library
 from structgen.documents.reader import Reader
 from structgen.documents.rows import cell_text
 from structgen.documents.tables import table_in
-from structgen.errors import InputError
+from structgen.errors import FailureKind, InputError
 from structgen.text.exact_json import Json
 
 _SOURCES = ("_source", "source")
@@ -41,7 +41,7 @@ def read_labelled(
     except (InputError, MissingColumnError) as error:
         raise InputError(f"{path}: {error.message}", hint=error.hint) from None
     if not rows:
-        raise InputError(f"{path} has no labelled rows.", hint=_SHAPE, kind="empty")
+        raise InputError(f"{path} has no labelled rows.", hint=_SHAPE, kind=FailureKind.EMPTY)
     library = Library(reader, folder or path.parent, columns)
     labelled = []
     for row in rows:

@@ -1,6 +1,6 @@
 """What is refused unread, and how long a parser may take. Each is far above what people bring."""
 
-from structgen.errors import InputError
+from structgen.errors import FailureKind, InputError
 
 FILE_MB = 500
 TEXT_MB = 50
@@ -20,5 +20,5 @@ def check_size(size: int, limit_mb: int, subject: str) -> None:
         raise InputError(
             f"{subject} is {size / (1 << 20):,.1f} MB, over the limit of {limit_mb:,} MB.",
             hint="Divide it into smaller files.",
-            kind="too-long",
+            kind=FailureKind.TOO_LONG,
         )

@@ -9,7 +9,7 @@ from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from structgen.documents import limits
 from structgen.documents.images import PageImage
-from structgen.errors import InputError
+from structgen.errors import FailureKind, InputError
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF")
 _JPEG_QUALITY = 92
@@ -53,7 +53,7 @@ def _check_pixels(width: int, height: int) -> None:
             f"The image is {width:,} by {height:,} pixels, "
             f"over the limit of {limits.MEGAPIXELS} megapixels.",
             hint="Scale it down.",
-            kind="too-long",
+            kind=FailureKind.TOO_LONG,
         )
 
 

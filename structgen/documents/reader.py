@@ -14,7 +14,7 @@ from structgen.documents.images import Images
 from structgen.documents.kinds import Kind, kind_of, suffix_of
 from structgen.documents.opening import open_file
 from structgen.documents.parsing import parse_apart
-from structgen.errors import InputError
+from structgen.errors import FailureKind, InputError
 from structgen.isolation import Worker
 from structgen.text.decoding import tidy, well_formed
 
@@ -85,7 +85,7 @@ class Reader:
 
     def _parts(self, data: bytes, name: str, charset: str | None) -> list[Page | Attachment]:
         if not data:
-            raise InputError("The file is empty.", kind="empty")
+            raise InputError("The file is empty.", kind=FailureKind.EMPTY)
         limits.check_size(len(data), limits.FILE_MB, "The file")
         kind = kind_of(io.BytesIO(data), name)
         if kind is Kind.TEXT:
@@ -105,7 +105,7 @@ def _bound(pages: Sequence[Page], source: str) -> Document:
         return Document(text, source, notes=notes)
     if unread:
         return failed(source, InputError(unread[0][1]))
-    return failed(source, InputError("The file has no text in it.", kind="empty"))
+    return failed(source, InputError("The file has no text in it.", kind=FailureKind.EMPTY))
 
 
 def _clean(text: str) -> str:

@@ -12,8 +12,8 @@ from structgen.documents.kinds import Kind, kind_of
 from structgen.documents.opening import open_file
 from structgen.documents.streams import chunks_of, line_blocks
 from structgen.documents.tables import table_in, table_of
-from structgen.errors import InputError
-from structgen.records import Note
+from structgen.errors import FailureKind, InputError
+from structgen.records import Note, NoteKind
 from structgen.text.decoding import tidy
 from structgen.text.exact_json import Json, dumps
 
@@ -33,7 +33,7 @@ def lines_in(path: Path, source: str) -> Iterator[Document]:
             if (kind := kind_of(file, path.name)) not in (Kind.TEXT, Kind.HTML, Kind.MAIL):
                 raise InputError(f"The {kind.value} is not lines of text.", hint="Drop --lines.")
             lines = lines_of(file, source)
-            empty = InputError("The file is empty.", kind="empty")
+            empty = InputError("The file is empty.", kind=FailureKind.EMPTY)
             yield next(lines, None) or failed(source, empty)
             yield from lines
     except (InputError, OSError) as error:
@@ -71,8 +71,10 @@ def _document(row: Row, source: str, columns: Sequence[str]) -> Document:
     texts = {name: text for name, value in found if (text := cell_text(value))}
     if not texts:
         names = " or ".join(f'"{column}"' for column in columns)
-        empty = InputError(f"The row has no text in {names or 'any column'}.", kind="empty")
+        empty = InputError(
+            f"The row has no text in {names or 'any column'}.", kind=FailureKind.EMPTY
+        )
         return failed(source, empty, row.cells)
     lines = texts.values() if len(columns) == 1 else (f"{k}: {v}" for k, v in texts.items())
-    notes = (Note("odd-row", row.doubt),) if row.doubt else ()
+    notes = (Note(NoteKind.ODD_ROW, row.doubt),) if row.doubt else ()
     return Document("\n".join(lines), source, row.cells, notes)

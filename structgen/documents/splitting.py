@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from structgen.errors import InputError
+from structgen.errors import FailureKind, InputError
 
 _BORDERS = tuple(
     re.compile(pattern)
@@ -71,7 +71,7 @@ def _room(text: str, start: int, fits: Callable[[str], bool], guess: int) -> int
             raise InputError(
                 "The prompt leaves no room for even a piece of the document.",
                 hint="Raise --ctx-size, or shorten the prompt or its examples.",
-                kind="too-long",
+                kind=FailureKind.TOO_LONG,
             )
         if fitting == left or (too_long <= left and too_long <= fitting * (1 + _TOLERANCE) + 1):
             return fitting

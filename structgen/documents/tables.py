@@ -16,7 +16,7 @@ from structgen.documents.kinds import Kind, kind_of
 from structgen.documents.opening import open_file
 from structgen.documents.parsing import parse_apart
 from structgen.documents.streams import chunks_of, line_blocks
-from structgen.errors import InputError
+from structgen.errors import FailureKind, InputError
 from structgen.isolation import Worker
 
 __all__ = ["MissingColumnError", "table_in", "table_of"]
@@ -64,7 +64,7 @@ def _text_rows(blocks: Iterator[list[str]], columns: Columns) -> Iterator[Row]:
         if sum(map(bool, head)) >= HEADER_ROWS:
             break
     if not any(readings.values()):
-        raise InputError("The table is empty.", kind="empty")
+        raise InputError("The table is empty.", kind=FailureKind.EMPTY)
     raise columns.missing(likeliest_names(list(readings.values()), columns))
 
 
@@ -96,6 +96,6 @@ def _workbook_rows(kind: Kind, content: Path | bytes, columns: Columns) -> Itera
             else:
                 without_header.append(head)
     if is_first and not without_header:
-        raise InputError("The workbook is empty.", kind="empty")
+        raise InputError("The workbook is empty.", kind=FailureKind.EMPTY)
     if is_first:
         raise columns.missing(likeliest_names(without_header, columns))

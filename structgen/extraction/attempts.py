@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from structgen.constraints.constraint import Constraint
 from structgen.constraints.tools.reports import delivered_fields
 from structgen.engine.protocol import Message, Prompt, Ranking, Request
-from structgen.errors import ConstraintError, InvalidAnswerError
+from structgen.errors import ConstraintError, FailureKind, InvalidAnswerError
 from structgen.extraction import fields
 from structgen.extraction.checks import Verdict, as_read, check
 from structgen.extraction.copied_dates import mend_dates
@@ -20,7 +20,7 @@ from structgen.extraction.task import Calibration, Task
 from structgen.extraction.thinking import think
 from structgen.extraction.tidying import tidied
 from structgen.extraction.whole_numbers import finish_numbers
-from structgen.records import FieldReport, Note, Usage
+from structgen.records import FieldReport, Note, NoteKind, Usage
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
 from structgen.text.json_places import places
@@ -75,7 +75,7 @@ def _held(task: Task, ground: Ground) -> Constraint | None:
     try:
         return constraint.held_to(ground.evidence(everywhere=task.verbatim))
     except (ConstraintError, InvalidAnswerError) as error:
-        raise NoAnswerError("invalid", str(error)) from error
+        raise NoAnswerError(FailureKind.INVALID, str(error)) from error
 
 
 def _best_choice(inquiry: Inquiry, request: Request, ground: Ground) -> Work[Outcome]:
@@ -121,7 +121,7 @@ def _new_draft(
                 inquiry, replace(request, sampling=sampling, avoid=is_old), ground
             )
     except NoAnswerError as error:
-        if failed and error.failure.kind not in ("timeout", "server"):
+        if failed and error.failure.kind not in (FailureKind.TIMEOUT, FailureKind.SERVER):
             return None  # The failed check is what the user must hear of.
         raise
     return None if is_old(draft.text) else draft
@@ -166,7 +166,9 @@ def _changes(first: Json, last: Json) -> Iterator[Note]:
     for pointer in {**before, **after}:
         old, new = before.get(pointer, "nothing"), after.get(pointer, "nothing")
         if old != new:
-            yield Note("retry", f"A retry changed {pointer or 'the answer'} from {old} to {new}.")
+            yield Note(
+                NoteKind.RETRY, f"A retry changed {pointer or 'the answer'} from {old} to {new}."
+            )
 
 
 def _leaves(value: Json) -> dict[str, str]:
@@ -179,4 +181,4 @@ def _gave_up(failed: list[Verdict]) -> NoAnswerError:
     answers = (
         "The answer is not valid" if len(failed) == 1 else f"None of {len(failed)} answers is valid"
     )
-    return NoAnswerError("invalid", f"{answers}. {last.problem}", last.value)
+    return NoAnswerError(FailureKind.INVALID, f"{answers}. {last.problem}", last.value)

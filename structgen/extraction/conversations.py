@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from structgen.constraints.tools.conversation import conversation_in, read_messages, turns_of
 from structgen.documents.document import Document
 from structgen.engine.protocol import Message, Prompt
-from structgen.errors import InputError
-from structgen.records import Note
+from structgen.errors import FailureKind, InputError
+from structgen.records import Note, NoteKind
 from structgen.text.exact_json import Json
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def check_open(messages: Sequence[Message]) -> None:
         raise InputError(
             "The conversation has nothing to answer.",
             hint="End it with a message of the user's, or with the results of the last calls.",
-            kind="empty",
+            kind=FailureKind.EMPTY,
         )
 
 
@@ -55,7 +55,7 @@ def conversation_of(
     check_open(messages := messages_of(data, constraint))
     unheeded = [key for key in ("tools", "tool_choice") if isinstance(data, dict) and key in data]
     return messages, [
-        Note("ignored", f"The line's `{key}` is ignored: only the command's options count.")
+        Note(NoteKind.IGNORED, f"The line's `{key}` is ignored: only the command's options count.")
         for key in unheeded
     ]
 

@@ -10,6 +10,7 @@ from structgen.engine.protocol import Request
 from structgen.extraction.drafting import Draft, as_spelled
 from structgen.extraction.grounding import Ground
 from structgen.extraction.inquiry import Inquiry, Work
+from structgen.records import NoteKind
 from structgen.text.json_places import Place, places
 
 _DATE = re.compile(r'"\d{4}-\d\d-\d\d"')
@@ -32,7 +33,7 @@ def mend_dates(inquiry: Inquiry, request: Request, draft: Draft, ground: Ground)
         if dates:
             spelling = yield from as_spelled(inquiry, request, draft.text[:start], list(dates))
             inquiry.note(
-                "date",
+                NoteKind.DATE,
                 f"In {place.pointer}, the model garbled a date as {draft.text[start:end]}. "
                 f"It is given as {dates[spelling]}, from the document's {spelling}.",
             )

@@ -10,9 +10,11 @@ from operator import attrgetter, eq
 from structgen.constraints.constraint import Constraint
 from structgen.constraints.tools.repeats import without_repeats
 from structgen.engine.protocol import Answer, FinishReason, Request, Sampling, Step
+from structgen.errors import FailureKind
 from structgen.extraction.inquiry import Inquiry, NoAnswerError, Work
 from structgen.extraction.loops import LoopWatch
 from structgen.extraction.steering import Steering
+from structgen.records import NoteKind
 from structgen.text.json_places import places
 
 _MOST_LOOPS_BROKEN = 8
@@ -78,7 +80,7 @@ def write(inquiry: Inquiry, request: Request, document: str) -> Work[Draft]:
                 return draft
             continue
         if watch.bounded and request.constraint and request.constraint.is_json:
-            inquiry.note("repeats", f"{watch.bounded}, which may be a loop. All are kept.")
+            inquiry.note(NoteKind.REPEATS, f"{watch.bounded}, which may be a loop. All are kept.")
         if answer.ending is not FinishReason.HALTED or loop is None:
             return _finished(draft, answer, request, inquiry)
         if (
@@ -87,11 +89,11 @@ def write(inquiry: Inquiry, request: Request, document: str) -> Work[Draft]:
             or not inquiry.engine.controls_decoding
         ):
             raise NoAnswerError(
-                "loop",
+                FailureKind.LOOP,
                 f"{loop}, and was stopped after {answer.completion_tokens:,} tokens. Bound the answer "
                 "(maxItems, maxLength), or try --temperature 0.3 or a larger model.",
             )
-        inquiry.note("loop", f"{loop}. The string was ended after the first.")
+        inquiry.note(NoteKind.LOOP, f"{loop}. The string was ended after the first.")
         draft, broken = draft.spliced(len(loop.mended) - 1, len(draft.text), '"'), broken + 1
 
 
@@ -130,17 +132,17 @@ def _finished(draft: Draft, answer: Answer, request: Request, inquiry: Inquiry) 
             f"{inquiry.engine.context_limit:,}: use a larger --ctx-size, or --split."
         )
         raise NoAnswerError(
-            "cut-off", f"The answer was cut off at {tokens:,} tokens{where}. {advice}"
+            FailureKind.CUT_OFF, f"The answer was cut off at {tokens:,} tokens{where}. {advice}"
         )
     if answer.ending is FinishReason.STACK_LIMIT:
         raise NoAnswerError(
-            "timeout",
+            FailureKind.TIMEOUT,
             f"After {draft.text[-60:]!r}, the grammar has too many readings for llama.cpp to "
             "follow. Let its alternatives differ at their first character.",
         )
     if answer.ending is FinishReason.DEAD_END:
         raise NoAnswerError(
-            "invalid",
+            FailureKind.INVALID,
             f"After {draft.text[-60:]!r}, the model has no token that the constraint allows. "
             "Check --logit-bias, and the constraint for characters that the model cannot write.",
         )
@@ -149,6 +151,8 @@ def _finished(draft: Draft, answer: Answer, request: Request, inquiry: Inquiry) 
         return replace(draft, text=draft.text.removesuffix(stop))
     tools = constraint and constraint.tools
     if tools and (shorter := without_repeats(draft.text, tools.max_calls)):
-        inquiry.note("loop", "The model repeated calls up to --max-calls; the repeats are cut.")
+        inquiry.note(
+            NoteKind.LOOP, "The model repeated calls up to --max-calls; the repeats are cut."
+        )
         return draft.turned_to(shorter)
     return draft

@@ -6,14 +6,14 @@ from functools import cached_property
 
 from structgen.documents.document import Document
 from structgen.engine.protocol import Engine, Message
-from structgen.errors import InputError, StructgenError
+from structgen.errors import FailureKind, InputError, StructgenError
 from structgen.extraction import pieces, seeing
 from structgen.extraction.attempts import Outcome, answer
 from structgen.extraction.conversations import conversation_of
 from structgen.extraction.inquiry import Audience, Inquiry, NoAnswerError, Work
 from structgen.extraction.prompting import Prompter
 from structgen.extraction.task import Task
-from structgen.records import Failure, Record
+from structgen.records import Failure, NoteKind, Record
 
 _log = logging.getLogger("structgen")
 
@@ -38,7 +38,9 @@ class Extractor:
             raise  # What is wrong with the task or the model is wrong for every document.
         except Exception as error:
             _log.debug("While answering a document:", exc_info=True)
-            failure = Failure("internal", f"A fault in structgen: {type(error).__name__}: {error}")
+            failure = Failure(
+                FailureKind.INTERNAL, f"A fault in structgen: {type(error).__name__}: {error}"
+            )
         document = document or Document("")
         return Record(
             source=document.source,
@@ -63,10 +65,12 @@ class Extractor:
             can_split = self._task.split and document.text.strip()
             if not can_split or pieces.fits(inquiry, prompter, document.text):
                 return answer(inquiry, prompter, document.text)
-            inquiry.note("split", "The images did not fit, so the text was read in their place.")
+            inquiry.note(
+                NoteKind.SPLIT, "The images did not fit, so the text was read in their place."
+            )
         seeing.note_unread(inquiry, document)
         if not document.text.strip():
-            raise NoAnswerError("empty", "The document has no text in it.")
+            raise NoAnswerError(FailureKind.EMPTY, "The document has no text in it.")
         try:
             messages, notes = conversation_of(document, self._task.constraint)
         except InputError as error:

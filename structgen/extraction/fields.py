@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from structgen.engine.protocol import Step
 from structgen.extraction.drafting import Draft
 from structgen.extraction.grounding import Ground
-from structgen.records import FieldReport, Note
+from structgen.records import FieldReport, Note, NoteKind
 from structgen.text.json_places import places
 
 _DIGITS = 4
@@ -43,7 +43,7 @@ def ambiguities(draft: Draft, ground: Ground) -> Iterator[Note]:
         written = ground.source_of(place.value(draft.text))
         if written and len(written.readings) > 1:
             yield Note(
-                "ambiguous",
+                NoteKind.AMBIGUOUS,
                 f"In {place.pointer}, the document's {ground.spelling(written)} may be "
                 f"{' or '.join(written.readings)}. --locale settles it.",
             )

@@ -12,6 +12,7 @@ from structgen.extraction import fields
 from structgen.extraction.drafting import Draft
 from structgen.extraction.grounding import Ground
 from structgen.extraction.inquiry import Inquiry
+from structgen.records import NoteKind
 from structgen.text.json_places import Place, places
 
 _SURE = 0.8
@@ -30,7 +31,7 @@ def without_guesses(inquiry: Inquiry, draft: Draft, ground: Ground) -> Draft:
         if _is_optional_choice(holder, place) and (shorter := _without(place, draft, constraint)):
             guess = draft.text[place.start : place.end]
             inquiry.note(
-                "guess",
+                NoteKind.GUESS,
                 f"{place.pointer} is left out: the document does not say {guess}, and the model "
                 f"gave it a chance of {chance:.0%}.",
             )

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias, TypeVar
 
 from structgen.engine.protocol import Answer, Engine, FinishReason, Request
+from structgen.errors import FailureKind
 from structgen.extraction.task import Task
-from structgen.records import Failure, Note, Usage
+from structgen.records import Failure, Note, NoteKind, Usage
 from structgen.text.exact_json import Json
 
 Result = TypeVar("Result")
@@ -17,7 +18,7 @@ Work: TypeAlias = Generator[Request, Answer, Result]
 class NoAnswerError(Exception):
     """Becomes the record's `error`; `rejected` is an answer that failed its checks."""
 
-    def __init__(self, kind: str, message: str, rejected: Json = None) -> None:
+    def __init__(self, kind: FailureKind, message: str, rejected: Json = None) -> None:
         super().__init__(message)
         self.failure = Failure(kind, message)
         self.rejected = rejected
@@ -60,19 +61,19 @@ class Inquiry:
         if answer.ending is FinishReason.TOO_LONG:
             raise self._too_long(answer)
         if answer.ending is FinishReason.REFUSED:
-            raise NoAnswerError("server", answer.message)
+            raise NoAnswerError(FailureKind.SERVER, answer.message)
         if answer.message:
-            self.note("server", answer.message)
+            self.note(NoteKind.SERVER, answer.message)
         self._account(request, answer)
         if answer.ending is FinishReason.TIMEOUT:
             raise NoAnswerError(
-                "timeout",
+                FailureKind.TIMEOUT,
                 f"No answer in {timeout:g} s: stopped after {self.seconds:.1f} s, with "
                 f"{self.usage.output_tokens:,} tokens written. Raise --timeout.",
             )
         return answer
 
-    def note(self, kind: str, message: str) -> None:
+    def note(self, kind: NoteKind, message: str) -> None:
         if Note(kind, message) not in self.notes:
             self.notes.append(Note(kind, message))
 
@@ -91,7 +92,7 @@ class Inquiry:
         can_split = can_split and not (constraint and constraint.tools)
         advice = "Use --split, or" if can_split else "Shorten the prompt, or use"
         return NoAnswerError(
-            "too-long",
+            FailureKind.TOO_LONG,
             f"The prompt has {answer.prompt_tokens:,} tokens, which leaves no room for an answer "
             f"in a context of {self.engine.context_limit:,}. {advice} a larger --ctx-size or a "
             "model with a longer context.",

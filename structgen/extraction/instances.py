@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from structgen.errors import InvalidAnswerError
+from structgen.errors import FailureKind, InvalidAnswerError
 from structgen.records import Failure, Record
 from structgen.text.exact_json import Json
 
@@ -27,6 +27,6 @@ def with_instance(record: Record, constraint: "Constraint | None") -> Record:
     try:
         instance = constraint.class_check.instance(record.value)
     except InvalidAnswerError as error:  # A validator may ask a clock or a database.
-        failure = Failure("invalid", error.message)
+        failure = Failure(FailureKind.INVALID, error.message)
         return replace(record, value=None, error=failure, fields={}, rejected=record.value)
     return InstanceRecord(**{**vars(record), "value": instance}, written=record.value)

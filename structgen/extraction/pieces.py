@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from structgen.constraints.constraint import Constraint
 from structgen.documents.splitting import Piece, split
-from structgen.errors import InputError
+from structgen.errors import FailureKind, InputError
 from structgen.extraction.attempts import Outcome, answer
 from structgen.extraction.checks import check
 from structgen.extraction.inquiry import Inquiry, NoAnswerError, Work
 from structgen.extraction.merging import merge, piece_schema
 from structgen.extraction.prompting import Prompter
 from structgen.extraction.task import Task
-from structgen.records import FieldReport
+from structgen.records import FieldReport, NoteKind
 from structgen.text import exact_json
 
 
@@ -47,12 +47,12 @@ def answer_in_pieces(inquiry: Inquiry, prompter: Prompter, document: str) -> Wor
             raise NoAnswerError(error.failure.kind, message, error.rejected) from error
     values = [outcome.value for outcome in outcomes]
     merged = merge(pieces, values, task.constraint.schema, task.constraint.base)
-    inquiry.note("split", f"The document was read in {len(pieces)} pieces.")
+    inquiry.note(NoteKind.SPLIT, f"The document was read in {len(pieces)} pieces.")
     inquiry.notes += merged.notes
     verdict = check(task, exact_json.dumps(merged.value), document)
     if verdict.problem:
         message = f"What the {len(pieces)} pieces gave is not valid as a whole. {verdict.problem}"
-        raise NoAnswerError("invalid", message, verdict.value)
+        raise NoAnswerError(FailureKind.INVALID, message, verdict.value)
     reports = {
         pointer: _moved(report, pieces[origin.piece].start)
         for pointer, origin in merged.origins.items()
@@ -65,7 +65,7 @@ def _pieces(inquiry: Inquiry, prompter: Prompter, document: str) -> list[Piece]:
     try:
         return split(document, lambda text: fits(inquiry, prompter, text))
     except InputError as error:
-        raise NoAnswerError("too-long", str(error)) from error
+        raise NoAnswerError(FailureKind.TOO_LONG, str(error)) from error
 
 
 def _moved(report: FieldReport, offset: int) -> FieldReport:

@@ -7,10 +7,11 @@ from dataclasses import replace
 from structgen.documents.document import Document, unread_page
 from structgen.documents.images import PageImage
 from structgen.engine.protocol import Engine, Message, Prompt
-from structgen.errors import UsageError
+from structgen.errors import FailureKind, UsageError
 from structgen.extraction.inquiry import Inquiry, NoAnswerError
 from structgen.extraction.prompting import Prompter
 from structgen.extraction.task import Task
+from structgen.records import NoteKind
 
 _PLACE = f"<{uuid.uuid4()}>"
 
@@ -68,9 +69,11 @@ def page_prompter(inquiry: Inquiry, document: Document) -> PagePrompter:
     if not document.text.strip():
         why = next((why for _, why in _unread(document)), "")
         if task.constraint and task.constraint.has_verbatim_fields:
-            raise NoAnswerError("unreadable", f"x-verbatim needs the document's text. {why}")
+            raise NoAnswerError(
+                FailureKind.UNREADABLE, f"x-verbatim needs the document's text. {why}"
+            )
         if task.verbatim:
-            inquiry.note("verbatim", f"There was no text to hold the values to. {why}")
+            inquiry.note(NoteKind.VERBATIM, f"There was no text to hold the values to. {why}")
             task = replace(task, verbatim=False)
     return PagePrompter(task, document.pages)
 
@@ -80,7 +83,7 @@ def note_unread(inquiry: Inquiry, document: Document) -> None:
     unread = _unread(document)
     if unread and not document.text.strip():
         way = "--vision" if inquiry.engine.accepts_images(asked=True) else "A model that can see"
-        raise NoAnswerError("unreadable", f"{unread[0][1]} {way} needs no OCR.")
+        raise NoAnswerError(FailureKind.UNREADABLE, f"{unread[0][1]} {way} needs no OCR.")
     inquiry.notes += (unread_page(number, why) for number, why in unread)
 
 

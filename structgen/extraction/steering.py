@@ -17,7 +17,7 @@ from structgen.engine.protocol import FinishReason, Message, Prompt, Request, St
 from structgen.extraction.inquiry import Inquiry
 from structgen.extraction.loops import Loop
 from structgen.extraction.passages import Passage, Passages
-from structgen.records import Note
+from structgen.records import Note, NoteKind
 from structgen.text.exact_json import dumps
 
 _END_TOKEN = re.compile(r"(<[^>]+>|\[[^\]]+\])?")
@@ -99,7 +99,7 @@ class Steering:
             return self._within_budget(text, steps)
         passage = self._passages.open_in(text[: loop.start + len(loop.unit)] if loop else text)
         if passage and loop and (passage.phrases or self._constraint.words.max_words):
-            return self._ended(passage, Note("loop", f"{loop}, so the text ends there."))
+            return self._ended(passage, Note(NoteKind.LOOP, f"{loop}, so the text ends there."))
         if (
             passage
             and passage.missing
@@ -196,8 +196,10 @@ class Steering:
 
     def _note_put_in(self, phrases: Sequence[str]) -> None:
         for phrase in phrases:
-            self._inquiry.note("steered", f"Put in {dumps(phrase)}, which the model left out.")
+            self._inquiry.note(
+                NoteKind.STEERED, f"Put in {dumps(phrase)}, which the model left out."
+            )
 
 
 def _shortened(option: str) -> Note:
-    return Note("shortened", f"The text was ended early, to keep within {option}.")
+    return Note(NoteKind.SHORTENED, f"The text was ended early, to keep within {option}.")

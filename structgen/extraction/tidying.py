@@ -3,8 +3,10 @@
 from structgen.compiler.gbnf.matcher import mismatch
 from structgen.constraints.constraint import Constraint
 from structgen.engine.protocol import Request
+from structgen.errors import FailureKind
 from structgen.extraction.drafting import Draft
 from structgen.extraction.inquiry import Inquiry, NoAnswerError
+from structgen.records import NoteKind
 from structgen.repair import RepairError, repair
 from structgen.text import exact_json
 
@@ -16,13 +18,13 @@ def tidied(inquiry: Inquiry, request: Request, draft: Draft) -> Draft:
     constraint = request.constraint
     if constraint and request.verbatim and mismatch(constraint.rules, draft.text):
         message = "The server did not hold the answer to the document. Check --server-kind."
-        raise NoAnswerError("invalid", message, draft.text)
+        raise NoAnswerError(FailureKind.INVALID, message, draft.text)
     if constraint is None or constraint.admits(draft.text):
         return draft
     if not constraint.is_json:
         bare = _undressed(draft.text, constraint)
         if bare is not None and bare != draft.text.strip():
-            inquiry.note("repaired", f"The model wrote {draft.text.strip()!r}.")
+            inquiry.note(NoteKind.REPAIRED, f"The model wrote {draft.text.strip()!r}.")
         return draft if bare is None else Draft(bare)
     try:
         repaired = repair(
@@ -32,7 +34,7 @@ def tidied(inquiry: Inquiry, request: Request, draft: Draft) -> Draft:
         return draft
     if repaired.warnings:
         return draft  # Some of it may be lost, and asking again loses nothing.
-    inquiry.note("repaired", " ".join(repaired.changes))
+    inquiry.note(NoteKind.REPAIRED, " ".join(repaired.changes))
     return Draft(exact_json.dumps(repaired.value))
 
 

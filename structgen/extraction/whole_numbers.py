@@ -12,6 +12,7 @@ from structgen.engine.protocol import Request
 from structgen.extraction.drafting import Draft, as_spelled
 from structgen.extraction.grounding import Ground
 from structgen.extraction.inquiry import Inquiry, Work
+from structgen.records import NoteKind
 from structgen.text.json_places import Place, places
 from structgen.text.written_numbers import WrittenNumber
 
@@ -28,7 +29,8 @@ def finish_numbers(inquiry: Inquiry, request: Request, draft: Draft, ground: Gro
         if whole != short:
             outcome = f"It is given as {whole}." if whole else "The schema does not allow that."
             inquiry.note(
-                "number", f"In {place.pointer}, {short} is the start of {spelling}. {outcome}"
+                NoteKind.NUMBER,
+                f"In {place.pointer}, {short} is the start of {spelling}. {outcome}",
             )
             draft = draft.spliced(place.start, place.end, whole or short)
     return draft

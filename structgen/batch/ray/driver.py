@@ -18,7 +18,7 @@ from structgen.batch.ray.packing import PackedTask, pack
 from structgen.batch.ray.shares import Shares, Wishes
 from structgen.batch.ray.station import Load, Model, Routine
 from structgen.documents.document import Document
-from structgen.errors import ModelError
+from structgen.errors import FailureKind, ModelError
 from structgen.extraction.calibration import SAMPLE_SIZE
 from structgen.extraction.pump import Feed
 from structgen.extraction.task import Task
@@ -148,5 +148,7 @@ def _calibrate(
 
 
 def _given_up(document: Document) -> Record:
-    failure = Failure("internal", f"{_KEPT_DYING} It may need more memory than a node has.")
+    failure = Failure(
+        FailureKind.INTERNAL, f"{_KEPT_DYING} It may need more memory than a node has."
+    )
     return Record(document.source, error=failure, notes=document.notes, input=document.input)

@@ -16,7 +16,7 @@ from structgen.extraction.merging.claims import (
     spellings,
 )
 from structgen.extraction.merging.lists import join
-from structgen.records import Note
+from structgen.records import Note, NoteKind
 from structgen.text.exact_json import Json, dumps, pointer
 
 _LONGEST_QUOTE = 60
@@ -123,7 +123,7 @@ class _Merger:
         if len(camps) > 1:
             kept, *rivals = map(_described, camps[: _MOST_RIVALS_NAMED + 1])
             message = f"The pieces disagree on {at or 'the answer'}: kept {kept}, not "
-            self.notes.append(Note("disagreement", message + " or ".join(rivals) + "."))
+            self.notes.append(Note(NoteKind.DISAGREEMENT, message + " or ".join(rivals) + "."))
         return camps[0][0]
 
     def _is_held(self, claim: Claim) -> bool:
