@@ -1,10 +1,10 @@
 """`--trace`: why the model said what it did, token by token."""
 
 from structgen.cli import console
-from structgen.engine.protocol import Answer, Candidate
+from structgen.engine.protocol import Completion, TokenCandidate
 
 
-def show_trace(answer: Answer) -> None:
+def show_trace(answer: Completion) -> None:
     from rich import box
     from rich.table import Table
 
@@ -25,7 +25,7 @@ def show_trace(answer: Answer) -> None:
     console.stderr().print(table)
 
 
-def _cells(candidate: Candidate) -> tuple[str, ...]:
+def _cells(candidate: TokenCandidate) -> tuple[str, ...]:
     return (
         _shown(candidate.text),
         f"{candidate.logit:.2f}",

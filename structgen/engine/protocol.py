@@ -88,7 +88,7 @@ class Sampling:
 
 
 @dataclass(frozen=True)
-class Candidate:
+class TokenCandidate:
     """One of the leading tokens at a step, with its chance before and after the mask."""
 
     text: str
@@ -100,7 +100,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Step:
+class DecodeStep:
     """One token of an answer, which holds its characters from `start` to `end`.
 
     `logprob` is the model's own, before the mask, and None for a token that was forced.
@@ -111,7 +111,7 @@ class Step:
     end: int
     logprob: float | None
     preferred: str | None = None
-    candidates: tuple[Candidate, ...] = ()
+    candidates: tuple[TokenCandidate, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ Observer = Callable[[str], bool]
 """Is shown the answer as it grows, and halts it by returning True."""
 
 
-Leaning = Callable[[str, str], float]
+LogitPenalty = Callable[[str, str], float]
 """What it costs, in nats, to go on from a text with a token's. It settles only close calls."""
 
 
@@ -151,7 +151,7 @@ class Request:
     trace: bool = False
     ranking: Ranking | None = None
     verbatim: bool = False
-    logit_penalty: Leaning | None = None
+    logit_penalty: LogitPenalty | None = None
 
 
 class FinishReason(Enum):
@@ -168,7 +168,7 @@ class FinishReason(Enum):
 
 
 @dataclass(frozen=True)
-class Answer:
+class Completion:
     """`seconds` runs from when the model began on it. `scores` is for choices scored whole.
 
     A server may give no steps, and so counts the `tokens` written. Its `message` says why it
@@ -178,7 +178,7 @@ class Answer:
     text: str
     finish_reason: FinishReason
     prompt_tokens: int
-    steps: tuple[Step, ...] = ()
+    steps: tuple[DecodeStep, ...] = ()
     seconds: float = 0.0
     scores: Mapping[str, float] = field(default_factory=dict)
     reported_tokens: int | None = None
@@ -222,7 +222,7 @@ class Engine(Protocol):
     def submit(self, request: Request, *, follow_up: bool = False) -> int:
         """Returns a ticket. A follow-up goes first, while what it continues is still cached."""
 
-    def poll(self) -> list[tuple[int, Answer]]:
+    def poll(self) -> list[tuple[int, Completion]]:
         """Does one step of work, and returns the answers that it finished, by ticket."""
 
     def cancel(self, ticket: int) -> None: ...

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from structgen.documents.document import Document
-from structgen.engine.protocol import Answer, Engine, Ranking, Request
+from structgen.engine.protocol import Completion, Engine, Ranking, Request
 from structgen.extraction.inquiry import Work
 from structgen.extraction.prompting import Prompter
 from structgen.extraction.pump import as_completed, in_order
@@ -23,7 +23,7 @@ def calibrate(task: Task, engine: Engine, documents: Sequence[Document]) -> Cali
         sample = [Document(text) for text in _EMPTY_TEXTS]
     prompter = Prompter(task)
 
-    def score(document: Document) -> Work[Answer]:
+    def score(document: Document) -> Work[Completion]:
         own = PagePrompter(task, document.pages) if is_seen(task, engine, document) else prompter
         prompt = own.asking(document.text)
         return (yield Request(prompt, task.constraint, task.sampling, ranking=Ranking()))

@@ -9,7 +9,7 @@ from operator import attrgetter, eq
 
 from structgen.constraints.constraint import Constraint
 from structgen.constraints.tools.repeats import without_repeats
-from structgen.engine.protocol import Answer, FinishReason, Request, Sampling, Step
+from structgen.engine.protocol import Completion, DecodeStep, FinishReason, Request, Sampling
 from structgen.errors import FailureKind
 from structgen.extraction.inquiry import Inquiry, NoAnswerError, Work
 from structgen.extraction.loops import LoopWatch
@@ -27,11 +27,11 @@ class Draft:
     """An answer's text, and what the model thought of each token in it."""
 
     text: str
-    steps: tuple[Step, ...] = ()
+    steps: tuple[DecodeStep, ...] = ()
 
     def spliced(self, start: int, end: int, text: str) -> "Draft":
         """With `text` in place of the characters from `start` to `end`."""
-        ours = Step(start, start + len(text), _MENDED_LOGPROB, preferred=self.text[start:end])
+        ours = DecodeStep(start, start + len(text), _MENDED_LOGPROB, preferred=self.text[start:end])
         after = self._steps_from(end, moved_to=ours.end)
         steps = (*self._steps_before(start), ours, *after)
         return Draft(self.text[:start] + text + self.text[end:], steps)
@@ -41,7 +41,7 @@ class Draft:
         after = self._steps_from(end, moved_to=start)
         return Draft(self.text[:start] + self.text[end:], (*before, *after))
 
-    def steps_over(self, start: int, end: int) -> tuple[Step, ...]:
+    def steps_over(self, start: int, end: int) -> tuple[DecodeStep, ...]:
         """Those that hold any of these characters."""
         first = bisect_right(self.steps, start, key=attrgetter("end"))
         return self.steps[first : bisect_left(self.steps, end, key=attrgetter("start"))]
@@ -52,15 +52,15 @@ class Draft:
         kept = Draft(text[:same], self._steps_before(same))
         return kept.spliced(same, same, text[same:]) if same < len(text) else kept
 
-    def continued(self, answer: Answer) -> "Draft":
+    def continued(self, answer: Completion) -> "Draft":
         """`answer` was begun with this text."""
         new = (step for step in answer.steps if step.start >= len(self.text))
         return Draft(answer.text, (*self.steps, *new))
 
-    def _steps_before(self, offset: int) -> tuple[Step, ...]:
+    def _steps_before(self, offset: int) -> tuple[DecodeStep, ...]:
         return tuple(step for step in self.steps if step.start < offset)
 
-    def _steps_from(self, offset: int, *, moved_to: int) -> Iterator[Step]:
+    def _steps_from(self, offset: int, *, moved_to: int) -> Iterator[DecodeStep]:
         shift = moved_to - offset
         later = (step for step in self.steps if step.start >= offset)
         return (replace(step, start=step.start + shift, end=step.end + shift) for step in later)
@@ -74,14 +74,16 @@ def write(inquiry: Inquiry, request: Request, document: str) -> Work[Draft]:
         going_on = replace(request, observer=partial(_halts, watch, steering), prefill=draft.text)
         answer = yield from inquiry.ask(steering.biased(going_on) if steering else going_on)
         draft, loop = draft.continued(answer), watch.loop
-        if course := steering and steering.review(draft.text, draft.steps, answer.ending, loop):
+        if course := steering and steering.review(
+            draft.text, draft.steps, answer.finish_reason, loop
+        ):
             draft = draft.turned_to(course.text)
             if course.is_finished:
                 return draft
             continue
         if watch.bounded and request.constraint and request.constraint.is_json:
             inquiry.note(NoteKind.REPEATS, f"{watch.bounded}, which may be a loop. All are kept.")
-        if answer.ending is not FinishReason.HALTED or loop is None:
+        if answer.finish_reason is not FinishReason.HALTED or loop is None:
             return _finished(draft, answer, request, inquiry)
         if (
             loop.mended is None
@@ -120,33 +122,33 @@ def _halts(watch: LoopWatch, steering: Steering | None, text: str) -> bool:
     return watch(text) or (steering is not None and steering.pauses(text))
 
 
-def _finished(draft: Draft, answer: Answer, request: Request, inquiry: Inquiry) -> Draft:
+def _finished(draft: Draft, answer: Completion, request: Request, inquiry: Inquiry) -> Draft:
     tokens, constraint = answer.completion_tokens, request.constraint
-    if answer.ending in (FinishReason.MAX_TOKENS, FinishReason.CONTEXT_FULL):
+    if answer.finish_reason in (FinishReason.MAX_TOKENS, FinishReason.CONTEXT_FULL):
         leaves = list(places(draft.text)) if constraint and constraint.is_json else []
         where = f", in {leaves[-1].pointer}" if leaves and leaves[-1].pointer else ""
         advice = (
             "Raise --max-tokens."
-            if answer.ending is FinishReason.MAX_TOKENS
+            if answer.finish_reason is FinishReason.MAX_TOKENS
             else f"The prompt's {answer.prompt_tokens:,} tokens left no more room in a context of "
             f"{inquiry.engine.context_limit:,}: use a larger --ctx-size, or --split."
         )
         raise NoAnswerError(
             FailureKind.CUT_OFF, f"The answer was cut off at {tokens:,} tokens{where}. {advice}"
         )
-    if answer.ending is FinishReason.STACK_LIMIT:
+    if answer.finish_reason is FinishReason.STACK_LIMIT:
         raise NoAnswerError(
             FailureKind.TIMEOUT,
             f"After {draft.text[-60:]!r}, the grammar has too many readings for llama.cpp to "
             "follow. Let its alternatives differ at their first character.",
         )
-    if answer.ending is FinishReason.DEAD_END:
+    if answer.finish_reason is FinishReason.DEAD_END:
         raise NoAnswerError(
             FailureKind.INVALID,
             f"After {draft.text[-60:]!r}, the model has no token that the constraint allows. "
             "Check --logit-bias, and the constraint for characters that the model cannot write.",
         )
-    if answer.ending is FinishReason.STOP_TEXT and constraint is None:
+    if answer.finish_reason is FinishReason.STOP_TEXT and constraint is None:
         stop = max((each for each in request.sampling.stop if draft.text.endswith(each)), key=len)
         return replace(draft, text=draft.text.removesuffix(stop))
     tools = constraint and constraint.tools

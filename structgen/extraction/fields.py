@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from structgen.engine.protocol import Step
+from structgen.engine.protocol import DecodeStep
 from structgen.extraction.drafting import Draft
 from structgen.extraction.grounding import Ground
 from structgen.records import FieldReport, Note, NoteKind
@@ -49,17 +49,17 @@ def ambiguities(draft: Draft, ground: Ground) -> Iterator[Note]:
             )
 
 
-def chance_of(steps: Sequence[Step]) -> float:
+def chance_of(steps: Sequence[DecodeStep]) -> float:
     """The model's own, before the grammar's mask."""
     return math.exp(sum(step.logprob or 0 for step in steps))
 
 
-def _confidence(steps: Sequence[Step], weight: float = 1) -> float | None:
+def _confidence(steps: Sequence[DecodeStep], weight: float = 1) -> float | None:
     """None where the engine tells nothing of the tokens."""
     return _rounded(chance_of(steps) * weight) if steps else None
 
 
-def _was_overruled(steps: Sequence[Step]) -> bool:
+def _was_overruled(steps: Sequence[DecodeStep]) -> bool:
     return any(step.preferred is not None for step in steps)
 
 

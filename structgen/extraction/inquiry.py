@@ -4,14 +4,14 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias, TypeVar
 
-from structgen.engine.protocol import Answer, Engine, FinishReason, Request
+from structgen.engine.protocol import Completion, Engine, FinishReason, Request
 from structgen.errors import FailureKind
 from structgen.extraction.task import Task
 from structgen.records import Failure, Note, NoteKind, Usage
 from structgen.text.exact_json import Json
 
 Result = TypeVar("Result")
-Work: TypeAlias = Generator[Request, Answer, Result]
+Work: TypeAlias = Generator[Request, Completion, Result]
 """Yields a request whenever it needs the model, and is sent the answer."""
 
 
@@ -29,7 +29,7 @@ class Audience:
     """`on_text` is shown each answer as it grows. With `on_answer`, the steps are traced."""
 
     on_text: Callable[[str], None] | None = None
-    on_answer: Callable[[Answer], None] | None = None
+    on_answer: Callable[[Completion], None] | None = None
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Inquiry:
     reasoning: str | None = None
     seconds: float = 0.0
 
-    def ask(self, request: Request) -> Work[Answer]:
+    def ask(self, request: Request) -> Work[Completion]:
         """Raises NoAnswerError when the prompt does not fit or the document's time is up."""
         timeout, watcher = self.task.sampling.timeout, request.observer
         left = None if timeout is None else max(timeout - self.seconds, 1e-6)
@@ -58,14 +58,14 @@ class Inquiry:
             observer=observe,
             trace=self.audience.on_answer is not None,
         )
-        if answer.ending is FinishReason.TOO_LONG:
+        if answer.finish_reason is FinishReason.TOO_LONG:
             raise self._too_long(answer)
-        if answer.ending is FinishReason.REFUSED:
+        if answer.finish_reason is FinishReason.REFUSED:
             raise NoAnswerError(FailureKind.SERVER, answer.message)
         if answer.message:
             self.note(NoteKind.SERVER, answer.message)
         self._account(request, answer)
-        if answer.ending is FinishReason.TIMEOUT:
+        if answer.finish_reason is FinishReason.TIMEOUT:
             raise NoAnswerError(
                 FailureKind.TIMEOUT,
                 f"No answer in {timeout:g} s: stopped after {self.seconds:.1f} s, with "
@@ -77,7 +77,7 @@ class Inquiry:
         if Note(kind, message) not in self.notes:
             self.notes.append(Note(kind, message))
 
-    def _account(self, request: Request, answer: Answer) -> None:
+    def _account(self, request: Request, answer: Completion) -> None:
         written = answer.completion_tokens - sum(
             step.start < len(request.prefill) for step in answer.steps
         )
@@ -86,7 +86,7 @@ class Inquiry:
         if self.audience.on_answer:
             self.audience.on_answer(answer)
 
-    def _too_long(self, answer: Answer) -> NoAnswerError:
+    def _too_long(self, answer: Completion) -> NoAnswerError:
         constraint = self.task.constraint
         can_split = constraint is not None and constraint.kind == "schema" and not self.task.split
         can_split = can_split and not (constraint and constraint.tools)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from typing import Generic, TypeVar
 
-from structgen.engine.protocol import Answer, Engine
+from structgen.engine.protocol import Completion, Engine
 from structgen.extraction.inquiry import Work
 
 Item = TypeVar("Item")
@@ -65,7 +65,7 @@ def as_completed(engine: Engine, works: Iterable[Work[Result]]) -> Iterator[tupl
     pending: dict[int, tuple[int, Work[Result]]] = {}
 
     def advance(
-        position: int, work: Work[Result], answer: Answer | None
+        position: int, work: Work[Result], answer: Completion | None
     ) -> list[tuple[int, Result]]:
         try:
             request = next(work) if answer is None else work.send(answer)

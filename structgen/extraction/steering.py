@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from structgen.compiler.gbnf.matcher import mismatch
 from structgen.constraints.constraint import Constraint
-from structgen.engine.protocol import FinishReason, Message, Prompt, Request, Step
+from structgen.engine.protocol import DecodeStep, FinishReason, Message, Prompt, Request
 from structgen.extraction.inquiry import Inquiry
 from structgen.extraction.loops import Loop
 from structgen.extraction.passages import Passage, Passages
@@ -72,19 +72,19 @@ class Steering:
         return bool(passage.banned or passage.missing) or self._spare_words(passage) <= 0
 
     def review(
-        self, text: str, steps: Sequence[Step], ending: FinishReason, loop: Loop | None
+        self, text: str, steps: Sequence[DecodeStep], finish_reason: FinishReason, loop: Loop | None
     ) -> Course | None:
         """None where the answer is to stand as it ended, well or badly."""
-        course = self._turn(text, steps, ending, loop) if self._turns < _MOST_TURNS else None
+        course = self._turn(text, steps, finish_reason, loop) if self._turns < _MOST_TURNS else None
         if course is None:
-            return Course(text) if ending is FinishReason.HALTED and loop is None else None
+            return Course(text) if finish_reason is FinishReason.HALTED and loop is None else None
         self._turns += 1
         self._settled = len(course.text)
         self._next_pause = self._settled + _CHARACTERS_TO_A_PAUSE
         return course
 
     def _turn(
-        self, text: str, steps: Sequence[Step], ending: FinishReason, loop: Loop | None
+        self, text: str, steps: Sequence[DecodeStep], finish_reason: FinishReason, loop: Loop | None
     ) -> Course | None:
         new = [step for step in steps if step.start >= self._settled]
         for number, step in enumerate(new):
@@ -95,7 +95,7 @@ class Steering:
             course = self._around_ban(passage, text[: step.start], new[:number], step.preferred)
             if course := course or self._where_overruled(passage, step.preferred):
                 return course
-        if ending is FinishReason.MAX_TOKENS:
+        if finish_reason is FinishReason.MAX_TOKENS:
             return self._within_budget(text, steps)
         passage = self._passages.open_in(text[: loop.start + len(loop.unit)] if loop else text)
         if passage and loop and (passage.phrases or self._constraint.words.max_words):
@@ -103,14 +103,14 @@ class Steering:
         if (
             passage
             and passage.missing
-            and ending is FinishReason.STOP_TEXT
+            and finish_reason is FinishReason.STOP_TEXT
             and not passage.is_quoted
         ):
             return self._ended(passage)
         return None
 
     def _around_ban(
-        self, passage: Passage, text: str, steps: Sequence[Step], wanted: str
+        self, passage: Passage, text: str, steps: Sequence[DecodeStep], wanted: str
     ) -> Course | None:
         """Back to the token that began the phrase, if `wanted` would have finished one."""
         if passage.bans(wanted) or not passage.bans(passage.said + wanted):
@@ -147,7 +147,7 @@ class Steering:
                 return Course(longer.open_text)
         return None
 
-    def _within_budget(self, text: str, steps: Sequence[Step]) -> Course | None:
+    def _within_budget(self, text: str, steps: Sequence[DecodeStep]) -> Course | None:
         """Only a passage that must say something gives way; any other answer is cut off."""
         for passage in self._passages.all_in(text)[::-1]:
             self._cuts[passage.before] += 1

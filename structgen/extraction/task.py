@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from typing import TYPE_CHECKING
 
-from structgen.engine.protocol import Answer, Message, Sampling
+from structgen.engine.protocol import Completion, Message, Sampling
 from structgen.errors import UsageError
 from structgen.extraction.conversations import messages_of
 from structgen.extraction.requirements import Requirement, check_requirements
@@ -30,7 +30,7 @@ class Calibration:
     """Each choice's mean score. `scored` saves scoring the sample's own texts a second time."""
 
     means: Mapping[str, float]
-    scored: Mapping[str, Answer] = field(default_factory=dict, repr=False)
+    scored: Mapping[str, Completion] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)

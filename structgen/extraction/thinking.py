@@ -18,7 +18,7 @@ def think(inquiry: Inquiry, prompter: Prompter, document: str | None) -> Work[Pr
     musing = prompt if inquiry.engine.controls_decoding else replace(prompt, thought="")
     answer = yield from inquiry.ask(Request(musing, sampling=sampling, observer=watch))
     text = answer.text.removesuffix(THINK_CLOSE)
-    if answer.ending is FinishReason.HALTED and watch.loop:
+    if answer.finish_reason is FinishReason.HALTED and watch.loop:
         text = text[: watch.loop.start + len(watch.loop.unit)]
     inquiry.reasoning = text.strip()
     if has_block:

@@ -3,7 +3,7 @@
 import pytest
 
 from structgen import Constraint, Model, Sampling, Task
-from structgen.engine.protocol import Step
+from structgen.engine.protocol import DecodeStep
 from structgen.extraction.drafting import Draft
 from structgen.extraction.fields import json_fields, ranked_field
 from structgen.extraction.grounding import Ground
@@ -96,7 +96,7 @@ def test_a_word_that_may_stand_for_a_date_is_not_made_one():
 
 
 def test_a_picture_with_no_text_casts_doubt_on_no_value():
-    draft = Draft('"tea"', (Step(0, 5, 0.0),))
+    draft = Draft('"tea"', (DecodeStep(0, 5, 0.0),))
     assert json_fields(draft, Ground("", None))[""].confidence == 1
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 from itertools import count
 
 from structgen.engine.llama.engine import LlamaEngine
-from structgen.engine.protocol import Answer, FinishReason, Message, Prompt, Step
+from structgen.engine.protocol import Completion, DecodeStep, FinishReason, Message, Prompt
 from structgen.engine.settings import Settings
 
 
@@ -65,9 +65,11 @@ class ScriptedEngine:
     def _answer(self, request, script):
         text, steps, finish_reason = request.prefill, [], FinishReason.COMPLETE
         for wanted, doubt, character in re.findall("(?:⟨(.*?)⟩)?(¿?)(.)", script, re.DOTALL):
-            steps.append(Step(len(text), len(text) + 1, -1 if doubt else -0.01, wanted or None))
+            steps.append(
+                DecodeStep(len(text), len(text) + 1, -1 if doubt else -0.01, wanted or None)
+            )
             text += character
             if request.observer and request.observer(text):
                 finish_reason = FinishReason.HALTED
                 break
-        return Answer(text, finish_reason, self.count_tokens(request.prompt), tuple(steps))
+        return Completion(text, finish_reason, self.count_tokens(request.prompt), tuple(steps))

@@ -17,7 +17,7 @@ from structgen.engine.llama.scheduler import Scheduler
 from structgen.engine.llama.search import Search
 from structgen.engine.llama.stepping import Stepping
 from structgen.engine.llama.writing import Writing
-from structgen.engine.protocol import Answer, FinishReason, Prompt, Request
+from structgen.engine.protocol import Completion, FinishReason, Prompt, Request
 from structgen.engine.settings import Settings
 from structgen.engine.template import ChatTemplate
 from structgen.errors import UsageError
@@ -49,7 +49,7 @@ class LlamaEngine:
         self._tickets = count()
         self._is_open = True
         self._jobs: dict[int, tuple[Job, Request]] = {}
-        self._finished: dict[int, Answer] = {}
+        self._finished: dict[int, Completion] = {}
         self.can_think = template.can_think
         self.capacity = self._scheduler.planner.parallel
         self.context_limit = settings.ctx_size or runtime.facts.trained_context
@@ -70,7 +70,7 @@ class LlamaEngine:
             raise UsageError("The prompt is empty.", hint="Give the model some text to go on from.")
         room = min(request.sampling.max_tokens, self.context_limit - len(prompt.tokens))
         if room < min(request.sampling.max_tokens, _LEAST_ROOM):
-            self._finished[ticket] = Answer("", FinishReason.TOO_LONG, len(prompt.tokens))
+            self._finished[ticket] = Completion("", FinishReason.TOO_LONG, len(prompt.tokens))
             return ticket
         job = Job(ticket, prompt, self._search(request, prompt.tokens, room))
         if finish_reason := job.search.leader.finish_reason:
@@ -80,7 +80,7 @@ class LlamaEngine:
             self._scheduler.add(job, first=follow_up)
         return ticket
 
-    def poll(self) -> list[tuple[int, Answer]]:
+    def poll(self) -> list[tuple[int, Completion]]:
         self._require_open()
         if not self._finished:
             self._drafter.price = self._draft_price()
@@ -151,9 +151,9 @@ def _seconds(job: Job) -> float:
     return 0.0 if job.started is None else time.monotonic() - job.started
 
 
-def _answer(job: Job, finish_reason: FinishReason) -> Answer:
+def _answer(job: Job, finish_reason: FinishReason) -> Completion:
     leader, scores = job.search.leader, job.search.scores
-    return Answer(
+    return Completion(
         leader.text,
         finish_reason,
         len(job.prompt.tokens),

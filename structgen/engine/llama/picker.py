@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from structgen.engine.llama.context import Logits
 from structgen.engine.llama.vocabulary import Vocabulary
 from structgen.engine.llama.writing import Writing
-from structgen.engine.protocol import Candidate, Leaning, Sampling
+from structgen.engine.protocol import LogitPenalty, Sampling, TokenCandidate
 from structgen.errors import UsageError
 
 _FEW, _MANY = 32, 2048
@@ -25,7 +25,7 @@ class Picker:
         self,
         sampling: Sampling,
         vocabulary: Vocabulary,
-        logit_penalty: Leaning | None = None,
+        logit_penalty: LogitPenalty | None = None,
         *,
         trace: bool = False,
     ) -> None:
@@ -102,7 +102,7 @@ def log_total(logits: Logits) -> float:
     return float(most) + math.log(np.exp(logits - most).sum())
 
 
-def _lean(best: int, logits: Logits, writing: Writing, logit_penalty: Leaning) -> int:
+def _lean(best: int, logits: Logits, writing: Writing, logit_penalty: LogitPenalty) -> int:
     """Shares out anew, in `logits`, the chance of the close contenders, and returns the winner."""
     close = np.flatnonzero(logits > logits[best] - _CLOSE_CALL)
     # Part of a character matches no document, and would lose to whatever ends the string.
@@ -159,11 +159,11 @@ def _all_allowed(logits: Logits, writing: Writing) -> NDArray[np.intp]:
     return np.concatenate([np.array(leaders, np.intp), kept[_MANY:]])
 
 
-def _leaders(taken: int, logits: Logits, writing: Writing) -> tuple[Candidate, ...]:
+def _leaders(taken: int, logits: Logits, writing: Writing) -> tuple[TokenCandidate, ...]:
     total, allowed_total = log_total(logits), log_total(logits[_all_allowed(logits, writing)])
     tokens = sorted({taken, *_top(logits, _TRACED).tolist()}, key=lambda token: -logits[token])
     return tuple(
-        Candidate(
+        TokenCandidate(
             text=writing.vocabulary.piece(token).decode(errors="backslashreplace"),
             logit=(logit := float(logits[token])),
             before=math.exp(logit - total),

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from structgen.engine.llama.grammar_state import Candidates, GrammarState
 from structgen.engine.llama.vocabulary import Vocabulary
-from structgen.engine.protocol import Candidate, FinishReason, Request, Step
+from structgen.engine.protocol import DecodeStep, FinishReason, Request, TokenCandidate
 
 _LONGEST_FORCED_TEXT = 256
 
@@ -33,7 +33,7 @@ class Writing:
         self.room = room
         self.lead = lead
         self.tokens: list[int] = []
-        self.steps: list[Step] = []
+        self.steps: list[DecodeStep] = []
         self.text = ""
         self.finish_reason: FinishReason | None = None
         self._request = request
@@ -77,7 +77,7 @@ class Writing:
         token: int,
         logprob: float | None = None,
         preferred: str | None = None,
-        leaders: tuple[Candidate, ...] = (),
+        leaders: tuple[TokenCandidate, ...] = (),
     ) -> None:
         """A token that is not allowed makes a dead end."""
         start = len(self.text)
@@ -86,7 +86,7 @@ class Writing:
         elif self.grammar and self.grammar.is_tangled:
             self.finish_reason = FinishReason.STACK_LIMIT
         elif self.vocabulary.is_end(token):
-            self.steps.append(Step(start, start, logprob, preferred, leaders))
+            self.steps.append(DecodeStep(start, start, logprob, preferred, leaders))
             self.finish_reason = FinishReason.COMPLETE
         elif len(self.tokens) >= self.room:
             is_budget = self.room >= self._request.sampling.max_tokens
@@ -98,7 +98,7 @@ class Writing:
                 characters = characters.removeprefix(self.lead)
             self.text, self._partial = self.text + characters, data[used:]
             self.tokens.append(token)
-            self.steps.append(Step(start, len(self.text), logprob, preferred, leaders))
+            self.steps.append(DecodeStep(start, len(self.text), logprob, preferred, leaders))
             self._end_at_stop_text(start)
 
     def take_text(self, text: str) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from structgen.engine.protocol import Answer, FinishReason, Message, Prompt, Request, Sampling
+from structgen.engine.protocol import Completion, FinishReason, Message, Prompt, Request, Sampling
 from structgen.engine.server.bodies import body_for, endpoint_for
 from structgen.engine.server.concessions import Concessions
 from structgen.engine.server.connection import Connection
@@ -35,25 +35,27 @@ class Completions:
         self._concessions = Concessions()
         self._refused_forms: WeakKeyDictionary[Constraint, set[str]] = WeakKeyDictionary()
 
-    async def answer(self, request: Request, *, is_last_try: bool = False) -> Answer:
+    async def answer(self, request: Request, *, is_last_try: bool = False) -> Completion:
         """Raises ModelError where no request would get an answer, UsageError where no such one."""
         try:
             answer = await self._in_best_form(request)
         except RefusedError as refusal:
             if refusal.is_overflow:
-                return Answer("", FinishReason.TOO_LONG, await self.tokenizer.count(request.prompt))
+                return Completion(
+                    "", FinishReason.TOO_LONG, await self.tokenizer.count(request.prompt)
+                )
             await self.require_service(request, refusal)
             if refusal.may_pass and not is_last_try:  # The server may only just have come back.
                 return await self.answer(request, is_last_try=True)
             said = f"The server gave no answer: {refusal}."
-            return Answer("", FinishReason.REFUSED, 0, message=said)
+            return Completion("", FinishReason.REFUSED, 0, message=said)
         if self._connection.address.is_betrayed_by(answer.text):
-            return Answer(
+            return Completion(
                 "", FinishReason.REFUSED, 0, message="The server's answer held the API key."
             )
         return answer
 
-    async def in_form(self, request: Request, form: Form) -> Answer:
+    async def in_form(self, request: Request, form: Form) -> Completion:
         """Gives up what the server will not take and the request can spare. Raises RefusedError."""
         bias = await self.tokenizer.bias_by_id(request.sampling.logit_bias)
         body = {**self._model, **body_for(request, self.kind, bias), **form.fields}
@@ -87,7 +89,7 @@ class Completions:
                     raise UsageError(f"The server refuses these options: {again}.") from None
             raise self._connection.unusable(again) from None
 
-    async def _in_best_form(self, request: Request) -> Answer:
+    async def _in_best_form(self, request: Request) -> Completion:
         if request.constraint is None:
             return await self.in_form(request, UNCONSTRAINED)
         forms = [form for form in self.kind.forms(request.constraint) if _suits(form, request)]
@@ -110,7 +112,7 @@ class Completions:
         )
         return replace(answer, message=message)
 
-    async def _attempt(self, request: Request, form: Form, body: Json) -> Answer:
+    async def _attempt(self, request: Request, form: Form, body: Json) -> Completion:
         reply, started = Reply(request), time.monotonic()
         try:
             async with asyncio.timeout(request.sampling.timeout):

@@ -7,7 +7,7 @@ from concurrent import futures
 from itertools import count
 from typing import TypeVar
 
-from structgen.engine.protocol import Answer, FinishReason, Prompt, Request
+from structgen.engine.protocol import Completion, FinishReason, Prompt, Request
 from structgen.engine.server.address import Address
 from structgen.engine.server.bodies import check_request
 from structgen.engine.server.completions import Completions
@@ -39,7 +39,7 @@ class ServerEngine:
         chosen = kind_named(kind) if kind else None
         self._connection = connection = Connection(address, patience)
         self._tickets = count()
-        self._pending: dict[int, futures.Future[Answer]] = {}
+        self._pending: dict[int, futures.Future[Completion]] = {}
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -74,7 +74,7 @@ class ServerEngine:
         self._pending[ticket] = asyncio.run_coroutine_threadsafe(self._answer(request), self._loop)
         return ticket
 
-    def poll(self) -> list[tuple[int, Answer]]:
+    def poll(self) -> list[tuple[int, Completion]]:
         """Raises a request's error only once the finished answers have been handed over."""
         futures.wait(self._pending.values(), _POLL_SECONDS, futures.FIRST_COMPLETED)
         done = [ticket for ticket, future in self._pending.items() if future.done()]
@@ -92,12 +92,12 @@ class ServerEngine:
             self._thread.join()
             self._loop.close()
 
-    async def _answer(self, request: Request) -> Answer:
+    async def _answer(self, request: Request) -> Completion:
         """Some servers cut a long prompt without a word, which --ctx-size is the way to prevent."""
         if self._is_limit_ours:
             tokens = await self._completions.tokenizer.count(request.prompt)
             if tokens >= self.context_limit:
-                return Answer("", FinishReason.TOO_LONG, tokens)
+                return Completion("", FinishReason.TOO_LONG, tokens)
         return await self._completions.answer(request)
 
     async def _hang_up(self) -> None:

@@ -8,7 +8,14 @@ from http import HTTPStatus
 from itertools import accumulate
 from typing import NamedTuple
 
-from structgen.engine.protocol import THINK_CLOSE, THINK_OPEN, Answer, FinishReason, Request, Step
+from structgen.engine.protocol import (
+    THINK_CLOSE,
+    THINK_OPEN,
+    Completion,
+    DecodeStep,
+    FinishReason,
+    Request,
+)
 from structgen.engine.server.refusals import MalformedError, RefusedError, described
 from structgen.engine.server.schemas import WRAPPER_KEY
 from structgen.text import exact_json
@@ -31,7 +38,7 @@ class Reply:
         self.finish_reason: FinishReason | None = None
         self._request = request
         self._text = ""
-        self._steps: list[Step] = []
+        self._steps: list[DecodeStep] = []
         self._pieces = 0
         self._read = self._written = 0
 
@@ -50,7 +57,7 @@ class Reply:
     def is_empty(self) -> bool:
         return not self._pieces
 
-    def answer(self, *, is_wrapped: bool) -> Answer:
+    def answer(self, *, is_wrapped: bool) -> Completion:
         finish_reason = self.finish_reason or FinishReason.COMPLETE
         if (
             finish_reason is FinishReason.MAX_TOKENS
@@ -58,7 +65,7 @@ class Reply:
         ):
             finish_reason = FinishReason.CONTEXT_FULL
         written = self._written or len(self._steps) or self._pieces
-        answer = Answer(
+        answer = Completion(
             self._text, finish_reason, self._read, tuple(self._steps), reported_tokens=written
         )
         thought = _THOUGHT.match(answer.text) if self._strips_thought else None
@@ -134,7 +141,7 @@ def _tokens(logprobs: Json) -> Iterator[_Token]:
             yield _Token(data, float(entry["logprob"]), leader["token"] if is_passed_over else None)
 
 
-def _steps(start: int, text: str, tokens: list[_Token], is_greedy: bool) -> Iterator[Step]:
+def _steps(start: int, text: str, tokens: list[_Token], is_greedy: bool) -> Iterator[DecodeStep]:
     """Where the tokens do not spell the text, each is taken to bear on all of it."""
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
     pieces = [decoder.decode(token.data) for token in tokens]
@@ -142,10 +149,10 @@ def _steps(start: int, text: str, tokens: list[_Token], is_greedy: bool) -> Iter
     is_spelled = "".join(pieces) == text
     for index, token in enumerate(tokens):
         first, last = borders[index : index + 2] if is_spelled else (start, start + len(text))
-        yield Step(first, last, token.logprob, token.favourite if is_greedy else None)
+        yield DecodeStep(first, last, token.logprob, token.favourite if is_greedy else None)
 
 
-def _unwrapped(answer: Answer, request: Request) -> Answer:
+def _unwrapped(answer: Completion, request: Request) -> Completion:
     """An answer that is not the wrapper is left for the checks to judge."""
     try:
         value = exact_json.loads(answer.text)[WRAPPER_KEY]
@@ -155,7 +162,7 @@ def _unwrapped(answer: Answer, request: Request) -> Answer:
     return _narrowed(answer, value if is_text else exact_json.dumps(value))
 
 
-def _narrowed(answer: Answer, text: str) -> Answer:
+def _narrowed(answer: Completion, text: str) -> Completion:
     """With the steps that wrote `text`, if the answer spells it so."""
     start = answer.text.rfind(text)
     steps = (
