@@ -18,13 +18,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
-from structgen.batch.answering import Answer, Watcher
-from structgen.batch.database import store_path
-from structgen.batch.job import Job
-from structgen.batch.outline import outline_of
-from structgen.batch.output import Output
-from structgen.batch.recipe import Recipe
-from structgen.batch.sources import Sources
+from structgen.batch.export.output import OutputFile
+from structgen.batch.inputs.sources import Sources
+from structgen.batch.progress import Answer, Progress
+from structgen.batch.runner import Job
+from structgen.batch.store.database import store_path
+from structgen.batch.store.run_config import RunConfig
+from structgen.batch.table_schema import table_schema_of
 from structgen.documents.document import Document
 from structgen.documents.reader import Reader
 from structgen.records import FieldReport, Record, Usage
@@ -64,9 +64,9 @@ def write_rows(table: Path, rows: int) -> None:
 
 
 def run_batch(table: Path, path: Path, rows: int, answer: Answer = answer) -> None:
-    recipe = Recipe("task", "none", outline=outline_of(SCHEMA))
-    with Reader() as reader, Output(path, store_path(path), "batch", force=False) as output:
-        job = Job(Sources([str(table)], reader, columns=["body"]), recipe, output, Watcher())
+    recipe = RunConfig("task", "none", outline=table_schema_of(SCHEMA))
+    with Reader() as reader, OutputFile(path, store_path(path), "batch", force=False) as output:
+        job = Job(Sources([str(table)], reader, columns=["body"]), recipe, output, Progress())
         tally = job.run(lambda memos: nullcontext(answer))
     if tally.finished != rows or tally.failures:
         sys.exit(f"{rows} rows came to {tally}")

@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.batch_scale import answer, run_batch, write_rows
-from structgen.batch.ray.driver import open_cluster
-from structgen.batch.ray.shares import Wishes
+from structgen.batch.ray.cluster import open_cluster
+from structgen.batch.ray.connection import ResourceRequest
 from structgen.documents.document import Document
 from structgen.extraction.task import Task
 from structgen.records import Record
@@ -45,7 +45,7 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--parallel", type=int, default=64)
     arguments = parser.parse_args()
-    rows, wishes = arguments.rows, Wishes(arguments.workers, 1, arguments.parallel)
+    rows, wishes = arguments.rows, ResourceRequest(arguments.workers, 1, arguments.parallel)
     os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])
     with (
         tempfile.TemporaryDirectory() as folder,

@@ -28,10 +28,9 @@ from structgen.records import Record
 
 if TYPE_CHECKING:
     from structgen.api.model import Model
-    from structgen.batch.answering import Answer, Memos
-    from structgen.batch.ray.driver import Cluster
-    from structgen.batch.sources import Sources
-    from structgen.batch.tally import Tally
+    from structgen.batch.inputs.sources import Sources
+    from structgen.batch.progress import Answer, BatchSummary, Memos
+    from structgen.batch.ray.cluster import Cluster
 
 _batch, _prompt = Panel("Batch"), Panel("Prompt")
 
@@ -54,8 +53,8 @@ class SourceOptions:
     def open(
         self, paths: list[str], documents: DocumentOptions, output: Path | None
     ) -> Iterator["Sources"]:
-        from structgen.batch.own_files import OwnFiles
-        from structgen.batch.sources import Sources
+        from structgen.batch.inputs.own_files import OwnFiles
+        from structgen.batch.inputs.sources import Sources
 
         own_files = OwnFiles(output)
         own_files.refuse(paths)
@@ -121,7 +120,7 @@ class _Work:
 
     def model_for(self, output: Path) -> str:
         """The name to keep in the store: one that means the same model from any folder."""
-        from structgen.batch.results import model_in_use
+        from structgen.batch.store.results import model_in_use
         from structgen.cli.interaction import TerminalInteraction
         from structgen.engine.server.address import Address, names_a_server
         from structgen.models.resolve import as_path, default_name
@@ -162,7 +161,7 @@ def batch(
       structgen batch tickets.csv --column body --choice bug --choice billing -o tickets.xlsx
       tail -f app.log | structgen batch - --lines --schema incident
     """
-    from structgen.batch.formats import check_format
+    from structgen.batch.export.formats import check_format
 
     check_format(results.output, results.explode)
     cluster.check(models)
@@ -177,9 +176,9 @@ def batch(
         raise typer.Exit(1)
 
 
-def _to_stdout(sources: "Sources", work: _Work) -> "Tally":
-    from structgen.batch.export.jsonl import record_line
-    from structgen.batch.stream import stream_batch
+def _to_stdout(sources: "Sources", work: _Work) -> "BatchSummary":
+    from structgen.batch.export.formats import record_line
+    from structgen.batch.runner import stream_batch
     from structgen.cli.progress import BatchProgress, summarize
 
     with BatchProgress(prints_records=True) as progress:
@@ -193,17 +192,17 @@ def _to_stdout(sources: "Sources", work: _Work) -> "Tally":
     return tally
 
 
-def _to_file(sources: "Sources", work: _Work, results: ResultOptions, path: Path) -> "Tally":
-    from structgen.batch.database import store_path
-    from structgen.batch.job import Job
-    from structgen.batch.output import Output
-    from structgen.batch.recipe import Recipe
+def _to_file(sources: "Sources", work: _Work, results: ResultOptions, path: Path) -> "BatchSummary":
+    from structgen.batch.export.output import OutputFile
+    from structgen.batch.runner import Job
+    from structgen.batch.store.database import store_path
+    from structgen.batch.store.run_config import RunConfig
     from structgen.cli.progress import BatchProgress, summarize
 
-    with Output(path, store_path(path), "batch", force=results.force) as output:
+    with OutputFile(path, store_path(path), "batch", force=results.force) as output:
         model = work.model_for(path)
         projector = f" {work.models.mmproj.resolve()}" if work.models.mmproj else ""
-        recipe = Recipe.of(
+        recipe = RunConfig.of(
             work.task.fingerprint() + projector, model, work.task.constraint, results.explode
         )
         progress = BatchProgress(prints_records=False)

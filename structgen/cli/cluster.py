@@ -13,7 +13,7 @@ from structgen.errors import UsageError
 
 if TYPE_CHECKING:
     from structgen.api.model import Model
-    from structgen.batch.ray.driver import Cluster
+    from structgen.batch.ray.cluster import Cluster
 
 _elsewhere = Panel("Elsewhere")
 
@@ -49,8 +49,8 @@ class ClusterOptions:
         self, models: ModelOptions, name: str | None, parallel: int | None, *, has_images: bool
     ) -> AbstractContextManager["Cluster"]:
         """The model is found, or fetched, on this machine. `name` is as for `ModelOptions.load`."""
-        from structgen.batch.ray.driver import open_cluster
-        from structgen.batch.ray.shares import Wishes
+        from structgen.batch.ray.cluster import open_cluster
+        from structgen.batch.ray.connection import ResourceRequest
         from structgen.cli.interaction import TerminalInteraction
         from structgen.models.gguf_files import parts_of
         from structgen.models.local import checked_projector
@@ -64,7 +64,9 @@ class ClusterOptions:
             mmproj = projector(found, offline=models.offline, ui=ui)
         parts = map(found.path.with_name, parts_of(found.path.name))
         files = [path.absolute() for path in (*parts, mmproj) if path]
-        wishes = Wishes(self.ray_workers, models.threads, parallel, models.gpu_layers != "0")
+        wishes = ResourceRequest(
+            self.ray_workers, models.threads, parallel, models.gpu_layers != "0"
+        )
         load = partial(_load_on_a_node, replace(models, mmproj=mmproj), parallel)
         return open_cluster(self.ray, wishes, found.name, files, load, console.notice)
 

@@ -36,10 +36,10 @@ def export(
       structgen export invoices.csv --output invoices.xlsx
       structgen export invoices.csv --corrections fixes.jsonl --output final.sqlite
     """
-    from structgen.batch import formats
-    from structgen.batch.corrections import Corrections
-    from structgen.batch.output import Output
-    from structgen.batch.results import Results
+    from structgen.batch.export import formats
+    from structgen.batch.export.output import OutputFile
+    from structgen.batch.store.corrections import Corrections
+    from structgen.batch.store.results import Results
     from structgen.cli.progress import counted
 
     formats.check_format(output, explode)
@@ -47,8 +47,11 @@ def export(
         raise UsageError(
             f"{output} is both an input and the output.", hint="Write to another file."
         )
-    with Results(results) as stored, Output(output, stored.store, "export", force=force) as target:
-        recipe = stored.recipe
+    with (
+        Results(results) as stored,
+        OutputFile(output, stored.store, "export", force=force) as target,
+    ):
+        recipe = stored.config
         fixes = Corrections(corrections, recipe.compile()) if corrections else None
         with target.explained():
             formats.write(

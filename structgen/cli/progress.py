@@ -8,8 +8,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
-from structgen.batch.answering import Watcher
-from structgen.batch.tally import Tally
+from structgen.batch.progress import BatchSummary, Progress
 from structgen.cli import console
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ _SECONDS_BETWEEN_LINES = 10
 _ANSWERS_IN_RATE = 200
 
 
-class BatchProgress(Watcher):
+class BatchProgress(Progress):
     """A bar on a terminal, and elsewhere a line now and then.
 
     Where the records themselves are printed on the terminal, they are the progress.
@@ -101,7 +100,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def summarize(tally: Tally, place: str) -> None:
+def summarize(tally: BatchSummary, place: str) -> None:
     failed = tally.failures.total()
     console.notice(
         f"{counted(tally.finished, 'document')} in {place}: {tally.finished - failed:,} valid, "

@@ -34,9 +34,9 @@ def review(
     \b
       structgen review invoices.csv --output review.html
     """
-    from structgen.batch.originals import Originals
-    from structgen.batch.output import Output
-    from structgen.batch.results import Results
+    from structgen.batch.export.output import OutputFile
+    from structgen.batch.store.originals import Originals
+    from structgen.batch.store.results import Results
     from structgen.cli.progress import counted
     from structgen.review.entries import CONCERNS
     from structgen.review.gallery import Gallery
@@ -46,7 +46,10 @@ def review(
         raise UsageError(
             f"A browser would not open {output} as a page.", hint="End its name in .html."
         )
-    with Results(results) as stored, Output(output, stored.store, "export", force=force) as target:
+    with (
+        Results(results) as stored,
+        OutputFile(output, stored.store, "export", force=force) as target,
+    ):
         with Originals(stored.store, documents or ()) as originals, target.explained():
             gallery = Gallery(originals, pictures)
             concerns = write_page(target.draft, stored, gallery)

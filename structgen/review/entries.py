@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from decimal import Decimal
 
-from structgen.batch.results import Result
+from structgen.batch.store.results import StoredResult
 from structgen.records import FieldReport
 from structgen.review.forms import Forms
 from structgen.review.nodes import Path, node_of
@@ -23,7 +23,7 @@ _NOTHING_KNOWN = FieldReport(None)
 
 
 class Entry:
-    def __init__(self, result: Result, forms: Forms) -> None:
+    def __init__(self, result: StoredResult, forms: Forms) -> None:
         self._record, self._text, self._forms = result.record, result.text, forms
         self._astral = [found.start() for found in _ASTRAL.finditer(result.text)]
         self._reports: list[Json] = []

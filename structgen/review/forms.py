@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from structgen.batch.recipe import Recipe
+from structgen.batch.store.run_config import RunConfig
 from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.review.nodes import node_of
 from structgen.text.exact_json import Json, dumps
@@ -62,7 +62,7 @@ class Form:
 class Forms:
     """One for each distinct place that a batch's constraint describes."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: RunConfig) -> None:
         self._forms = [Form()]
         self._numbers: dict[Hashable, int] = {}
         self._unopened: deque[tuple[Form, Expectation]] = deque()
@@ -103,7 +103,7 @@ class Forms:
         form.items = [self._number(place.at(index)) for index in range(leading + 1)]
 
 
-def _root(recipe: Recipe) -> Expectation:
+def _root(recipe: RunConfig) -> Expectation:
     text: Json = {"type": "string"}
     match recipe.constraint:
         case {"schema": schema, "base": base}:

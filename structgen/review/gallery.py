@@ -5,7 +5,7 @@ import io
 
 from PIL import Image
 
-from structgen.batch.originals import Original, Originals
+from structgen.batch.store.originals import Original, Originals
 from structgen.documents.images import PageImage
 from structgen.text.exact_json import Json
 

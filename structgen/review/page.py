@@ -9,8 +9,8 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from structgen.batch.database import storable
-from structgen.batch.results import Results
+from structgen.batch.store.database import storable
+from structgen.batch.store.results import Results
 from structgen.review.entries import Entry, fingerprint
 from structgen.review.forms import Forms
 from structgen.review.gallery import Gallery
@@ -27,7 +27,7 @@ _SCRIPTS = (
 
 def write_page(path: Path, results: Results, gallery: Gallery) -> Counter[str | None]:
     """Writes a new file that only its owner may read, and counts the documents by concern."""
-    forms, concerns = Forms(results.recipe), Counter[str | None]()
+    forms, concerns = Forms(results.config), Counter[str | None]()
     ranked: list[tuple[tuple[int, float], int, str]] = []
 
     def documents() -> Iterator[Json]:
@@ -55,9 +55,9 @@ def write_page(path: Path, results: Results, gallery: Gallery) -> Counter[str | 
 
 def _about(results: Results, forms: Forms) -> Json:
     return {
-        "id": fingerprint([str(results.store.resolve()), results.recipe.constraint]),
+        "id": fingerprint([str(results.store.resolve()), results.config.constraint]),
         "name": results.store.stem,
-        "model": Path(results.recipe.model).name,
+        "model": Path(results.config.model).name,
         "waiting": results.count()[1],
         "forms": forms.to_json(),
     }

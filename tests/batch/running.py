@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from structgen.batch.results import Results
+from structgen.batch.store.results import Results
 from structgen.errors import StructgenError
 
 PATIENCE_SECONDS = 300

@@ -4,14 +4,14 @@ import csv
 from contextlib import contextmanager
 from dataclasses import replace
 
-from structgen.batch.answering import Watcher
-from structgen.batch.database import store_path
-from structgen.batch.job import Job
-from structgen.batch.output import Output
-from structgen.batch.own_files import OwnFiles
-from structgen.batch.recipe import Recipe
-from structgen.batch.results import Results
-from structgen.batch.sources import Sources
+from structgen.batch.export.output import OutputFile
+from structgen.batch.inputs.own_files import OwnFiles
+from structgen.batch.inputs.sources import Sources
+from structgen.batch.progress import Progress
+from structgen.batch.runner import Job
+from structgen.batch.store.database import store_path
+from structgen.batch.store.results import Results
+from structgen.batch.store.run_config import RunConfig
 from structgen.documents.reader import Reader
 from structgen.records import Record
 from structgen.text.exact_json import loads
@@ -55,7 +55,7 @@ class ScriptedBatch:
 
     def __init__(self, root):
         self.output = root / "out.jsonl"
-        self.recipe = Recipe("task", "model")
+        self.recipe = RunConfig("task", "model")
 
     def run(self, *paths, respond=shout, retry_failed=False, force=False, ocr="", **options):
         self.asked, self.read, self.memos = [], [], None
@@ -73,11 +73,11 @@ class ScriptedBatch:
 
         with (
             CountingReader(self.read) as reader,
-            Output(self.output, store_path(self.output), "batch", force=force) as output,
+            OutputFile(self.output, store_path(self.output), "batch", force=force) as output,
         ):
             is_ours = OwnFiles(self.output)
             sources = Sources(list(map(str, paths)), reader, ocr=ocr, is_ours=is_ours, **options)
-            job = Job(sources, replace(self.recipe, **changes), output, Watcher(), retry_failed)
+            job = Job(sources, replace(self.recipe, **changes), output, Progress(), retry_failed)
             return job.run(open_model)
 
     def records(self):

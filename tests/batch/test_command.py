@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from structgen.batch.results import model_in_use
+from structgen.batch.store.results import model_in_use
 from tests.batch.scripted import csv_rows, put, records_in
 
 YES_OR_NO = ("--choice", "yes", "--choice", "no")

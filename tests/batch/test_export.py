@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 from python_calamine import CalamineWorkbook
 
-from structgen.batch.corrections import Corrections
-from structgen.batch.recipe import Recipe
+from structgen.batch.store.corrections import Corrections
+from structgen.batch.store.run_config import RunConfig
 from structgen.constraints.constraint import Constraint
 from structgen.errors import InputError
 from structgen.records import Failure, FieldReport, Record
@@ -33,7 +33,7 @@ ANSWERS = {
 @pytest.fixture
 def results(scripted, folder):
     put(folder, {"a.txt": "one", "b.txt": "two"})
-    scripted.recipe = Recipe.of("task", "model", Constraint.from_schema(SCHEMA), None)
+    scripted.recipe = RunConfig.of("task", "model", Constraint.from_schema(SCHEMA), None)
     scripted.run(folder, respond=lambda document: ANSWERS[document.text])
     return scripted.output
 
@@ -106,7 +106,7 @@ def test_a_bad_correction_is_refused_by_its_line(results, scripted, tmp_path, ro
     ],
 )
 def test_corrections_of_plain_text_are_held_to_their_constraint(build, tmp_path):
-    constraint = Recipe.of("task", "model", build(), None).compile()
+    constraint = RunConfig.of("task", "model", build(), None).compile()
     assert len(Corrections(corrections(tmp_path, {"source": "a", "gold": 12}), constraint)) == 1
     with pytest.raises(InputError, match="refuses"):
         Corrections(corrections(tmp_path, {"source": "a", "gold": "maybe"}), constraint)

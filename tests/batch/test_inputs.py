@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from python_calamine import CalamineWorkbook
 
-from structgen.batch.results import Results
+from structgen.batch.store.results import Results
 from tests.batch.scripted import csv_rows, put, records_in
 from tests.support.documents import (
     mail,

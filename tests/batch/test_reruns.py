@@ -4,10 +4,10 @@ from decimal import Decimal
 
 import pytest
 
-from structgen.batch.answering import Watcher
-from structgen.batch.results import model_in_use
-from structgen.batch.sources import Sources
-from structgen.batch.stream import stream_batch
+from structgen.batch.inputs.sources import Sources
+from structgen.batch.progress import Progress
+from structgen.batch.runner import stream_batch
+from structgen.batch.store.results import model_in_use
 from structgen.documents.reader import Reader
 from structgen.errors import InputError, ModelError, OutputError
 from structgen.records import Failure, Record
@@ -201,5 +201,5 @@ def test_records_that_finish_out_of_order_are_streamed_in_order(folder):
     emitted = []
     with Reader() as reader:
         sources = Sources([str(folder)], reader, lines=True)
-        stream_batch(sources, open_model, emitted.append, Watcher())
+        stream_batch(sources, open_model, emitted.append, Progress())
     assert [record.value for record in emitted] == ["ONE", "TWO", "THREE"]

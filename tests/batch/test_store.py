@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from structgen.batch.database import store_path
-from structgen.batch.results import Results
+from structgen.batch.store.database import store_path
+from structgen.batch.store.results import Results
 from structgen.errors import InputError
 from structgen.records import Record
 from tests.batch.scripted import csv_rows, put, shout
@@ -47,7 +47,7 @@ def test_a_store_of_version_1_is_resumed(version_1, scripted, folder):
 def test_results_come_in_order_with_their_text(version_1):
     with Results(version_1) as results:
         assert [result.text for result in results] == ["Tea for 7.50", "", "Too slow"]
-        assert results.recipe.model == "model"
+        assert results.config.model == "model"
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,8 @@ from contextlib import closing
 import pytest
 from python_calamine import CalamineWorkbook
 
-from structgen.batch import formats
-from structgen.batch.export import xlsx
-from structgen.batch.outline import Outline, outline_of
+from structgen.batch.export import formats, xlsx
+from structgen.batch.table_schema import TableSchema, table_schema_of
 from structgen.errors import OutputError, UsageError
 from structgen.records import Failure, FieldReport, Note, Record
 from structgen.text.exact_json import loads
@@ -55,7 +54,9 @@ def write(tmp_path):
     def write(name, schema, records, explode=None):
         write.warnings = []
         path = tmp_path / name
-        formats.write(path, lambda: records, outline_of(schema), explode, write.warnings.append)
+        formats.write(
+            path, lambda: records, table_schema_of(schema), explode, write.warnings.append
+        )
         return path
 
     return write
@@ -115,9 +116,9 @@ def test_columns_are_found_through_references_and_alternatives(write):
 
 def test_an_outline_follows_references_into_files_and_needs_them_no_more(tmp_path):
     (tmp_path / "place.json").write_text(json.dumps(fields(city=TEXT)))
-    outline = outline_of(list_of(fields(at={"$ref": "place.json"})), tmp_path / "schema.json")
+    outline = table_schema_of(list_of(fields(at={"$ref": "place.json"})), tmp_path / "schema.json")
     assert outline.to_json() == list_of(fields(at=fields(city=TEXT)))
-    assert Outline.from_json(outline.to_json()) == outline
+    assert TableSchema.from_json(outline.to_json()) == outline
 
 
 def test_a_recursive_schema_ends_in_a_cell_of_json(write):

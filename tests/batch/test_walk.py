@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from structgen.batch.walk import check_exist, walk
+from structgen.batch.inputs.walk import check_exist, walk
 from structgen.errors import InputError
 from tests.batch.scripted import put
 

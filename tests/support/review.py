@@ -6,12 +6,12 @@ from contextlib import contextmanager, nullcontext
 import pytest
 from playwright.sync_api import sync_playwright
 
-from structgen.batch.answering import Watcher
-from structgen.batch.database import store_path
-from structgen.batch.job import Job
-from structgen.batch.output import Output
-from structgen.batch.recipe import Recipe
-from structgen.batch.sources import Sources
+from structgen.batch.export.output import OutputFile
+from structgen.batch.inputs.sources import Sources
+from structgen.batch.progress import Progress
+from structgen.batch.runner import Job
+from structgen.batch.store.database import store_path
+from structgen.batch.store.run_config import RunConfig
 from structgen.cli.app import dispatch
 from structgen.constraints.constraint import Constraint
 from structgen.documents.images import Images
@@ -86,11 +86,11 @@ class Desk:
 
         if isinstance(constraint, dict):
             constraint = Constraint.from_schema(constraint)
-        recipe = Recipe.of("task", self.model, constraint, None)
-        output = Output(self.output, store_path(self.output), "batch", force=False)
+        recipe = RunConfig.of("task", self.model, constraint, None)
+        output = OutputFile(self.output, store_path(self.output), "batch", force=False)
         with Reader(ocr, images) as reader, output:
             sources = Sources([str(self.folder)], reader, ocr=ocr, **options)
-            Job(sources, recipe, output, Watcher()).run(open_model)
+            Job(sources, recipe, output, Progress()).run(open_model)
 
     def open(self, *options):
         structgen("review", self.output, "--output", self.page, *options)

@@ -5,8 +5,7 @@ from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
 
-from structgen.batch.names import Names
-from structgen.batch.tables import Cell, Column, Table, Tables
+from structgen.batch.export.tables import Cell, OutputColumn, OutputTable, OutputTables, UniqueNames
 from structgen.errors import OutputError
 
 _MOST_COLUMNS = 2000  # SQLite's usual build opens no table with more.
@@ -15,9 +14,9 @@ _TYPE_IN_SCHEMA = {"integer": int, "boolean": int, "number": float}
 _TYPE_IN_SQL: dict[type, str] = {int: "INTEGER", float: "REAL", str: "TEXT"}
 
 
-def write_sqlite(path: Path, tables: Tables) -> None:
+def write_sqlite(path: Path, tables: OutputTables) -> None:
     held = _types_held(tables)
-    names = Names()
+    names = UniqueNames()
     quoted = {table: _quoted(names.claim(_unreserved(table.name))) for table in tables.all}
     inserts = {
         table: f"INSERT INTO {name} VALUES ({', '.join('?' * len(table.columns))})"
@@ -35,8 +34,8 @@ def write_sqlite(path: Path, tables: Tables) -> None:
         raise OSError(str(error)) from error
 
 
-def _types_held(tables: Tables) -> dict[Table, list[set[type]]]:
-    held: dict[Table, list[set[type]]] = {t: [set() for _ in t.columns] for t in tables.all}
+def _types_held(tables: OutputTables) -> dict[OutputTable, list[set[type]]]:
+    held: dict[OutputTable, list[set[type]]] = {t: [set() for _ in t.columns] for t in tables.all}
     for table, cells in tables.rows():
         for types, cell in zip(held[table], cells, strict=True):
             if cell is not None:
@@ -44,7 +43,7 @@ def _types_held(tables: Tables) -> dict[Table, list[set[type]]]:
     return held
 
 
-def _definition(table: Table, held: list[set[type]], quoted: dict[Table, str]) -> str:
+def _definition(table: OutputTable, held: list[set[type]], quoted: dict[OutputTable, str]) -> str:
     if len(table.columns) > _MOST_COLUMNS:
         raise OutputError(
             f"The table has {len(table.columns):,} columns, and SQLite takes {_MOST_COLUMNS:,}.",
@@ -60,7 +59,7 @@ def _definition(table: Table, held: list[set[type]], quoted: dict[Table, str]) -
     return f"CREATE TABLE {quoted[table]} ({', '.join(columns)})"
 
 
-def _declared(column: Column, held: set[type]) -> str:
+def _declared(column: OutputColumn, held: set[type]) -> str:
     """A column that holds both text and numbers has no type, as any would alter some of them."""
     types = held | {_TYPE_IN_SCHEMA.get(column.type, str)} if column.type else held or {str}
     if types == {int, float}:

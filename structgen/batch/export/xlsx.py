@@ -9,8 +9,7 @@ from typing import Any
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
-from structgen.batch.names import Names, cut_to_units
-from structgen.batch.tables import Cell, Table, Tables
+from structgen.batch.export.tables import Cell, OutputTable, OutputTables, UniqueNames, cut_to_units
 from structgen.errors import OutputError
 
 MOST_ROWS = 1_048_576
@@ -25,7 +24,7 @@ _PLAIN_NUMBER = re.compile(r"-?\d+(?:\.(\d{1,30}))?")
 _COLUMN_WIDTH = 18
 
 
-def write_xlsx(path: Path, tables: Tables, warn: Callable[[str], None]) -> None:
+def write_xlsx(path: Path, tables: OutputTables, warn: Callable[[str], None]) -> None:
     """A table with more rows than a sheet holds goes on in another."""
     book = _Book(path)
     sheets = {table: book.add_sheet(table) for table in tables.all}
@@ -48,12 +47,12 @@ class _Book:
     def __init__(self, path: Path) -> None:
         options = {"constant_memory": True, "tmpdir": str(path.parent), "use_zip64": True}
         self._workbook = xlsxwriter.Workbook(path, options)
-        self._names = Names("History", longest=_LONGEST_SHEET_NAME)  # Excel keeps that one.
+        self._names = UniqueNames("History", longest=_LONGEST_SHEET_NAME)  # Excel keeps that one.
         self._formats: dict[int, Any] = {}
         self.bold = self._workbook.add_format({"bold": True})
         self.cells_cut = 0
 
-    def add_sheet(self, table: Table) -> "_Sheet":
+    def add_sheet(self, table: OutputTable) -> "_Sheet":
         if len(table.columns) > _MOST_COLUMNS:
             raise OutputError(
                 f"The table has {len(table.columns):,} columns, and Excel takes {_MOST_COLUMNS:,}.",
@@ -76,7 +75,7 @@ class _Book:
 
 
 class _Sheet:
-    def __init__(self, book: _Book, worksheet: Any, table: Table) -> None:
+    def __init__(self, book: _Book, worksheet: Any, table: OutputTable) -> None:
         self._book = book
         self._worksheet = worksheet
         self._last_column = len(table.columns) - 1

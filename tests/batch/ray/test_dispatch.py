@@ -2,16 +2,16 @@ import random
 
 import pytest
 
-from structgen.batch.ray.dispatch import Dispatch, Order
-from structgen.batch.ray.shares import Shares, Wishes, divide
+from structgen.batch.ray.connection import Placement, ResourceRequest, place_workers
+from structgen.batch.ray.dispatch import Dispatcher, WorkItem
 from structgen.errors import ModelError
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_only_the_orders_that_kill_workers_are_given_up_and_each_comes_once(seed):
-    chance, dispatch, outcomes = random.Random(seed), Dispatch(), []
+    chance, dispatch, outcomes = random.Random(seed), Dispatcher(), []
     deadly = set(chance.sample(range(60), 3))
-    dispatch.add(Order(number, b"") for number in range(60))
+    dispatch.add(WorkItem(number, b"") for number in range(60))
     hands = [{} for _ in range(chance.randint(1, 4))]
     for _ in range(2000):
         hand = chance.choice(hands)
@@ -27,8 +27,8 @@ def test_only_the_orders_that_kill_workers_are_given_up_and_each_comes_once(seed
 
 
 def test_a_worker_that_fails_without_dying_counts_against_no_order():
-    dispatch, hand = Dispatch(), {}
-    dispatch.add(Order(number, b"") for number in range(3))
+    dispatch, hand = Dispatcher(), {}
+    dispatch.add(WorkItem(number, b"") for number in range(3))
     for _ in range(9):
         assert [order.number for order in dispatch.take(hand, 2, 0)] == [0, 1]
         dispatch.give_back(hand, has_died=False)
@@ -41,20 +41,20 @@ HEAD, BIG, CARDS = {"memory": 1}, {"CPU": 64}, {"CPU": 16, "GPU": 4}
 @pytest.mark.parametrize(
     ("nodes", "wishes", "expected"),
     [
-        ([{"CPU": 2}], Wishes(), Shares(1, 2, 0, 15)),
-        ([{"CPU": 12}], Wishes(), Shares(2, 6, 0, 15)),
-        ([{"CPU": 2}], Wishes(workers=2, parallel=4), Shares(2, 1, 0, 5)),
-        ([HEAD, BIG, BIG], Wishes(), Shares(16, 8, 0, 15)),
-        ([BIG, {"CPU": 10}], Wishes(threads=16), Shares(4, 16, 0, 15)),
-        ([BIG, CARDS, CARDS], Wishes(), Shares(8, 4, 1, 80)),
-        ([BIG, CARDS], Wishes(use_gpus=False), Shares(10, 8, 0, 15)),
-        ([HEAD], Wishes(workers=30), Shares(30, 8, 0, 15)),
+        ([{"CPU": 2}], ResourceRequest(), Placement(1, 2, 0, 15)),
+        ([{"CPU": 12}], ResourceRequest(), Placement(2, 6, 0, 15)),
+        ([{"CPU": 2}], ResourceRequest(workers=2, parallel=4), Placement(2, 1, 0, 5)),
+        ([HEAD, BIG, BIG], ResourceRequest(), Placement(16, 8, 0, 15)),
+        ([BIG, {"CPU": 10}], ResourceRequest(threads=16), Placement(4, 16, 0, 15)),
+        ([BIG, CARDS, CARDS], ResourceRequest(), Placement(8, 4, 1, 80)),
+        ([BIG, CARDS], ResourceRequest(use_gpus=False), Placement(10, 8, 0, 15)),
+        ([HEAD], ResourceRequest(workers=30), Placement(30, 8, 0, 15)),
     ],
 )
 def test_a_worker_gets_a_gpu_or_a_share_of_one_nodes_cpus(nodes, wishes, expected):
-    assert divide(nodes, wishes) == expected
+    assert place_workers(nodes, wishes) == expected
 
 
 def test_a_cluster_with_no_room_says_what_to_change():
     with pytest.raises(ModelError, match=r"99 CPUs.*--threads"):
-        divide([BIG], Wishes(threads=99))
+        place_workers([BIG], ResourceRequest(threads=99))

@@ -93,7 +93,7 @@ def test_every_document_comes_once_though_workers_die_and_the_files_are_gone(
     levels = [*range(10, 22), DEADLY, *range(22, 25)]
     send(process, (f"The level is {level}" for level in levels[:12]))
     wait_for_results(process, output, 2)
-    workers = named(process, "ray::Station", 2)
+    workers = named(process, "ray::RayWorker", 2)
     assert_keeps_to_this_machine(children := family(process))
     shutil.rmtree(folder)
     workers[0].kill()
@@ -125,7 +125,7 @@ def test_a_cluster_that_is_gone_stops_the_batch_and_one_machine_can_finish_it(
     process = start(*command, "--ray", "local", "--ray-workers", 1, "--threads", 1, env=watchful)
     wait_for_results(process, output, 70)
     before, children = finished(output), family(process)
-    for child in named(process, "raylet", 1) + named(process, "ray::Station", 1):
+    for child in named(process, "raylet", 1) + named(process, "ray::RayWorker", 1):
         child.kill()
     send(process, ["one more"])
     assert process.wait(PATIENCE_SECONDS) == 3

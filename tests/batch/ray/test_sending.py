@@ -6,9 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from structgen.batch.ray import parcel
-from structgen.batch.ray.packing import pack
-from structgen.batch.ray.parcel import Receiver, Sender
+from structgen.batch.ray import transfer as parcel
+from structgen.batch.ray.transfer import ModelReceiver, ModelSender, pack
 from structgen.constraints.constraint import Constraint
 from structgen.constraints.sources.classes import import_class
 from structgen.errors import InvalidAnswerError, UsageError
@@ -66,7 +65,7 @@ class Held(pydantic.BaseModel):
 
 
 def receive(sender):
-    receiver = Receiver(sender.parcel)
+    receiver = ModelReceiver(sender.parcel)
     chunks = [] if receiver.is_complete else list(sender.chunks())
     for chunk in chunks:
         receiver.write(chunk)
@@ -76,11 +75,11 @@ def receive(sender):
 def test_a_node_is_sent_a_model_once_and_only_if_it_lacks_those_very_files(folder, monkeypatch):
     monkeypatch.setattr(parcel, "_CHUNK_BYTES", 4)
     put(folder, {"1.gguf": "first part", "2.gguf": "last"})
-    sender = Sender(sorted(folder.iterdir()))
+    sender = ModelSender(sorted(folder.iterdir()))
     assert receive(sender) == (["first part", "last"], 0)
     (folder / "2.gguf").unlink()
     put(folder, {"2.gguf": "else"})
-    dying = Receiver(sender.parcel)
+    dying = ModelReceiver(sender.parcel)
     dying.write(next(sender.chunks()))
     del dying
     with ThreadPoolExecutor() as workers:

@@ -9,39 +9,45 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from structgen.batch.ray.connection import connect, living_nodes, unreachable
-from structgen.batch.ray.dispatch import Order, Outcome
-from structgen.batch.ray.parcel import Sender
-from structgen.batch.ray.shares import Shares, Wishes, divide
+from structgen.batch.ray.connection import (
+    Placement,
+    ResourceRequest,
+    connect,
+    living_nodes,
+    place_workers,
+    unreachable,
+)
+from structgen.batch.ray.dispatch import WorkItem, WorkResult
+from structgen.batch.ray.transfer import ModelSender
 
 if TYPE_CHECKING:
-    from structgen.batch.ray.crew import Crew
+    from structgen.batch.ray.pool import WorkerPool
 
 _LONGEST_WAIT_SECONDS = 0.05
 
-_crew: "Crew"
+_crew: "WorkerPool"
 
 
 @dataclass(frozen=True)
 class Report:
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[WorkResult]
     notices: Sequence[str]
     is_ready: bool
 
 
 def start(
-    address: str, wishes: Wishes, scratch: Path, files: Sequence[Path], load: bytes
-) -> Shares:
+    address: str, wishes: ResourceRequest, scratch: Path, files: Sequence[Path], load: bytes
+) -> Placement:
     global _crew
-    sender = Sender(files)
+    sender = ModelSender(files)
     try:
         connect(address, wishes, scratch)
     except Exception as error:
         raise unreachable(address, error) from None
-    from structgen.batch.ray.crew import Crew
+    from structgen.batch.ray.pool import WorkerPool
 
-    shares = divide(list(living_nodes().values()), wishes)
-    _crew = Crew(shares, sender, load)
+    shares = place_workers(list(living_nodes().values()), wishes)
+    _crew = WorkerPool(shares, sender, load)
     return shares
 
 
@@ -49,7 +55,7 @@ def assign(routine: bytes) -> None:
     _crew.routine = routine
 
 
-def exchange(orders: Sequence[Order]) -> Report:
+def exchange(orders: Sequence[WorkItem]) -> Report:
     """What has been finished is reported before any error is raised."""
     _crew.dispatch.add(orders)
     if not (outcomes := _crew.dispatch.collect(_LONGEST_WAIT_SECONDS)):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from structgen.batch.database import storable
-from structgen.batch.results import Result
+from structgen.batch.store.database import storable
+from structgen.batch.store.results import StoredResult
 from structgen.errors import InputError, InvalidAnswerError
 from structgen.records import Note, NoteKind, Record
 from structgen.text.exact_json import Json, dumps, loads, pointer
@@ -41,7 +41,7 @@ class Corrections:
     def __len__(self) -> int:
         return len(self._by_source)
 
-    def applied(self, results: Iterable[Result]) -> Iterator[Record]:
+    def applied(self, results: Iterable[StoredResult]) -> Iterator[Record]:
         """Raises InputError for a correction whose document has changed or gone."""
         unused = dict(self._by_source)
         for result in results:

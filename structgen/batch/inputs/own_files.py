@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from os.path import realpath
 from pathlib import Path
 
-from structgen.batch.database import STORE_SUFFIX, store_path
-from structgen.batch.ledger import Ledger
+from structgen.batch.store.database import STORE_SUFFIX, OutputManifest, store_path
 from structgen.errors import UsageError
 
 _STORE_ENDINGS = tuple(STORE_SUFFIX + part for part in ("", "-wal", "-shm", "-journal"))
@@ -22,7 +21,7 @@ class OwnFiles:
 
     def __init__(self, output: Path | None) -> None:
         self._output = output
-        self._ledger = output and Ledger(store_path(output))
+        self._ledger = output and OutputManifest(store_path(output))
         self._being_written: list[os.stat_result] = []
         places: list[int | Path] = [output] if output else []
         for place in (*places, _STDOUT, _STDERR):

@@ -4,18 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from structgen.batch.explode import Explosion
-from structgen.batch.outline import Outline, outline_of
+from structgen.batch.table_schema import RowExploder, TableSchema, table_schema_of
 from structgen.text.exact_json import Json
 
 if TYPE_CHECKING:
     from structgen.constraints.constraint import Constraint
 
-_PLAIN_TEXT = Outline("string")
+_PLAIN_TEXT = TableSchema("string")
 
 
 @dataclass(frozen=True)
-class Recipe:
+class RunConfig:
     """A change of `task`, its fingerprint, or of `model` calls for new answers.
 
     `constraint` is None for free text, or has one of the keys schema or tools (with `base`),
@@ -25,7 +24,7 @@ class Recipe:
     task: str
     model: str
     constraint: Json = None
-    outline: Outline = _PLAIN_TEXT
+    outline: TableSchema = _PLAIN_TEXT
     explode: str | None = None
 
     @classmethod
@@ -35,15 +34,15 @@ class Recipe:
         """Raises UsageError if the constraint has no list to explode by that name."""
         outline = _PLAIN_TEXT
         if constraint and constraint.tools:
-            outline = outline_of(constraint.tools.delivered_schema())
+            outline = table_schema_of(constraint.tools.delivered_schema())
         elif constraint and constraint.kind == "schema":
-            outline = outline_of(constraint.schema, constraint.base)
-        Explosion(outline, explode)
+            outline = table_schema_of(constraint.schema, constraint.base)
+        RowExploder(outline, explode)
         return cls(task, model, constraint and _described(constraint), outline, explode)
 
     @classmethod
     def described(cls, task: str, model: str, description: Json) -> Self:
-        outline = Outline.from_json(description["outline"])
+        outline = TableSchema.from_json(description["outline"])
         return cls(task, model, description["constraint"], outline, description["explode"])
 
     def description(self) -> Json:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from structgen.batch.database import STORE_SUFFIX, connect, explained, store_path
-from structgen.batch.recipe import Recipe
+from structgen.batch.store.database import STORE_SUFFIX, connect, explained, store_path
+from structgen.batch.store.run_config import RunConfig
 from structgen.errors import InputError
 from structgen.records import Failure, Note, Record
 from structgen.text.exact_json import loads
@@ -24,7 +24,7 @@ _FAILED = "(d.failure IS NOT NULL OR a.failed)"
 
 
 @dataclass(frozen=True)
-class Result:
+class StoredResult:
     """`text` is the document as the model was given it, which the record's spans count in."""
 
     record: Record
@@ -47,18 +47,18 @@ class Results:
             )
         self._connection = connect(self.store)
         try:
-            self._recipe_id, self.recipe = self._shown_recipe()
+            self._recipe_id, self.config = self._shown_recipe()
         except BaseException:
             self.close()
             raise
 
-    def __iter__(self) -> Iterator[Result]:
+    def __iter__(self) -> Iterator[StoredResult]:
         return self._results(_FINISHED)
 
     def records(self) -> Iterator[Record]:
         return (result.record for result in self)
 
-    def failures(self) -> Iterator[Result]:
+    def failures(self) -> Iterator[StoredResult]:
         return self._results(_FAILED)
 
     def count(self) -> tuple[int, int]:
@@ -77,7 +77,7 @@ class Results:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _shown_recipe(self) -> tuple[int, Recipe]:
+    def _shown_recipe(self) -> tuple[int, RunConfig]:
         with explained(self.store):
             self._connection.execute("BEGIN")
             row = self._connection.execute(_SHOWN_RECIPE).fetchone()
@@ -85,23 +85,23 @@ class Results:
             raise InputError(
                 f"{self.store} holds no results yet.", hint="Run the batch's command again."
             )
-        return row[0], Recipe.described(row[1], row[2], loads(row[3]))
+        return row[0], RunConfig.described(row[1], row[2], loads(row[3]))
 
-    def _results(self, condition: str) -> Iterator[Result]:
+    def _results(self, condition: str) -> Iterator[StoredResult]:
         query = (
             f"SELECT d.text, d.source, d.input, d.notes, d.failure, a.record {_DOCUMENTS}"
             f" AND {condition} ORDER BY f.name, d.position"
         )
         with explained(self.store):
             for text, *parts in self._connection.execute(query, (self._recipe_id,)):
-                yield Result(_record(*parts), text)
+                yield StoredResult(_record(*parts), text)
 
 
 def model_in_use(output: Path) -> str | None:
     """The model that this output's results came from, as it was asked for."""
     try:
         with Results(output) as results:
-            return results.recipe.model
+            return results.config.model
     except InputError:
         return None  # If the store is there and unusable, opening it to write will say so.
 

@@ -1,12 +1,15 @@
 """The store's file: where it lies, which version it has, and what its failures mean."""
 
+import hashlib
 import os
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
+from typing import Literal
 
 from structgen.errors import InputError, OutputError
 
@@ -93,3 +96,41 @@ def _foreign(path: Path) -> InputError:
         f"{path} is damaged, or is not a store of structgen's results.",
         hint="Restore it from a copy, or move it away and run the batch anew.",
     )
+
+
+Command = Literal["batch", "export"]
+
+
+def digest_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+class OutputManifest:
+    """A store that does not exist yet has an empty one."""
+
+    def __init__(self, store: Path) -> None:
+        self._store = store
+
+    def writers_of(self, path: Path) -> set[Command]:
+        """The commands that wrote exactly what this file holds."""
+        try:
+            alike = self._by_size.get(path.stat().st_size, [])
+            content = digest_of(path) if alike and path.is_file() else None
+        except OSError:
+            return set()
+        return {command for digest, command in alike if digest == content}
+
+    def add(self, path: Path, command: Command) -> None:
+        entry = (command, digest_of(path), path.stat().st_size)
+        with closing(connect(self._store)) as database, explained(self._store):
+            database.execute("INSERT OR IGNORE INTO outputs VALUES (?, ?, ?)", entry)
+
+    @cached_property
+    def _by_size(self) -> dict[int, list[tuple[bytes, Command]]]:
+        written: dict[int, list[tuple[bytes, Command]]] = {}
+        if self._store.exists():
+            with closing(connect(self._store, create=True)) as database, explained(self._store):
+                for command, digest, size in database.execute("SELECT * FROM outputs"):
+                    written.setdefault(size, []).append((digest, command))
+        return written

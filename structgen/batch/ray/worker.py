@@ -9,8 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Protocol
 
-from structgen.batch.ray.dispatch import Outcome
-from structgen.batch.ray.parcel import Chunk, Parcel, Receiver
+from structgen.batch.ray.dispatch import WorkResult
+from structgen.batch.ray.transfer import Chunk, ModelFiles, ModelReceiver
 from structgen.documents.document import Document
 from structgen.errors import ModelError
 from structgen.extraction.task import Task
@@ -36,12 +36,12 @@ Routine = Callable[[Model, Iterator[Any]], Iterator[tuple[int, object]]]
 _Inbox = queue.SimpleQueue[tuple[int, bytes] | None]
 
 
-class Station:
+class RayWorker:
     """Its methods are called in the order in which they stand."""
 
     def __init__(self) -> None:
         self._inbox: _Inbox = queue.SimpleQueue()
-        self._outbox: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[WorkResult] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
         self._error: Exception | None = None
 
@@ -52,8 +52,8 @@ class Station:
                 hint="Install the same version on every node.",
             )
 
-    def lacks(self, parcel: Parcel) -> bool:
-        self._receiver = Receiver(parcel)
+    def lacks(self, parcel: ModelFiles) -> bool:
+        self._receiver = ModelReceiver(parcel)
         return not self._receiver.is_complete
 
     def receive(self, chunk: Chunk) -> None:
@@ -69,7 +69,7 @@ class Station:
         self._thread = threading.Thread(target=self._work, args=(routine,), daemon=True)
         self._thread.start()
 
-    def exchange(self, orders: Sequence[tuple[int, bytes]]) -> list[Outcome]:
+    def exchange(self, orders: Sequence[tuple[int, bytes]]) -> list[WorkResult]:
         """Takes new orders, and gives those that are finished, after a short wait for one."""
         for order in orders:
             self._inbox.put(order)

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-from structgen.batch.ledger import Command, Ledger
+from structgen.batch.store.database import Command, OutputManifest
 from structgen.errors import OutputError
 
 _SQLITE_JOURNALS = ("-journal", "-wal", "-shm")
 
 
-class Output:
+class OutputFile:
     """Entering takes the lock and checks that the file may be replaced, before any work is done.
 
     The lock and every temporary file lie in one hidden, private folder beside the output. What a
@@ -36,7 +36,7 @@ class Output:
                 raise OutputError(f"{self.path} is not a file.", hint="Name a file with --output.")
             self._lock = self._take_lock()
         try:
-            self._check_replaceable(Ledger(self.store))
+            self._check_replaceable(OutputManifest(self.store))
             with self.explained():
                 shutil.rmtree(self.draft.parent, ignore_errors=True)
                 self.draft.parent.mkdir()
@@ -54,7 +54,7 @@ class Output:
 
     def publish(self) -> None:
         """Puts the draft in the output's place."""
-        ledger = Ledger(self.store)
+        ledger = OutputManifest(self.store)
         self._check_replaceable(ledger)  # Someone may have saved it during the night.
         with self.explained():
             _sync(self.draft)
@@ -97,7 +97,7 @@ class Output:
                     undo.pop_all()
                     return lock
 
-    def _check_replaceable(self, ledger: Ledger) -> None:
+    def _check_replaceable(self, ledger: OutputManifest) -> None:
         if self._force or not self._target.exists():
             return
         if self._command not in ledger.writers_of(self._target):

@@ -9,8 +9,8 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from structgen.batch.database import connect, explained
-from structgen.batch.walk import InputFile, check_exist, walk
+from structgen.batch.inputs.walk import InputFile, check_exist, walk
+from structgen.batch.store.database import connect, explained
 from structgen.documents.document import Document
 from structgen.documents.images import Images
 from structgen.documents.kinds import suffix_of

@@ -1,15 +1,45 @@
 """Records as rows and columns, for the formats that have those."""
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-from structgen.batch.explode import Explosion, Steps, Variant
-from structgen.batch.names import Names
-from structgen.batch.outline import Outline
+from structgen.batch.table_schema import ExplodedRow, RowExploder, Steps, TableSchema
 from structgen.records import Failure, Note, Record
 from structgen.text.exact_json import Json, dumps
+
+
+class UniqueNames:
+    """Case tells no two apart. `longest` counts UTF-16 code units, as Excel does."""
+
+    def __init__(self, *reserved: str, longest: int | None = None) -> None:
+        self._taken = {name.casefold() for name in reserved}
+        self._longest = longest
+
+    def __contains__(self, name: str) -> bool:
+        return name.casefold() in self._taken
+
+    def claim(self, wanted: str) -> str:
+        """The name itself if it is free, or else with `_2`, `_3` and so on."""
+        wanted = wanted.replace("\0", "\ufffd") or "_"
+        suffixes = itertools.chain([""], (f"_{number}" for number in itertools.count(2)))
+        candidates = (self._fitted(wanted, suffix) for suffix in suffixes)
+        name = next(candidate for candidate in candidates if candidate not in self)
+        self._taken.add(name.casefold())
+        return name
+
+    def _fitted(self, stem: str, suffix: str) -> str:
+        if self._longest is None:
+            return stem + suffix
+        return cut_to_units(stem, self._longest - len(suffix)) + suffix
+
+
+def cut_to_units(text: str, most: int) -> str:
+    """As much of the text as fits in this many UTF-16 code units."""
+    return text.encode("utf-16-le")[: 2 * most].decode("utf-16-le", "ignore")
+
 
 Cell = bool | int | Decimal | str | None
 Records = Callable[[], Iterable[Record]]
@@ -30,7 +60,7 @@ _TYPES_OF_OURS = {
 
 
 @dataclass(frozen=True)
-class Column:
+class OutputColumn:
     """`type` is a JSON type, or None where the schema names no single one."""
 
     name: str
@@ -38,16 +68,16 @@ class Column:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class OutputTable:
     """With a `parent`, it holds the items of a list in that table's rows."""
 
     name: str
-    columns: tuple[Column, ...]
-    parent: "Table | None"
+    columns: tuple[OutputColumn, ...]
+    parent: "OutputTable | None"
 
 
 @dataclass(eq=False)
-class _Slot:
+class _ColumnSource:
     """A place in a value that gets a column.
 
     One whose content has columns or a table of its own keeps only what those leave over, such as
@@ -55,8 +85,8 @@ class _Slot:
     """
 
     steps: Steps
-    outline: Outline
-    child: "_Part | None"
+    outline: TableSchema
+    child: "_TablePlan | None"
     is_shown: bool
 
     def cell(self, value: Json) -> Cell:
@@ -68,10 +98,10 @@ class _Slot:
         return _cell(value)
 
 
-class _Part:
+class _TablePlan:
     """The slots of a value, or of a list's items, which make one table."""
 
-    def __init__(self, steps: Steps, outline: Outline, *, nests: bool) -> None:
+    def __init__(self, steps: Steps, outline: TableSchema, *, nests: bool) -> None:
         self.steps = steps
         self._nests = nests
         self.slots = list(self._slots(outline, ()))
@@ -83,14 +113,14 @@ class _Part:
         for child, _, item in self.items(value):
             child.survey(item)
 
-    def items(self, value: Json) -> Iterator[tuple["_Part", int, Json]]:
+    def items(self, value: Json) -> Iterator[tuple["_TablePlan", int, Json]]:
         for steps, child in self.children:
             if isinstance(items := _at(value, steps), list):
                 yield from ((child, number, item) for number, item in enumerate(items, 1))
 
-    def columns(self, names: Names) -> list[Column]:
+    def columns(self, names: UniqueNames) -> list[OutputColumn]:
         return [
-            Column(names.claim(".".join(slot.steps or ["answer"])), slot.outline.type)
+            OutputColumn(names.claim(".".join(slot.steps or ["answer"])), slot.outline.type)
             for slot in self.slots
             if slot.is_shown
         ]
@@ -98,31 +128,31 @@ class _Part:
     def cells(self, value: Json) -> list[Cell]:
         return [slot.cell(value) for slot in self.slots if slot.is_shown]
 
-    def _slots(self, outline: Outline, steps: Steps) -> Iterator[_Slot]:
+    def _slots(self, outline: TableSchema, steps: Steps) -> Iterator[_ColumnSource]:
         for name, inner in outline.properties.items():
             yield from self._slots(inner, (*steps, name))
         child = None
         if self._nests and outline.items and outline.items.properties:
-            child = _Part((*self.steps, *steps), outline.items, nests=True)
-        yield _Slot(steps, outline, child, is_shown=not (child or outline.properties))
+            child = _TablePlan((*self.steps, *steps), outline.items, nests=True)
+        yield _ColumnSource(steps, outline, child, is_shown=not (child or outline.properties))
 
 
-class Tables:
+class OutputTables:
     """The main table comes first. If it `nests`, each list of objects has a table of its own."""
 
-    def __init__(self, records: Records, explosion: Explosion, *, nests: bool) -> None:
+    def __init__(self, records: Records, explosion: RowExploder, *, nests: bool) -> None:
         self._records = records
         self._explosion = explosion
-        self._main = _Part((), explosion.outline, nests=nests)
+        self._main = _TablePlan((), explosion.outline, nests=nests)
         self._own_columns = self._survey()
-        self._tables: dict[_Part, Table] = {}
-        self._numbered: set[_Part] = set()
+        self._tables: dict[_TablePlan, OutputTable] = {}
+        self._numbered: set[_TablePlan] = set()
         self._lay_out(self._main, None)
         self.all = list(self._tables.values())
 
-    def rows(self) -> Iterator[tuple[Table, list[Cell]]]:
+    def rows(self) -> Iterator[tuple[OutputTable, list[Cell]]]:
         """Each row comes before the rows of its lists."""
-        counts: Counter[_Part] = Counter()
+        counts: Counter[_TablePlan] = Counter()
         for record in self._records():
             own = _own_cells(record)
             lead = [record.source, *(_cell(own.get(name)) for name in self._own_columns)]
@@ -133,13 +163,13 @@ class Tables:
 
     def _rows(
         self,
-        part: _Part,
+        part: _TablePlan,
         value: Json,
         source: str,
         lead: Iterable[Cell],
         tail: Iterable[Cell],
-        counts: Counter[_Part],
-    ) -> Iterator[tuple[Table, list[Cell]]]:
+        counts: Counter[_TablePlan],
+    ) -> Iterator[tuple[OutputTable, list[Cell]]]:
         counts[part] += 1
         identity = [counts[part]] if part in self._numbered else []
         yield self._tables[part], [*identity, *lead, *part.cells(value), *tail]
@@ -154,31 +184,33 @@ class Tables:
                 self._main.survey(variant.value)
         return list(own)
 
-    def _lay_out(self, part: _Part, parent: _Part | None) -> None:
+    def _lay_out(self, part: _TablePlan, parent: _TablePlan | None) -> None:
         # Where `_source` does not single out a row, the rows of its lists need another link to it.
         if part.children and (parent or not self._explosion.is_idle):
             self._numbered.add(part)
-        names = Names(*_TYPES_OF_OURS)
+        names = UniqueNames(*_TYPES_OF_OURS)
         fields = part.columns(names)
         identity = _ours("_id") if part in self._numbered else []
         if parent:
             link = _ours("_parent") if parent in self._numbered else []
             columns = (*identity, *link, *_ours("_source", "_item"), *fields)
-            table = Table(".".join(part.steps or ["answer"]), columns, self._tables[parent])
+            table = OutputTable(".".join(part.steps or ["answer"]), columns, self._tables[parent])
         else:
             own = [
-                Column(names.claim(f"input.{name}" if name in names else name), None)
+                OutputColumn(names.claim(f"input.{name}" if name in names else name), None)
                 for name in self._own_columns
             ]
             remarks = _ours("_confidence", "_notes", "_error")
-            table = Table(MAIN_TABLE, (*identity, *_ours("_source"), *own, *fields, *remarks), None)
+            table = OutputTable(
+                MAIN_TABLE, (*identity, *_ours("_source"), *own, *fields, *remarks), None
+            )
         self._tables[part] = table
         for _, child in part.children:
             self._lay_out(child, part)
 
 
-def _ours(*names: str) -> list[Column]:
-    return [Column(name, _TYPES_OF_OURS[name]) for name in names]
+def _ours(*names: str) -> list[OutputColumn]:
+    return [OutputColumn(name, _TYPES_OF_OURS[name]) for name in names]
 
 
 def _at(value: Json, steps: Steps) -> Json:
@@ -202,7 +234,7 @@ def _remarks(remarks: Iterable[Note | Failure]) -> str | None:
     return "\n".join(f"{remark.kind}: {remark.message}" for remark in remarks) or None
 
 
-def _confidence(record: Record, variant: Variant) -> Decimal | None:
+def _confidence(record: Record, variant: ExplodedRow) -> Decimal | None:
     in_row = (report.confidence for at, report in record.fields.items() if variant.holds(at))
     least = min((confidence for confidence in in_row if confidence is not None), default=None)
     return None if least is None else Decimal(str(round(least, _CONFIDENCE_PLACES)))

@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from structgen.batch.answering import Memos
-from structgen.batch.database import connect, explained, storable
-from structgen.batch.recipe import Recipe
+from structgen.batch.progress import Memos
+from structgen.batch.store.database import connect, explained, storable
+from structgen.batch.store.run_config import RunConfig
 from structgen.documents.document import Document
 from structgen.records import Record
 from structgen.text.exact_json import Json, dumps, loads
@@ -55,14 +55,14 @@ class ListedFile:
     has_gaps: bool
 
 
-class Store(Memos):
+class StoreWriter(Memos):
     """One run's hold on a store. The caller sees to it that there is no other writer.
 
     Until the run has an answer or ends well, readers see the recipe of the run before it, so
     that a slip in the command hides no results.
     """
 
-    def __init__(self, path: Path, recipe: Recipe) -> None:
+    def __init__(self, path: Path, recipe: RunConfig) -> None:
         self._path = path
         self._recipe = recipe
         self._lock = threading.Lock()

@@ -11,11 +11,10 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from structgen.batch.ray.connection import living_nodes, lost
-from structgen.batch.ray.dispatch import MOST_LOSSES, Dispatch, Hand
-from structgen.batch.ray.parcel import Sender
-from structgen.batch.ray.shares import Shares
-from structgen.batch.ray.station import Station
+from structgen.batch.ray.connection import Placement, living_nodes, lost
+from structgen.batch.ray.dispatch import MOST_LOSSES, Dispatcher, InFlight
+from structgen.batch.ray.transfer import ModelSender
+from structgen.batch.ray.worker import RayWorker
 from structgen.errors import ModelError, StructgenError
 
 # Twice what one document can cause: beyond that, the fault is the node's or the model's.
@@ -25,16 +24,16 @@ _MINUTES_WITH_NO_WORKER = 10
 _IDLE_SECONDS = 1.0
 
 
-class Crew:
+class WorkerPool:
     """`routine` is what the orders are for. It may change only when none is unfinished."""
 
-    def __init__(self, shares: Shares, sender: Sender, load: bytes) -> None:
-        self.dispatch = Dispatch()
+    def __init__(self, shares: Placement, sender: ModelSender, load: bytes) -> None:
+        self.dispatch = Dispatcher()
         self.routine = b""
         self.notices: queue.SimpleQueue[str] = queue.SimpleQueue()
         self.is_ready = False
         self._shares, self._sender, self._load = shares, sender, load
-        self._stations: Any = ray.remote(num_cpus=shares.threads, num_gpus=shares.gpus)(Station)
+        self._stations: Any = ray.remote(num_cpus=shares.threads, num_gpus=shares.gpus)(RayWorker)
         self._version = version("structgen")
         self._placed: set[int] = set()
         self._retirements: list[StructgenError] = []
@@ -81,7 +80,7 @@ class Crew:
     def _replace_as_needed(self, place: int) -> None:
         deaths = 0
         while True:
-            hand: Hand = {}
+            hand: InFlight = {}
             station = self._stations.remote()
             try:
                 self._prepare(station, place)
@@ -113,7 +112,7 @@ class Crew:
         ray.get(station.load.remote(self._load, self._shares.threads))
         self.is_ready = True
 
-    def _feed(self, station: Any, hand: Hand) -> Iterator[None]:
+    def _feed(self, station: Any, hand: InFlight) -> Iterator[None]:
         """Yields whenever the worker has answered, and ends only with an error."""
         begun = None
         while True:

@@ -1,8 +1,9 @@
 """What a batch needs of a model, wherever that runs, and of whoever watches it."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 
 from structgen.documents.document import Document
 from structgen.records import Record
@@ -40,7 +41,7 @@ OpenModel = Callable[[Memos], AbstractContextManager[Answer]]
 """Called at most once, and only when a document needs an answer."""
 
 
-class Watcher:
+class Progress:
     """Hears of a batch's progress, from any thread. This one ignores it."""
 
     def start(self, count: Callable[[], int | None]) -> None:
@@ -51,3 +52,26 @@ class Watcher:
 
     def warn(self, message: str) -> None:
         """Of something that is no failure."""
+
+
+_EXAMPLES_OF_A_KIND = 3
+
+
+@dataclass
+class BatchSummary:
+    """`finished` counts the failures too; `answered` of them came from the model in this run.
+
+    `examples` has the source and message of the first few failures of each kind.
+    """
+
+    finished: int = 0
+    answered: int = 0
+    failures: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
+
+    def count_failure(self, record: Record) -> None:
+        if record.error:
+            self.failures[record.error.kind] += 1
+            examples = self.examples.setdefault(record.error.kind, [])
+            if len(examples) < _EXAMPLES_OF_A_KIND:
+                examples.append((record.source, record.error.message))

@@ -10,13 +10,12 @@ from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from structgen.batch.answering import Bursts
-from structgen.batch.ray import relay
-from structgen.batch.ray.connection import lost, unreachable
-from structgen.batch.ray.dispatch import MOST_LOSSES, Order
-from structgen.batch.ray.packing import PackedTask, pack
-from structgen.batch.ray.shares import Shares, Wishes
-from structgen.batch.ray.station import Load, Model, Routine
+from structgen.batch.progress import Bursts
+from structgen.batch.ray import proxy as relay
+from structgen.batch.ray.connection import Placement, ResourceRequest, lost, unreachable
+from structgen.batch.ray.dispatch import MOST_LOSSES, WorkItem
+from structgen.batch.ray.transfer import PackedTask, pack
+from structgen.batch.ray.worker import Load, Model, Routine
 from structgen.documents.document import Document
 from structgen.errors import FailureKind, ModelError
 from structgen.extraction.calibration import SAMPLE_SIZE
@@ -36,7 +35,7 @@ class Cluster:
     """Has those methods of a `Model` that a batch needs. `name` is the model's, for the records."""
 
     def __init__(
-        self, child: Worker, shares: Shares, name: str, notice: Callable[[str], None]
+        self, child: Worker, shares: Placement, name: str, notice: Callable[[str], None]
     ) -> None:
         self._child = child
         self._name = name
@@ -84,7 +83,7 @@ class Cluster:
                 ready = () if feed.is_spent else feed.take(room, wait=not pending)
                 new = {next(positions): item for item in ready}
                 pending |= new
-                orders = [Order(position, pickle.dumps(item)) for position, item in new.items()]
+                orders = [WorkItem(position, pickle.dumps(item)) for position, item in new.items()]
                 yield [
                     (position, pending.pop(position), result and pickle.loads(result))
                     for position, result in self._exchange(orders).outcomes
@@ -94,7 +93,7 @@ class Cluster:
         finally:
             feed.close()
 
-    def _exchange(self, orders: Sequence[Order]) -> relay.Report:
+    def _exchange(self, orders: Sequence[WorkItem]) -> relay.Report:
         report = self._call(relay.exchange, orders)
         for message in report.notices:
             self._notice(message)
@@ -110,7 +109,7 @@ class Cluster:
 @contextmanager
 def open_cluster(
     address: str,
-    wishes: Wishes,
+    wishes: ResourceRequest,
     name: str,
     files: Sequence[Path],
     load: Load,

@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
-from structgen.batch.ledger import digest_of
-from structgen.batch.walk import STDIN, InputFile, check_exist, walk
+from structgen.batch.inputs.walk import STDIN, InputFile, check_exist, walk
+from structgen.batch.store.database import digest_of
 from structgen.documents.document import Document, failed
 from structgen.documents.images import Images
 from structgen.documents.limits import FILE_MB

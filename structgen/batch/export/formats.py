@@ -1,0 +1,90 @@
+"""Which format an output's name asks for."""
+
+import csv
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from structgen.batch.export.sqlite import write_sqlite
+from structgen.batch.export.tables import Cell, OutputTables, Records
+from structgen.batch.table_schema import RowExploder, TableSchema
+from structgen.errors import UsageError
+from structgen.records import Record
+from structgen.text.exact_json import dumps
+
+# Legal in JSON, but some readers end a line at them and some terminals obey them.
+_TROUBLESOME = re.compile("[\x7f-\x9f\u2028\u2029]")
+
+
+def record_line(record: Record) -> str:
+    return _TROUBLESOME.sub(lambda found: f"\\u{ord(found[0]):04x}", dumps(record.to_json()))
+
+
+def write_jsonl(path: Path, records: Iterable[Record]) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(f"{record_line(record)}\n" for record in records)
+
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+_HARMLESS = re.compile(r"[+-][\d.,]*")
+
+
+def write_csv(path: Path, tables: OutputTables) -> None:
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(_spelled(column.name) for column in tables.all[0].columns)
+        writer.writerows(map(_spelled, cells) for _, cells in tables.rows())
+
+
+def _spelled(cell: Cell) -> str:
+    if cell is None:
+        return ""
+    if isinstance(cell, bool):
+        return "true" if cell else "false"
+    if isinstance(cell, str) and _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell):
+        return f"'{cell}"
+    return str(cell)
+
+
+_RECORDS = (".jsonl", ".ndjson")
+_TABLES = (".csv", ".xlsx", ".sqlite", ".sqlite3", ".db")
+
+
+def is_table(output: Path) -> bool:
+    return output.suffix.lower() in _TABLES
+
+
+def check_format(output: Path | None, explode: str | None) -> None:
+    """With no output, records go to stdout."""
+    if output and output.suffix.lower() not in (*_RECORDS, *_TABLES):
+        raise UsageError(
+            f"The name {output} does not say which format to write.",
+            hint="End it in .csv, .xlsx, .sqlite or .jsonl.",
+        )
+    if explode and not (output and is_table(output)):
+        raise UsageError(
+            "--explode makes rows of a table, and JSONL has one record a document.",
+            hint="Give an --output that ends in .csv, .xlsx or .sqlite.",
+        )
+
+
+def write(
+    path: Path,
+    records: Records,
+    outline: TableSchema,
+    explode: str | None,
+    warn: Callable[[str], None],
+) -> None:
+    suffix = path.suffix.lower()
+    if suffix in _RECORDS:
+        write_jsonl(path, records())
+        return
+    tables = OutputTables(records, RowExploder(outline, explode), nests=suffix != ".csv")
+    if suffix == ".csv":
+        write_csv(path, tables)
+    elif suffix == ".xlsx":
+        from structgen.batch.export.xlsx import write_xlsx
+
+        write_xlsx(path, tables, warn)
+    else:
+        write_sqlite(path, tables)

@@ -1,0 +1,1 @@
+"""Which files a batch takes, and how each becomes documents."""

@@ -1,0 +1,1 @@
+"""The SQLite file beside a batch's output, which keeps its documents and answers."""

@@ -1,0 +1,173 @@
+"""What a table needs of a schema: its fields in order, their types and their nesting."""
+
+import contextlib
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from structgen.errors import UsageError
+from structgen.text.exact_json import Json, pointer
+
+if TYPE_CHECKING:
+    from structgen.compiler.jsonschema.expectations import Expectation
+
+# References can make a small schema describe millions of fields; depth gives way until they fit.
+_DEEPEST = 8
+_MOST_FIELDS = 1000
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    """`type` is the one JSON type that the schema names beside null, or None.
+
+    It is a guide, not a guarantee: a valid value may hold more than its outline shows.
+    """
+
+    type: str | None = None
+    properties: Mapping[str, "TableSchema"] = field(default_factory=dict)
+    items: "TableSchema | None" = None
+
+    def to_json(self) -> Json:
+        parts = {
+            "type": self.type,
+            "properties": {name: part.to_json() for name, part in self.properties.items()} or None,
+            "items": self.items and self.items.to_json(),
+        }
+        return {key: part for key, part in parts.items() if part is not None}
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        properties = {
+            name: cls.from_json(part) for name, part in data.get("properties", {}).items()
+        }
+        items = None if data.get("items") is None else cls.from_json(data["items"])
+        return cls(data.get("type"), properties, items)
+
+
+def table_schema_of(schema: Json, base: Path | None = None) -> TableSchema:
+    """`base` is the schema's own file. An object within itself is left without an outline."""
+    from structgen.compiler.jsonschema.expectations import Expectation
+
+    root = Expectation.of(schema, base and base.absolute())
+    for depth in range(_DEEPEST, 1, -1):
+        with contextlib.suppress(_TooManyFieldsError):
+            return _TableSchemaBuilder(_MOST_FIELDS).outline(root, depth, ())
+    return _TableSchemaBuilder(math.inf).outline(root, 1, ())
+
+
+class _TooManyFieldsError(Exception):
+    pass
+
+
+class _TableSchemaBuilder:
+    def __init__(self, allowance: float) -> None:
+        self._allowance = allowance
+
+    def outline(self, place: "Expectation", depth: int, around: tuple[object, ...]) -> TableSchema:
+        self._allowance -= 1
+        if self._allowance < 0:
+            raise _TooManyFieldsError
+        kind = _one_type(place)
+        if depth == 0 or place.identity in around:
+            return TableSchema(kind)
+        around = (*around, place.identity)
+        properties = {
+            name: self.outline(inner, depth - 1, around)
+            for name in place.keys
+            if True not in (inner := place.at(name)).stated("not")
+        }
+        has_items = kind == "array" and not _is_tuple(place)
+        return TableSchema(
+            kind, properties, self.outline(place.at(0), depth, around) if has_items else None
+        )
+
+
+def _one_type(place: "Expectation") -> str | None:
+    names = place.types or ({"array"} if place.stated("items") else set())
+    if place.choices and all(type(choice) is int for choice in place.choices if choice is not None):
+        names = {"integer" if name == "number" else name for name in names}
+    names -= {"null", "integer"} if "number" in names else {"null"}
+    return names.pop() if len(names) == 1 else None
+
+
+def _is_tuple(place: "Expectation") -> bool:
+    return any(
+        isinstance(held, list) for key in ("prefixItems", "items") for held in place.stated(key)
+    )
+
+
+Steps = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ExplodedRow:
+    """`chosen` has the pointer of each list that gave way, and the index of the item there."""
+
+    value: Json
+    chosen: tuple[tuple[str, int], ...] = ()
+
+    def holds(self, field: str) -> bool:
+        """Whether the field at this pointer into the whole value is part of this row."""
+        return all(
+            not field.startswith(f"{items}/") or f"{field}/".startswith(f"{items}/{index}/")
+            for items, index in self.chosen
+        )
+
+
+class RowExploder:
+    """Every list on the way to `field` gives way, as does an answer that is itself a list."""
+
+    def __init__(self, outline: TableSchema, field: str | None) -> None:
+        self._whole = outline
+        self._steps = _steps_to(field, outline) if field else ()
+        self.outline = _exploded(outline, self._steps)
+        self.is_idle = not self._steps and outline.items is None
+
+    def variants(self, value: Json) -> Iterator[ExplodedRow]:
+        """At least one, so that a document with an empty list keeps its row."""
+        return _variants(value, self._whole, self._steps, "")
+
+
+def _steps_to(field: str, outline: TableSchema) -> Steps:
+    lists = {".".join(steps): steps for steps in _lists(outline, ())}
+    if field not in lists:
+        raise UsageError(
+            f"--explode takes a field that is a list, and {field!r} is none.",
+            hint=f"The lists are {', '.join(lists)}." if lists else "This task has no such field.",
+        )
+    return lists[field]
+
+
+def _lists(outline: TableSchema, steps: Steps) -> Iterator[Steps]:
+    for name, inner in (outline.items or outline).properties.items():
+        if inner.items:
+            yield (*steps, name)
+        yield from _lists(inner, (*steps, name))
+
+
+def _exploded(outline: TableSchema, steps: Sequence[str]) -> TableSchema:
+    outline = outline.items or outline
+    if not steps:
+        return outline
+    inner = _exploded(outline.properties[steps[0]], steps[1:])
+    return replace(outline, properties={**outline.properties, steps[0]: inner})
+
+
+def _variants(value: Json, outline: TableSchema, steps: Steps, at: str) -> Iterator[ExplodedRow]:
+    if not (outline.items and isinstance(value, list)):
+        yield from _within(value, outline.items or outline, steps, at)
+        return
+    for index, item in enumerate(value or [None]):
+        for inner in _within(item, outline.items, steps, f"{at}/{index}"):
+            yield ExplodedRow(inner.value, ((at, index), *inner.chosen))
+
+
+def _within(value: Json, outline: TableSchema, steps: Steps, at: str) -> Iterator[ExplodedRow]:
+    if not (steps and isinstance(value, dict) and steps[0] in value):
+        yield ExplodedRow(value)
+        return
+    name = steps[0]
+    for inner in _variants(value[name], outline.properties[name], steps[1:], at + pointer([name])):
+        yield ExplodedRow({**value, name: inner.value}, inner.chosen)
