@@ -7,11 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
-from structgen.cli import console
-from structgen.cli.groups import with_groups
+from structgen.cli.display import console
+from structgen.cli.options.groups import with_groups
 from structgen.errors import UsageError, naming_flags
 
-# Each is a module here that holds a function, or a Typer of subcommands, under the same name.
+# Each is a module of `commands`, with a function or a Typer of subcommands under the same name.
 COMMANDS = (
     "run",
     "check",
@@ -65,7 +65,7 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     for name in COMMANDS:
-        command = getattr(import_module(f"structgen.cli.{name}"), name)
+        command = getattr(import_module(f"structgen.cli.commands.{name}"), name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:

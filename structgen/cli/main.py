@@ -7,7 +7,7 @@ import sys
 import traceback
 from typing import NoReturn
 
-from structgen.cli import console
+from structgen.cli.display import console
 from structgen.errors import StructgenError
 
 

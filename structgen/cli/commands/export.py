@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from structgen.cli import console
-from structgen.cli.options import LogOptions, output_option
+from structgen.cli.display import console
+from structgen.cli.options.groups import LogOptions, output_option
 from structgen.errors import UsageError
 
 ExplodeOption = Annotated[
@@ -40,7 +40,7 @@ def export(
     from structgen.batch.export.output import OutputFile
     from structgen.batch.store.corrections import Corrections
     from structgen.batch.store.results import Results
-    from structgen.cli.progress import counted
+    from structgen.cli.display.progress import counted
 
     formats.check_format(output, explode)
     if corrections and corrections.resolve() == output.resolve():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from structgen import bundled
-from structgen.cli import console
+from structgen.cli.display import console
 from structgen.errors import ConstraintError, InputError, UsageError
 from structgen.text.files import read_text
 

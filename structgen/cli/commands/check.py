@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from structgen.cli import console
-from structgen.cli.options import ConstraintOptions, LogOptions, require_option
+from structgen.cli.display import console
+from structgen.cli.options.constraint import ConstraintOptions
+from structgen.cli.options.groups import LogOptions
+from structgen.cli.options.task import require_option
 from structgen.errors import InputError, InvalidAnswerError, UsageError
 from structgen.extraction.requirements import Requirement, check_requirements, unmet
 from structgen.text.decoding import decode
@@ -39,7 +41,7 @@ def check(
       structgen check --schema invoice answer.json
       echo '2 * (3 + 4)' | structgen check --grammar arithmetic
     """
-    from structgen.cli.faults import explain
+    from structgen.cli.display.faults import explain
 
     constraint = dataclasses.replace(options, faithful=True).require()
     check_requirements(require or ())
@@ -57,7 +59,7 @@ def check(
 
 
 def _check_logic(requirements: list[Requirement], value: Json, document: Path | None) -> None:
-    from structgen.cli.single_document import read_document
+    from structgen.cli.options.documents import read_document
     from structgen.documents.reader import Reader
 
     with Reader() as reader:

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from structgen.cli import console
-from structgen.cli.groups import with_groups
-from structgen.cli.interaction import TerminalInteraction
-from structgen.cli.options import LogOptions
+from structgen.cli.display import console
+from structgen.cli.display.interaction import TerminalInteraction
+from structgen.cli.options.groups import LogOptions, with_groups
 from structgen.errors import ModelError
 from structgen.models.interaction import format_size
 

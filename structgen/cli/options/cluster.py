@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from structgen.cli import console
-from structgen.cli.options import ModelOptions, Panel
+from structgen.cli.display import console
+from structgen.cli.options.groups import Panel
+from structgen.cli.options.model import ModelOptions
 from structgen.errors import UsageError
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class ClusterOptions:
         """The model is found, or fetched, on this machine. `name` is as for `ModelOptions.load`."""
         from structgen.batch.ray.cluster import open_cluster
         from structgen.batch.ray.connection import ResourceRequest
-        from structgen.cli.interaction import TerminalInteraction
+        from structgen.cli.display.interaction import TerminalInteraction
         from structgen.models.gguf_files import parts_of
         from structgen.models.local import checked_projector
         from structgen.models.resolve import projector, resolve

@@ -1,22 +1,60 @@
-"""The one document of `run`: a file, or piped stdin."""
+"""The options that say how documents are read, and the one document that `--input` names."""
 
 import select
 import stat
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from structgen.cli import console
+from structgen.cli.display import console
+from structgen.cli.options.groups import Panel
 from structgen.documents import limits
 from structgen.documents.document import Document
-from structgen.documents.reader import Reader
+from structgen.documents.images import Images
 from structgen.records import Note, NoteKind
+
+if TYPE_CHECKING:
+    from structgen.documents.reader import Reader
 
 _PATIENCE_SECONDS = 2.0
 _STDIN = "stdin"
 
 
-def read_document(path: Path | None, reader: Reader, *, use_stdin: bool) -> Document | None:
+_documents = Panel("Documents")
+
+
+@dataclass(frozen=True)
+class OcrOptions:
+    ocr: Annotated[
+        str, _documents("--ocr", "Tesseract's language for scans.", metavar="LANG|off")
+    ] = "eng"
+
+    def reader(self) -> "Reader":
+        from structgen.documents.reader import Reader
+
+        return Reader(self.ocr)
+
+
+@dataclass(frozen=True)
+class DocumentOptions(OcrOptions):
+    vision: Annotated[
+        bool | None,
+        _documents(
+            "--vision/--no-vision",
+            "Show every page as an image, or none. Else a model that can see is shown scans.",
+            show_default=False,
+        ),
+    ] = None
+
+    def reader(self) -> "Reader":
+        from structgen.documents.reader import Reader
+
+        images = {None: Images.OF_SCANS, True: Images.OF_ALL, False: Images.NONE}[self.vision]
+        return Reader(self.ocr, images)
+
+
+def read_document(path: Path | None, reader: "Reader", *, use_stdin: bool) -> Document | None:
     """None where there is no file and nothing was piped."""
     if path is not None and str(path) != "-":
         if _is_pipe(path):

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from structgen.cli import console
-from structgen.cli.constraint_options import ConstraintOptions
-from structgen.cli.options import LogOptions
+from structgen.cli.display import console
+from structgen.cli.options.constraint import ConstraintOptions
+from structgen.cli.options.groups import LogOptions
 
 if TYPE_CHECKING:
     from structgen.compiler.jsonschema.explanation import Explanation
@@ -26,7 +26,7 @@ def grammar(
     ] = False,
 ) -> None:
     """Print the grammar of a constraint, as GBNF that stock llama.cpp loads."""
-    from structgen.cli.answers import check_output, write_output
+    from structgen.cli.display.answers import check_output, write_output
 
     compiled = constraint.require()
     if not explain:

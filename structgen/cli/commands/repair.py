@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from structgen.cli import console
-from structgen.cli.options import LogOptions
+from structgen.cli.display import console
+from structgen.cli.options.groups import LogOptions
 from structgen.errors import FailureKind, InputError, InvalidAnswerError, UsageError
 from structgen.text.exact_json import Json
 

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from structgen.cli import console
-from structgen.cli.export import ForceOption
-from structgen.cli.options import LogOptions, Panel, output_option
+from structgen.cli.commands.export import ForceOption
+from structgen.cli.display import console
+from structgen.cli.options.groups import LogOptions, Panel, output_option
 from structgen.errors import UsageError
 
 _pictures = Panel("Pictures")
@@ -37,7 +37,7 @@ def review(
     from structgen.batch.export.output import OutputFile
     from structgen.batch.store.originals import Originals
     from structgen.batch.store.results import Results
-    from structgen.cli.progress import counted
+    from structgen.cli.display.progress import counted
     from structgen.review.entries import CONCERNS
     from structgen.review.gallery import Gallery
     from structgen.review.page import PRIVATE, write_page

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from structgen.cli import console
-from structgen.cli.options import LogOptions, OcrOptions
+from structgen.cli.display import console
+from structgen.cli.options.documents import OcrOptions
+from structgen.cli.options.groups import LogOptions
 from structgen.errors import InputError
 
 if TYPE_CHECKING:

@@ -10,17 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from structgen.cli import console
-from structgen.cli.cluster import ClusterOptions
-from structgen.cli.export import ExplodeOption, ForceOption
-from structgen.cli.options import (
-    DocumentOptions,
-    LogOptions,
-    ModelOptions,
-    Panel,
-    TaskOptions,
-    output_option,
-)
+from structgen.cli.commands.export import ExplodeOption, ForceOption
+from structgen.cli.display import console
+from structgen.cli.options.cluster import ClusterOptions
+from structgen.cli.options.documents import DocumentOptions
+from structgen.cli.options.groups import LogOptions, Panel, output_option
+from structgen.cli.options.model import ModelOptions
+from structgen.cli.options.task import TaskOptions
 from structgen.documents.document import Document
 from structgen.errors import StructgenError, UsageError
 from structgen.extraction.task import Calibration, Task
@@ -121,7 +117,7 @@ class _Work:
     def model_for(self, output: Path) -> str:
         """The name to keep in the store: one that means the same model from any folder."""
         from structgen.batch.store.results import model_in_use
-        from structgen.cli.interaction import TerminalInteraction
+        from structgen.cli.display.interaction import TerminalInteraction
         from structgen.engine.server.address import Address, names_a_server
         from structgen.models.resolve import as_path, default_name
 
@@ -179,7 +175,7 @@ def batch(
 def _to_stdout(sources: "Sources", work: _Work) -> "BatchSummary":
     from structgen.batch.export.formats import record_line
     from structgen.batch.runner import stream_batch
-    from structgen.cli.progress import BatchProgress, summarize
+    from structgen.cli.display.progress import BatchProgress, summarize
 
     with BatchProgress(prints_records=True) as progress:
         tally = stream_batch(
@@ -197,7 +193,7 @@ def _to_file(sources: "Sources", work: _Work, results: ResultOptions, path: Path
     from structgen.batch.runner import Job
     from structgen.batch.store.database import store_path
     from structgen.batch.store.run_config import RunConfig
-    from structgen.cli.progress import BatchProgress, summarize
+    from structgen.cli.display.progress import BatchProgress, summarize
 
     with OutputFile(path, store_path(path), "batch", force=results.force) as output:
         model = work.model_for(path)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from structgen.cli import console
+from structgen.cli.display import console
 from structgen.models.interaction import Interaction, Report
 
 _TERMINAL = Path("/dev/tty")

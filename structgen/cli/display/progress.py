@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
 from structgen.batch.progress import BatchSummary, Progress
-from structgen.cli import console
+from structgen.cli.display import console
 
 if TYPE_CHECKING:
     from rich.progress import Progress

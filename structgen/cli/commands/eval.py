@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from structgen.cli import console
-from structgen.cli.options import LogOptions, ModelOptions, Panel, TaskOptions, output_option
+from structgen.cli.display import console
+from structgen.cli.options.groups import LogOptions, Panel, output_option
+from structgen.cli.options.model import ModelOptions
+from structgen.cli.options.task import TaskOptions
 from structgen.text import exact_json
 
 if TYPE_CHECKING:
@@ -43,8 +45,8 @@ def eval(
       structgen eval labelled.jsonl --schema invoice --model small
       structgen eval tickets.csv --choices teams.txt --examples shots.csv --calibrate
     """
-    from structgen.cli.answers import check_output, write_output
-    from structgen.cli.progress import BatchProgress
+    from structgen.cli.display.answers import check_output, write_output
+    from structgen.cli.display.progress import BatchProgress
     from structgen.constraints.tools.reports import scored_form, scored_record
     from structgen.documents.labelled import read_labelled
     from structgen.evaluation.evaluation import Evaluation

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from structgen.cli import console
-from structgen.cli.options import ConstraintOptions, LogOptions
+from structgen.cli.display import console
+from structgen.cli.options.constraint import ConstraintOptions
+from structgen.cli.options.groups import LogOptions
 from structgen.errors import InvalidAnswerError
 from structgen.text.exact_json import Json, dumps
 

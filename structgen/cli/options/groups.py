@@ -4,15 +4,46 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
 import typer
 
-from structgen.cli.task_file import settings_from
+from structgen.cli.display import console
+from structgen.cli.options.task_file import settings_from
 
 _CONTEXT = "_context"
 _VALUE_NAMES = {int: "N", float: "NUMBER", str: "TEXT", Path: "FILE"}
+
+
+class Panel:
+    """Declares options under one heading of --help."""
+
+    def __init__(self, heading: str) -> None:
+        self._heading = heading
+
+    def __call__(self, names: str, text: str, **details: Any) -> Any:
+        return typer.Option(*names.split(), help=text, rich_help_panel=self._heading, **details)
+
+
+output_option = Panel("Output")
+
+
+@dataclass(frozen=True)
+class LogOptions:
+    quiet: Annotated[bool, output_option("--quiet -q", "Say nothing but errors.")] = False
+    verbose: Annotated[
+        bool, output_option("--verbose -v", "Show llama.cpp's log, and tracebacks.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        console.loudness.quiet, console.loudness.verbose = self.quiet, self.verbose
+        if self.verbose:
+            import logging
+
+            logging.basicConfig(format="%(message)s")
+            logging.getLogger("structgen").setLevel(logging.DEBUG)
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

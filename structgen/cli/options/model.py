@@ -1,0 +1,105 @@
+"""The options that choose a model, here or on a server."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from structgen.cli.options.groups import Panel
+from structgen.engine.machine import MOST_THREADS
+from structgen.errors import UsageError
+
+if TYPE_CHECKING:
+    from structgen.api.model import Model
+
+_model, _elsewhere = Panel("Model"), Panel("Elsewhere")
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    model: Annotated[
+        str | None,
+        _model(
+            "--model -m",
+            "A GGUF file, a safetensors folder, ORG/REPO:QUANT, or default, small, tiny or "
+            "tiny-vision. STRUCTGEN_MODEL sets it too.",
+            metavar="NAME",
+        ),
+    ] = None
+    mmproj: Annotated[
+        Path | None,
+        _model("--mmproj", "The model's projector for images; else it is found.", metavar="FILE"),
+    ] = None
+    gpu_layers: Annotated[str, _model("--gpu-layers", "Layers on the GPU.", metavar="N|auto")] = (
+        "auto"
+    )
+    ctx_size: Annotated[
+        int | None, _model("--ctx-size", "The most tokens in a prompt and its answer.", min=16)
+    ] = None
+    threads: Annotated[
+        int | None,
+        _model(
+            "--threads", "STRUCTGEN_THREADS, or else one a physical core.", min=1, max=MOST_THREADS
+        ),
+    ] = None
+    offline: Annotated[bool, _model("--offline", "Never fetch a model.")] = False
+    no_cache: Annotated[bool, _model("--no-cache", "Reuse no prompt state.")] = False
+    server: Annotated[
+        str | None,
+        _elsewhere(
+            "--server",
+            "An OpenAI-compatible server; --model is then its name for the model. "
+            "The key is STRUCTGEN_API_KEY.",
+            metavar="URL",
+        ),
+    ] = None
+    server_kind: Annotated[
+        str | None,
+        _elsewhere(
+            "--server-kind",
+            "llama-server, vllm, vllm-guided, openai or prompt; else it is detected.",
+            metavar="KIND",
+        ),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.gpu_layers != "auto" and not self.gpu_layers.isdecimal():
+            raise UsageError(f"--gpu-layers takes a count or `auto`, not {self.gpu_layers!r}.")
+        if self.server_kind and self.server is None:
+            raise UsageError("--server-kind needs --server.")
+        is_local = self.threads or self.no_cache or self.mmproj or self.gpu_layers != "auto"
+        if self.server is not None and is_local:
+            raise UsageError(
+                "--threads, --gpu-layers, --mmproj and --no-cache are for a model that runs here.",
+                hint="With --server, set them where the server is started.",
+            )
+
+    @property
+    def asked_for(self) -> str | None:
+        """Read here, not by typer, so that a task file's model outranks the environment's."""
+        return self.model or os.environ.get("STRUCTGEN_MODEL") or None
+
+    def load(self, name: str | None = None, *, parallel: int | None = None) -> "Model":
+        """`name` stands in where no model was asked for."""
+        from structgen.api.model import Model
+        from structgen.cli.display.interaction import TerminalInteraction
+
+        if self.server is not None:
+            return Model.connect(
+                self.server,
+                self.asked_for,
+                kind=self.server_kind,
+                ctx_size=self.ctx_size,
+                parallel=parallel,
+            )
+        return Model.load(
+            self.asked_for or name,
+            mmproj=self.mmproj,
+            offline=self.offline,
+            ui=TerminalInteraction(),
+            gpu_layers=None if self.gpu_layers == "auto" else int(self.gpu_layers),
+            ctx_size=self.ctx_size,
+            threads=self.threads,
+            parallel=parallel,
+            cache=not self.no_cache,
+        )

@@ -1,0 +1,134 @@
+"""The options that make up a `Task`: its prompt, sampling, accuracy aids and checks."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from structgen.cli.display import console
+from structgen.cli.options.constraint import ConstraintOptions
+from structgen.cli.options.documents import DocumentOptions, OcrOptions
+from structgen.cli.options.groups import Panel
+from structgen.engine.protocol import Sampling
+from structgen.errors import UsageError
+from structgen.extraction.conversations import read_conversation
+from structgen.extraction.requirements import Requirement
+from structgen.extraction.task import Example, Task
+
+if TYPE_CHECKING:
+    from structgen.constraints.constraint import Constraint
+
+_prompt, _sampling, _documents = Panel("Prompt"), Panel("Sampling"), Panel("Documents")
+_accuracy, _checks = Panel("Accuracy"), Panel("Checks")
+require_option = _checks(
+    "--require", "A jq test of the answer; repeat it.", parser=Requirement, metavar="JQ"
+)
+
+
+@dataclass(frozen=True)
+class SamplingOptions:
+    temperature: Annotated[
+        float | None, _sampling("--temperature", "0 takes the likeliest token, and is the default.")
+    ] = None
+    top_k: Annotated[int | None, _sampling("--top-k", "Draw from the K likeliest.")] = None
+    top_p: Annotated[float, _sampling("--top-p", "Draw from this much of the chance.")] = 1.0
+    min_p: Annotated[float, _sampling("--min-p", "Drop what is this far below the best.")] = 0.0
+    seed: Annotated[int | None, _sampling("--seed", "Make the draws repeatable.")] = None
+    max_tokens: Annotated[int, _sampling("--max-tokens", "The longest answer.")] = 2048
+    timeout: Annotated[float | None, _sampling("--timeout", "Seconds for each document.")] = None
+    stop: Annotated[list[str] | None, _sampling("--stop", "End after this text; repeat it.")] = None
+    logit_bias: Annotated[
+        list[str] | None,
+        _sampling("--logit-bias", "Add N to a token's logit; repeat it.", metavar="TEXT=N"),
+    ] = None
+    beams: Annotated[int, _sampling("--beams", "Search this many answers at once.")] = 1
+
+    def build(self, usual_temperature: float) -> Sampling:
+        return Sampling(
+            temperature=usual_temperature if self.temperature is None else self.temperature,
+            top_k=self.top_k,
+            top_p=self.top_p,
+            min_p=self.min_p,
+            seed=self.seed,
+            max_tokens=self.max_tokens,
+            timeout=self.timeout,
+            stop=tuple(self.stop or ()),
+            logit_bias=dict(map(_bias, self.logit_bias or ())),
+            beams=self.beams,
+        )
+
+
+def _bias(setting: str) -> tuple[str, float]:
+    text, _, amount = setting.rpartition("=")
+    try:
+        if text and float(amount) < float("inf"):
+            return text, float(amount)
+    except ValueError:
+        pass
+    raise UsageError(f"--logit-bias takes TEXT=N, such as yes=-2.5, not {setting!r}.")
+
+
+@dataclass(frozen=True)
+class TaskOptions:
+    constraint: ConstraintOptions
+    sampling: SamplingOptions
+    documents: DocumentOptions
+    system: Annotated[str, _prompt("--system -s", "The system message.", show_default=False)] = ""
+    examples: Annotated[
+        Path | None, _prompt("--examples", "Labelled rows to show the model.", metavar="FILE")
+    ] = None
+    messages: Annotated[
+        Path | None, _prompt("--messages", "An OpenAI conversation to continue.", metavar="FILE")
+    ] = None
+    raw: Annotated[bool, _prompt("--raw", "No chat template, and no sketch of the schema.")] = False
+    verbatim: Annotated[
+        bool, _accuracy("--verbatim", "Hold strings, numbers and dates to the document's own.")
+    ] = False
+    locale: Annotated[
+        str | None, _accuracy("--locale", "How to read 1.234 and 03/04/2026, such as de_DE.")
+    ] = None
+    think: Annotated[int, _accuracy("--think", "Tokens of reasoning first.", min=0)] = 0
+    rank: Annotated[bool, _accuracy("--rank", "Score each choice whole.")] = False
+    calibrate: Annotated[
+        bool, _accuracy("--calibrate", "Rank, less each choice's mean score over the documents.")
+    ] = False
+    require: Annotated[list[Requirement] | None, require_option] = None
+    retries: Annotated[int, _checks("--retries", "Tries after a failed check.", min=0)] = 2
+    split: Annotated[
+        bool, _documents("--split", "Cut a document that does not fit, and merge the answers.")
+    ] = False
+
+    def build(self, prompt: str | None, *, usual_temperature: float = 0.0) -> Task:
+        constraint = self.constraint.build()
+        if constraint and constraint.unenforced:
+            places = ", ".join(at or "the pattern" for at in constraint.unenforced)
+            console.notice(f"Checked after the answer is written, not by the grammar: {places}")
+        return Task(
+            constraint,
+            prompt or "",
+            system=self.system,
+            examples=self._examples(constraint),
+            messages=read_conversation(self.messages, constraint) if self.messages else (),
+            raw=self.raw,
+            sampling=self.sampling.build(usual_temperature),
+            verbatim=self.verbatim,
+            locale=self.locale,
+            think=self.think,
+            rank=self.rank,
+            calibrate=self.calibrate,
+            require=tuple(self.require or ()),
+            retries=self.retries,
+            split=self.split,
+            vision=bool(self.documents.vision),
+        )
+
+    @property
+    def files(self) -> list[Path]:
+        return [*self.constraint.files, *filter(None, (self.examples, self.messages))]
+
+    def _examples(self, constraint: "Constraint | None") -> tuple[Example, ...]:
+        if self.examples is None:
+            return ()
+        from structgen.extraction.examples import read_examples
+
+        with OcrOptions(self.documents.ocr).reader() as reader:
+            return read_examples(self.examples, reader, constraint, self.locale)
