@@ -26,7 +26,7 @@ from structgen.batch.store.database import store_path
 from structgen.batch.store.run_config import RunConfig
 from structgen.batch.table_schema import table_schema_of
 from structgen.documents.document import Document
-from structgen.documents.reader import Reader
+from structgen.documents.reader import DocumentReader
 from structgen.records import FieldReport, Record, Usage
 
 GROWTH = 10
@@ -65,7 +65,10 @@ def write_rows(table: Path, rows: int) -> None:
 
 def run_batch(table: Path, path: Path, rows: int, answer: Answer = answer) -> None:
     recipe = RunConfig("task", "none", outline=table_schema_of(SCHEMA))
-    with Reader() as reader, OutputFile(path, store_path(path), "batch", force=False) as output:
+    with (
+        DocumentReader() as reader,
+        OutputFile(path, store_path(path), "batch", force=False) as output,
+    ):
         job = Job(Sources([str(table)], reader, columns=["body"]), recipe, output, Progress())
         tally = job.run(lambda memos: nullcontext(answer))
     if tally.finished != rows or tally.failures:

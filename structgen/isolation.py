@@ -30,7 +30,7 @@ class CrashedError(Exception):
     """The process died during the call."""
 
 
-class Worker:
+class IsolatedProcess:
     """One child process, started when first needed and replaced after a stall or a crash."""
 
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from structgen import Constraint, Model, Task
 from structgen.documents.labelled import read_labelled
-from structgen.documents.reader import Reader
+from structgen.documents.reader import DocumentReader
 from structgen.engine.settings import Settings
 from structgen.errors import UsageError
 from structgen.extraction.examples import read_examples
@@ -95,7 +95,7 @@ def _rows(job: Job, labelled: Path, most: int | None, scratch: Path) -> tuple[Ro
     from structgen.engine.llama.engine import LlamaEngine
 
     engine = LlamaEngine(job.model, job.title, Settings())
-    with Reader() as reader, Model(engine) as model:
+    with DocumentReader() as reader, Model(engine) as model:
         examples = (
             read_examples(job.write_shots(scratch), reader, constraint, None) if job.shots else ()
         )

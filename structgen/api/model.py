@@ -7,8 +7,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Self, TypeVar
 
-from structgen.documents.document import Document
-from structgen.documents.images import Images
+from structgen.documents.document import Document, KeepImages
 from structgen.engine.protocol import Engine
 from structgen.engine.settings import Settings
 from structgen.errors import UsageError
@@ -172,7 +171,7 @@ class Model:
 def _as_document(task: Task, document: Source) -> Document | None:
     if not isinstance(document, Path):
         return Document(document) if isinstance(document, str) else document
-    from structgen.documents.reader import Reader
+    from structgen.documents.reader import DocumentReader
 
-    with Reader(images=Images.OF_ALL if task.vision else Images.OF_SCANS) as reader:
+    with DocumentReader(images=KeepImages.OF_ALL if task.vision else KeepImages.OF_SCANS) as reader:
         return reader.read(document, str(document))[0]

@@ -1,13 +1,39 @@
 """One unit of work: a file, an attachment, a row or a line."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
 
-from structgen.documents.images import PageImage
 from structgen.errors import InputError
 from structgen.records import Failure, Note, NoteKind
 from structgen.text.decoding import well_formed
 from structgen.text.exact_json import Json
+
+
+class KeepImages(Enum):
+    """Which pages keep their picture beside their text."""
+
+    NONE = auto()
+    OF_SCANS = auto()
+    OF_ALL = auto()
+
+
+@dataclass(frozen=True)
+class PageImage:
+    """Upright and within `limits.SHOWN_PIXELS`. `unread` says why OCR gave no text for it."""
+
+    jpeg: bytes = field(repr=False)
+    width: int
+    height: int
+    unread: str | None = None
+
+    def __str__(self) -> str:
+        return f"[image, {self.width} by {self.height} pixels]"
+
+    @cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.jpeg).digest()
 
 
 @dataclass(frozen=True)

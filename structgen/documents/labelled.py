@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from structgen.documents.columns import Columns, MissingColumnError, Row, find_name
 from structgen.documents.document import Document
-from structgen.documents.lookup import Library
-from structgen.documents.reader import Reader
-from structgen.documents.rows import cell_text
-from structgen.documents.tables import table_in
+from structgen.documents.reader import DocumentReader, SourceResolver
+from structgen.documents.tables.columns import Columns, MissingColumnError, Row, find_name
+from structgen.documents.tables.reading import table_in
+from structgen.documents.tables.rows import cell_text
 from structgen.errors import FailureKind, InputError
 from structgen.text.exact_json import Json
 
@@ -19,7 +18,7 @@ _SHAPE = 'Each row needs "gold", and "text" or "source".'
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledDocument:
     """With `from_cells`, the leaves of `gold` are a spreadsheet's strings, yet to be typed."""
 
     document: Document
@@ -29,8 +28,8 @@ class Labelled:
 
 
 def read_labelled(
-    path: Path, reader: Reader, *, folder: Path | None = None, columns: Sequence[str] = ()
-) -> list[Labelled]:
+    path: Path, reader: DocumentReader, *, folder: Path | None = None, columns: Sequence[str] = ()
+) -> list[LabelledDocument]:
     """Raises an InputError that gives the line of the first row that cannot be used.
 
     Sources are relative to `folder`, or else to the file. `columns` make the text of a source
@@ -42,7 +41,7 @@ def read_labelled(
         raise InputError(f"{path}: {error.message}", hint=error.hint) from None
     if not rows:
         raise InputError(f"{path} has no labelled rows.", hint=_SHAPE, kind=FailureKind.EMPTY)
-    library = Library(reader, folder or path.parent, columns)
+    library = SourceResolver(reader, folder or path.parent, columns)
     labelled = []
     for row in rows:
         try:
@@ -53,7 +52,7 @@ def read_labelled(
     return labelled
 
 
-def _labelled(row: Row, own_source: str, library: Library) -> Labelled:
+def _labelled(row: Row, own_source: str, library: SourceResolver) -> LabelledDocument:
     if row.error:
         raise row.error
     cells = dict(row.cells)
@@ -66,7 +65,7 @@ def _labelled(row: Row, own_source: str, library: Library) -> Labelled:
     document = Document(text, source or own_source) if text else library.find(source)
     if document.failure:
         raise InputError(f"{source}: {document.failure.message}")
-    return Labelled(document, gold, not row.is_json, row.place)
+    return LabelledDocument(document, gold, not row.is_json, row.place)
 
 
 def _take(cells: dict[str, Json], column: str) -> Json:

@@ -5,10 +5,11 @@ import math
 from collections.abc import Iterator
 
 import pi_heif
+import pypdfium2 as pdfium
 from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from structgen.documents import limits
-from structgen.documents.images import PageImage
+from structgen.documents.document import PageImage
 from structgen.errors import FailureKind, InputError
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "GIF", "BMP", "AVIF", "HEIF")
@@ -69,3 +70,14 @@ def _on_white(picture: Image.Image) -> Image.Image:
         return picture.convert("RGB")
     paper = Image.new("RGBA", picture.size, "white")
     return Image.alpha_composite(paper, picture.convert("RGBA")).convert("RGB")
+
+
+_POINTS_PER_INCH = 72
+
+
+def render(page: pdfium.PdfPage, dpi: int = 300, most_pixels: int = 20_000_000) -> Image.Image:
+    """In RGB, at `dpi`, or less where the page is so large that it would pass `most_pixels`."""
+    width, height = page.get_size()
+    scale = min(dpi / _POINTS_PER_INCH, math.sqrt(most_pixels / max(width * height, 1)))
+    picture: Image.Image = page.render(scale=scale).to_pil().convert("RGB")
+    return picture

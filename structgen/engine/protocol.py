@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Protocol
 
-from structgen.documents.images import PageImage
+from structgen.documents.document import PageImage
 from structgen.errors import UsageError
 
 if TYPE_CHECKING:

@@ -23,7 +23,7 @@ from structgen.extraction.whole_numbers import finish_numbers
 from structgen.records import FieldReport, Note, NoteKind, Usage
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
-from structgen.text.json_places import places
+from structgen.text.json_spans import value_spans
 
 _RANKING_MARGIN = 7.0  # A choice this far behind has less than a thousandth of the best's chance.
 _SPARE_BEAMS = 3
@@ -173,7 +173,7 @@ def _changes(first: Json, last: Json) -> Iterator[Note]:
 
 def _leaves(value: Json) -> dict[str, str]:
     text = exact_json.dumps(value)
-    return {place.pointer: text[place.start : place.end] for place in places(text)}
+    return {place.pointer: text[place.start : place.end] for place in value_spans(text)}
 
 
 def _gave_up(failed: list[Verdict]) -> NoAnswerError:

@@ -11,14 +11,14 @@ from structgen.extraction.drafting import Draft, as_spelled
 from structgen.extraction.grounding import Ground
 from structgen.extraction.inquiry import Inquiry, Work
 from structgen.records import NoteKind
-from structgen.text.json_places import Place, places
+from structgen.text.json_spans import ValueSpan, value_spans
 
 _DATE = re.compile(r'"\d{4}-\d\d-\d\d"')
 
 
 def mend_dates(inquiry: Inquiry, request: Request, draft: Draft, ground: Ground) -> Work[Draft]:
     assert request.constraint
-    for place in list(places(draft.text)):
+    for place in list(value_spans(draft.text)):
         start, end = place.start + 1, place.end - 1
         if not _was_copying(start, end, draft, ground) or not _is_strange_date(
             place, request, draft, ground
@@ -53,7 +53,7 @@ def _was_copying(start: int, end: int, draft: Draft, ground: Ground) -> bool:
     )
 
 
-def _is_strange_date(place: Place, request: Request, draft: Draft, ground: Ground) -> bool:
+def _is_strange_date(place: ValueSpan, request: Request, draft: Draft, ground: Ground) -> bool:
     assert request.constraint
     if not _DATE.fullmatch(draft.text, place.start, place.end):
         return False  # The field may allow a word in place of a date.

@@ -15,7 +15,7 @@ from structgen.extraction.inquiry import Inquiry, NoAnswerError, Work
 from structgen.extraction.loops import LoopWatch
 from structgen.extraction.steering import Steering
 from structgen.records import NoteKind
-from structgen.text.json_places import places
+from structgen.text.json_spans import value_spans
 
 _MOST_LOOPS_BROKEN = 8
 # What a piece of text scores when it is ours and not the model's. It sorts the field first.
@@ -125,7 +125,7 @@ def _halts(watch: LoopWatch, steering: Steering | None, text: str) -> bool:
 def _finished(draft: Draft, answer: Completion, request: Request, inquiry: Inquiry) -> Draft:
     tokens, constraint = answer.completion_tokens, request.constraint
     if answer.finish_reason in (FinishReason.MAX_TOKENS, FinishReason.CONTEXT_FULL):
-        leaves = list(places(draft.text)) if constraint and constraint.is_json else []
+        leaves = list(value_spans(draft.text)) if constraint and constraint.is_json else []
         where = f", in {leaves[-1].pointer}" if leaves and leaves[-1].pointer else ""
         advice = (
             "Raise --max-tokens."

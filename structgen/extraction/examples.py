@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.constraints.tools.reports import labelled_turn
-from structgen.documents.columns import find_name
-from structgen.documents.labelled import Labelled, read_labelled
-from structgen.documents.reader import Reader
+from structgen.documents.labelled import LabelledDocument, read_labelled
+from structgen.documents.reader import DocumentReader
+from structgen.documents.tables.columns import find_name
 from structgen.errors import InputError, InvalidAnswerError
 from structgen.extraction.task import Example
 from structgen.repair.scalars import meanings
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def read_examples(
-    path: Path, reader: Reader, constraint: "Constraint | None", locale: str | None
+    path: Path, reader: DocumentReader, constraint: "Constraint | None", locale: str | None
 ) -> tuple[Example, ...]:
     """An example that breaks the constraint would teach the model to fight it, and is an error."""
     examples = []
@@ -39,7 +39,7 @@ def read_examples(
     return tuple(examples)
 
 
-def gold_of(row: Labelled, constraint: "Constraint | None", locale: str | None) -> Json:
+def gold_of(row: LabelledDocument, constraint: "Constraint | None", locale: str | None) -> Json:
     gold = row.gold
     if constraint is None or not constraint.is_json:
         if isinstance(gold, dict) and list(gold) == ["answer"]:  # A table of batch's.

@@ -7,7 +7,7 @@ from structgen.engine.protocol import DecodeStep
 from structgen.extraction.drafting import Draft
 from structgen.extraction.grounding import Ground
 from structgen.records import FieldReport, Note, NoteKind
-from structgen.text.json_places import places
+from structgen.text.json_spans import value_spans
 
 _DIGITS = 4
 _UNGROUNDED = 0.1  # What is left of the confidence in a value that the document does not hold.
@@ -15,7 +15,7 @@ _UNGROUNDED = 0.1  # What is left of the confidence in a value that the document
 
 def json_fields(draft: Draft, ground: Ground) -> dict[str, FieldReport]:
     reports = {}
-    for place in places(draft.text):
+    for place in value_spans(draft.text):
         # The token after a number is the model's word that the number is over.
         steps = draft.steps_over(place.start, place.end + draft.text[place.end - 1].isdigit())
         value = place.value(draft.text)
@@ -39,7 +39,7 @@ def ranked_field(best: str, scores: Mapping[str, float], ground: Ground) -> dict
 
 def ambiguities(draft: Draft, ground: Ground) -> Iterator[Note]:
     """For each value that is one of two readings of a number or date in the document."""
-    for place in places(draft.text):
+    for place in value_spans(draft.text):
         written = ground.source_of(place.value(draft.text))
         if written and len(written.readings) > 1:
             yield Note(

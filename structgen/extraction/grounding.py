@@ -7,9 +7,9 @@ from functools import cached_property
 
 from structgen.compiler.automata.runs import locate
 from structgen.compiler.jsonschema.evidence import Evidence
+from structgen.text.dates import WrittenDate, find_dates
 from structgen.text.exact_json import Json
-from structgen.text.written_dates import WrittenDate, find_dates
-from structgen.text.written_numbers import WrittenNumber, find_numbers
+from structgen.text.numbers import WrittenNumber, find_numbers
 
 Span = tuple[int, int]
 Written = WrittenNumber | WrittenDate

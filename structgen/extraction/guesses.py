@@ -13,7 +13,7 @@ from structgen.extraction.drafting import Draft
 from structgen.extraction.grounding import Ground
 from structgen.extraction.inquiry import Inquiry
 from structgen.records import NoteKind
-from structgen.text.json_places import Place, places
+from structgen.text.json_spans import ValueSpan, value_spans
 
 _SURE = 0.8
 
@@ -22,7 +22,7 @@ def without_guesses(inquiry: Inquiry, draft: Draft, ground: Ground) -> Draft:
     constraint = inquiry.task.constraint
     assert constraint
     # From the last, so that a cut moves none of those still to be looked at.
-    for place in reversed(list(places(draft.text))):
+    for place in reversed(list(value_spans(draft.text))):
         steps = draft.steps_over(place.start, place.end)
         chance, value = fields.chance_of(steps), place.value(draft.text)
         if chance >= _SURE or place.lead == place.start or not ground.lacks(value):
@@ -39,12 +39,12 @@ def without_guesses(inquiry: Inquiry, draft: Draft, ground: Ground) -> Draft:
     return draft
 
 
-def _is_optional_choice(holder: Expectation, place: Place) -> bool:
+def _is_optional_choice(holder: Expectation, place: ValueSpan) -> bool:
     key = place.path[-1]
     return key not in holder.required and len(holder.at(key).choices) > 1
 
 
-def _without(place: Place, draft: Draft, constraint: Constraint) -> Draft | None:
+def _without(place: ValueSpan, draft: Draft, constraint: Constraint) -> Draft | None:
     """None if the answer needs it after all."""
     before = draft.text[: place.lead].rstrip()
     if before.endswith(","):

@@ -13,7 +13,7 @@ from structgen.extraction.grounding import Ground, Span, is_spellable
 from structgen.extraction.habits import Habit
 from structgen.extraction.task import Task
 from structgen.text import exact_json
-from structgen.text.json_places import Place, places
+from structgen.text.json_spans import ValueSpan, value_spans
 
 _MISCOPY = 2.0
 _NOT_A_DATE = 3.0
@@ -40,7 +40,7 @@ class Leanings:
         shown: dict[_Field, list[tuple[str, list[Span]]]] = defaultdict(list)
         for example in task.examples:
             answer = exact_json.dumps(example.gold)
-            for place in places(answer):
+            for place in value_spans(answer):
                 if answer[place.start] != '"' or not (value := _content(answer, place).strip()):
                     continue
                 if spans := _spans(example.text, value, whole=True):
@@ -82,7 +82,7 @@ class DocumentLeaning:
     def __call__(self, text: str, piece: str) -> float:
         whole, text = text, self._shortened(text)
         longer = text + piece
-        *_, place = None, *places(longer)
+        *_, place = None, *value_spans(longer)
         if place is None or place.end <= len(text) or longer[place.start] != '"':
             return 0.0
         field, value = _field(place), _content(longer, place)
@@ -121,7 +121,7 @@ class DocumentLeaning:
         if not text.startswith(self._passed):
             self._passed = self._stand_in = ""
         short = self._stand_in + text[len(self._passed) :]
-        *_, last = None, *places(short)
+        *_, last = None, *value_spans(short)
         if last:
             keys = (isinstance(step, str) and exact_json.dumps(step) for step in last.path)
             openings = "".join(f"{{{key}:" if key else "[" for key in keys)
@@ -155,7 +155,7 @@ class DocumentLeaning:
         return self._costs[field, start]
 
 
-def _field(place: Place) -> _Field:
+def _field(place: ValueSpan) -> _Field:
     """A list's items are all one field."""
     return tuple(0 if isinstance(step, int) else step for step in place.path)
 
@@ -170,7 +170,7 @@ def _names_a_date(field: _Field) -> bool:
     return "date" in words and "time" not in words
 
 
-def _content(text: str, place: Place) -> str:
+def _content(text: str, place: ValueSpan) -> str:
     return _ESCAPE.sub(_unescaped, text[place.start + 1 : place.end - (not place.is_open_string)])
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from structgen.compiler.gbnf.matcher import mismatch
 from structgen.text.exact_json import pointer
-from structgen.text.json_places import Place, places
+from structgen.text.json_spans import ValueSpan, value_spans
 
 if TYPE_CHECKING:
     from structgen.constraints.constraint import Constraint
@@ -66,7 +66,7 @@ class LoopWatch:
 
     def _judge(self, found: Loop, text: str) -> Loop | None:
         is_json = self._constraint is not None and self._constraint.is_json
-        leaves = list(places(text)) if is_json else []
+        leaves = list(value_spans(text)) if is_json else []
         inside = [leaf for leaf in leaves if leaf.end > found.start]
         if len(inside) > 1:
             if found.times <= max(_LEAST_ITEMS, self._most_mentions(inside, text) + 1):
@@ -82,14 +82,14 @@ class LoopWatch:
             return None
         return found
 
-    def _most_mentions(self, leaves: list[Place], text: str) -> int:
+    def _most_mentions(self, leaves: list[ValueSpan], text: str) -> int:
         words = {
             word for leaf in leaves for word in re.findall(r"\w+", text[leaf.start : leaf.end])
         }
         document = self._document.casefold()
         return max((document.count(word.casefold()) for word in words), default=0)
 
-    def _mended(self, found: Loop, text: str, leaf: Place) -> str | None:
+    def _mended(self, found: Loop, text: str, leaf: ValueSpan) -> str | None:
         """Cut at the last word border within the first unit, or else at its end."""
         end = max(found.start, leaf.start + 1) + len(found.unit)
         border = text.rfind(" ", found.start + 1, end + 1)
@@ -124,14 +124,14 @@ def _repetition(text: str) -> Loop | None:
     return None
 
 
-def _list_around(leaves: list[Place]) -> str:
+def _list_around(leaves: list[ValueSpan]) -> str:
     first, last = leaves[len(leaves) // 2], leaves[-1]
     shared = next((n for n, step in enumerate(first.path) if last.path[n : n + 1] != (step,)), 0)
     return pointer(first.path[:shared])
 
 
 def _is_open(text: str) -> bool:
-    return list(places(text))[-1].is_open_string
+    return list(value_spans(text))[-1].is_open_string
 
 
 def _folded(text: str) -> str:

@@ -9,7 +9,7 @@ from typing import Self
 from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.constraints.constraint import Constraint
 from structgen.text import exact_json
-from structgen.text.json_places import Place, places
+from structgen.text.json_spans import ValueSpan, value_spans
 from structgen.validation.words import phrase_faults
 
 _STOPS = ".!?。！？…"
@@ -93,17 +93,19 @@ class Passages:
     def all_in(self, text: str) -> list[Passage]:
         if self._expected is None:
             return [Passage("", text, self._words.must_say, self._words.never_say)]
-        return [found for place in places(text) if (found := _field(text, place, self._expected))]
+        return [
+            found for place in value_spans(text) if (found := _field(text, place, self._expected))
+        ]
 
     def open_in(self, text: str) -> Passage | None:
         """The one that the text stops in."""
         if self._expected is None:
             return self.all_in(text)[0]
-        unfinished = next((place for place in places(text) if place.is_open_string), None)
+        unfinished = next((place for place in value_spans(text) if place.is_open_string), None)
         return _field(text, unfinished, self._expected) if unfinished else None
 
 
-def _field(text: str, place: Place, expected: Expectation) -> Passage | None:
+def _field(text: str, place: ValueSpan, expected: Expectation) -> Passage | None:
     for step in place.path:
         expected = expected.at(step)
     phrases, banned = _listed(expected, "x-must-say"), _listed(expected, "x-never-say")

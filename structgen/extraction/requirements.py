@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from structgen.errors import UsageError
-from structgen.isolation import CrashedError, StalledError, Worker
+from structgen.isolation import CrashedError, IsolatedProcess, StalledError
 from structgen.text.exact_json import Json, dumps
 
 _SECONDS = 10.0
@@ -19,7 +19,7 @@ _LONGEST_DETAIL = 200
 # jq takes `import` and `include` only at the very start of a program, so any preamble bars them.
 # `modulemeta` is the one other way to a file.
 _PREAMBLE = 'def modulemeta: error("modules are not available"); .[1] as $text | .[0] | '
-_WORKER = Worker(environment={})
+_WORKER = IsolatedProcess(environment={})
 
 
 @dataclass(frozen=True)

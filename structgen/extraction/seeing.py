@@ -4,8 +4,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 
-from structgen.documents.document import Document, unread_page
-from structgen.documents.images import PageImage
+from structgen.documents.document import Document, PageImage, unread_page
 from structgen.engine.protocol import Engine, Message, Prompt
 from structgen.errors import FailureKind, UsageError
 from structgen.extraction.inquiry import Inquiry, NoAnswerError

@@ -13,14 +13,14 @@ from structgen.extraction.drafting import Draft, as_spelled
 from structgen.extraction.grounding import Ground
 from structgen.extraction.inquiry import Inquiry, Work
 from structgen.records import NoteKind
-from structgen.text.json_places import Place, places
-from structgen.text.written_numbers import WrittenNumber
+from structgen.text.json_spans import ValueSpan, value_spans
+from structgen.text.numbers import WrittenNumber
 
 
 def finish_numbers(inquiry: Inquiry, request: Request, draft: Draft, ground: Ground) -> Work[Draft]:
     assert request.constraint
     # From the last, so that a change moves none of those still to be looked at.
-    for place in reversed(list(places(draft.text))):
+    for place in reversed(list(value_spans(draft.text))):
         if not (longer := _continuations(place, draft, ground)):
             continue
         spelling = yield from as_spelled(inquiry, request, draft.text[: place.start], list(longer))
@@ -36,7 +36,7 @@ def finish_numbers(inquiry: Inquiry, request: Request, draft: Draft, ground: Gro
     return draft
 
 
-def _continuations(place: Place, draft: Draft, ground: Ground) -> dict[str, WrittenNumber]:
+def _continuations(place: ValueSpan, draft: Draft, ground: Ground) -> dict[str, WrittenNumber]:
     """The document's numbers, by spelling, of which the model may have written only the start."""
     short = draft.text[place.start : place.end]
     if not short[-1:].isdigit():
@@ -60,7 +60,7 @@ def _continuations(place: Place, draft: Draft, ground: Ground) -> dict[str, Writ
     return wished or ({} if stands else longer)
 
 
-def _was_wanted(spelling: str, place: Place, draft: Draft) -> bool:
+def _was_wanted(spelling: str, place: ValueSpan, draft: Draft) -> bool:
     """Whether the grammar overruled the model as it went on with this spelling."""
     following = (step for step in draft.steps if place.end <= step.start <= place.end + 1)
     attempts = (
@@ -70,7 +70,7 @@ def _was_wanted(spelling: str, place: Place, draft: Draft) -> bool:
 
 
 def _replacement(
-    number: WrittenNumber, place: Place, draft: Draft, constraint: Constraint
+    number: WrittenNumber, place: ValueSpan, draft: Draft, constraint: Constraint
 ) -> str | None:
     before, after = draft.text[: place.start], draft.text[place.end :]
     readings = _readings_then_whole_parts(number)

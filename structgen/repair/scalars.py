@@ -4,9 +4,9 @@ import re
 import unicodedata
 
 from structgen.compiler.jsonschema.expectations import Expectation
+from structgen.text.dates import find_dates
 from structgen.text.exact_json import Json, loads
-from structgen.text.written_dates import find_dates
-from structgen.text.written_numbers import find_numbers
+from structgen.text.numbers import find_numbers
 
 _TRUTHS = {
     **dict.fromkeys(["true", "yes", "y", "1"], True),

@@ -11,9 +11,9 @@ from structgen.batch.store.results import StoredResult
 from structgen.records import FieldReport
 from structgen.review.forms import Forms
 from structgen.review.nodes import Path, node_of
+from structgen.text.dates import WrittenDate, find_dates
 from structgen.text.exact_json import Json, dumps, pointer
-from structgen.text.written_dates import WrittenDate, find_dates
-from structgen.text.written_numbers import WrittenNumber, find_numbers
+from structgen.text.numbers import WrittenNumber, find_numbers
 
 CONCERNS = ("failed", "ungrounded", "doubtful")
 

@@ -6,7 +6,7 @@ import io
 from PIL import Image
 
 from structgen.batch.store.originals import Original, Originals
-from structgen.documents.images import PageImage
+from structgen.documents.document import PageImage
 from structgen.text.exact_json import Json
 
 _MOST_PAGES = 12

@@ -9,7 +9,7 @@ from structgen.errors import UsageError
 
 
 @dataclass(frozen=True)
-class Conventions:
+class LocaleConventions:
     """`date_order` is "DMY", "MDY" or "YMD"; `name` is the locale's own identifier."""
 
     name: str
@@ -18,7 +18,7 @@ class Conventions:
 
 
 @functools.cache
-def find_locale(name: str) -> Conventions:
+def find_locale(name: str) -> LocaleConventions:
     """Takes `de`, `de_DE`, `de-DE` or `de_DE.UTF-8`. Raises UsageError for an unknown one."""
     from babel import Locale, UnknownLocaleError
 
@@ -31,7 +31,7 @@ def find_locale(name: str) -> Conventions:
         ) from None
     letters = re.findall("[dMy]", re.sub("'.*?'", "", locale.date_formats["short"].pattern))
     order = "".join(dict.fromkeys(letters)).upper()
-    return Conventions(str(locale), locale.number_symbols["latn"]["decimal"], order)
+    return LocaleConventions(str(locale), locale.number_symbols["latn"]["decimal"], order)
 
 
 @functools.cache

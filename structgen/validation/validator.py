@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from structgen.errors import InvalidAnswerError
-from structgen.isolation import CrashedError, StalledError, Worker
+from structgen.isolation import CrashedError, IsolatedProcess, StalledError
 from structgen.text.exact_json import Json
 from structgen.validation import patterns
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _SECONDS = 10.0
-_WORKER = Worker()
+_WORKER = IsolatedProcess()
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from structgen.batch.runner import Job
 from structgen.batch.store.database import store_path
 from structgen.batch.store.results import Results
 from structgen.batch.store.run_config import RunConfig
-from structgen.documents.reader import Reader
+from structgen.documents.reader import DocumentReader
 from structgen.records import Record
 from structgen.text.exact_json import loads
 
@@ -36,7 +36,7 @@ def shout(document):
     return Record(value=document.text.strip().upper())
 
 
-class CountingReader(Reader):
+class CountingReader(DocumentReader):
     def __init__(self, names):
         super().__init__("off")
         self.names = names

@@ -8,7 +8,7 @@ from structgen.batch.inputs.sources import Sources
 from structgen.batch.progress import Progress
 from structgen.batch.runner import stream_batch
 from structgen.batch.store.results import model_in_use
-from structgen.documents.reader import Reader
+from structgen.documents.reader import DocumentReader
 from structgen.errors import InputError, ModelError, OutputError
 from structgen.records import Failure, Record
 from tests.batch.scripted import put, shout
@@ -199,7 +199,7 @@ def test_records_that_finish_out_of_order_are_streamed_in_order(folder):
         yield answer
 
     emitted = []
-    with Reader() as reader:
+    with DocumentReader() as reader:
         sources = Sources([str(folder)], reader, lines=True)
         stream_batch(sources, open_model, emitted.append, Progress())
     assert [record.value for record in emitted] == ["ONE", "TWO", "THREE"]

@@ -1,11 +1,11 @@
 import pytest
 
-from structgen.documents.reader import Reader
+from structgen.documents.reader import DocumentReader
 
 
 @pytest.fixture(scope="session")
 def reader():
-    with Reader() as shared:
+    with DocumentReader() as shared:
         yield shared
 
 

@@ -8,10 +8,10 @@ import zlib
 import pytest
 
 from structgen.documents import limits
-from structgen.documents.kinds import Kind
-from structgen.documents.parsing import parse_apart
+from structgen.documents.file_types import FileType
+from structgen.documents.formats.dispatch import parse_isolated
 from structgen.errors import InputError
-from structgen.isolation import Worker
+from structgen.isolation import IsolatedProcess
 from tests.support.documents import (
     mail,
     pdf,
@@ -128,12 +128,12 @@ def test_mails_inside_mails_end_at_a_depth(reader):
 def test_a_parser_that_dies_or_hangs_is_an_error_and_the_next_file_is_read(
     monkeypatch, fault, cause
 ):
-    with Worker() as worker:
+    with IsolatedProcess() as worker:
         worker.call(os.getpid, timeout=60)
         with monkeypatch.context() as patch, pytest.raises(InputError, match=cause):
             patch.setattr(limits, "STEP_SECONDS", 1 if fault == signal.SIGSTOP else 60)
-            list(parse_apart(worker, Kind.PDF, map, signal.raise_signal, [fault]))
-        assert list(parse_apart(worker, Kind.PDF, iter, ["page"])) == ["page"]
+            list(parse_isolated(worker, FileType.PDF, map, signal.raise_signal, [fault]))
+        assert list(parse_isolated(worker, FileType.PDF, iter, ["page"])) == ["page"]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -5,7 +5,7 @@ import pytest
 from structgen import Constraint, Example, Model, Task
 from structgen.extraction.grounding import Ground
 from structgen.extraction.leanings import DocumentLeaning, Leanings
-from structgen.text.json_places import places
+from structgen.text.json_spans import value_spans
 
 NOTES = [
     Example("Order 17\nRef: AB-104 (old)\nSent by Ann", {"code": "AB-104"}),
@@ -105,7 +105,7 @@ def test_a_long_answer_is_not_read_again_at_each_token(monkeypatch):
     afresh = [DocumentLeaning(leanings, ground)(*step) for step in steps]
     leaning, read = DocumentLeaning(leanings, ground), []
     monkeypatch.setattr(
-        f"{Leanings.__module__}.places", lambda text: read.append(text) or places(text)
+        f"{Leanings.__module__}.places", lambda text: read.append(text) or value_spans(text)
     )
     assert [leaning(*step) for step in steps * 2] == afresh * 2  # A retry starts over.
     assert set(afresh) == {0, 2, 3}

@@ -4,9 +4,9 @@ import random
 import pytest
 from PIL import Image
 
-from structgen.documents.images import Images
+from structgen.documents.document import KeepImages
 from structgen.documents.labelled import read_labelled
-from structgen.documents.reader import Reader
+from structgen.documents.reader import DocumentReader
 from structgen.errors import InputError
 from tests.support.documents import mail, needs_tesseract, pdf, picture, placed, saved
 from tests.support.review import answered
@@ -63,7 +63,7 @@ def test_photos_scanned_pages_and_attachments_stand_beside_their_fields(desk):
 
 def test_with_vision_every_page_is_shown_up_to_a_limit(desk):
     frames = saved(WIDE.copy(), "TIFF", save_all=True, append_images=[TALL.copy()] * 13)
-    run(desk, {"long.tif": frames, "typed.pdf": pdf(placed("Ann"))}, images=Images.OF_ALL)
+    run(desk, {"long.tif": frames, "typed.pdf": pdf(placed("Ann"))}, images=KeepImages.OF_ALL)
     desk.open()
     assert len(sizes(desk, "typed.pdf")) == 1
     assert sizes(desk, "long.tif") == [[400, 200]] + [[200, 300]] * 11
@@ -101,7 +101,7 @@ def test_a_file_that_has_moved_is_never_replaced_by_its_namesake(desk, tmp_path_
 def test_a_batch_without_vision_needs_its_folder_named(desk):
     scan = picture("Paid by Ann today")
     files = {"a.png": saved(scan, "PNG"), "b.pdf": pdf(scan), "c.png": saved(WIDE, "PNG")[:60]}
-    run(desk, files, images=Images.NONE)
+    run(desk, files, images=KeepImages.NONE)
     desk.open()
     assert "kept no record" in desk.text_of("#pictures")
     desk.open("--documents", desk.folder)
@@ -134,6 +134,6 @@ def test_a_scan_s_label_leads_eval_to_the_picture(desk):
     assert desk.exported()["a.png"]["value"] == {"name": "Anne"}
     labelled = desk.download("Download for eval")
     assert json.loads(labelled.read_text())["source"] == str(desk.folder / "a.png")
-    with Reader("off", Images.OF_SCANS) as reader:
+    with DocumentReader("off", KeepImages.OF_SCANS) as reader:
         [row] = read_labelled(labelled, reader)
     assert (row.document.pages[0].width, row.gold) == (400, {"name": "Anne"})

@@ -14,12 +14,12 @@ from structgen.batch.store.database import store_path
 from structgen.batch.store.run_config import RunConfig
 from structgen.cli.app import dispatch
 from structgen.constraints.constraint import Constraint
-from structgen.documents.images import Images
-from structgen.documents.reader import Reader
+from structgen.documents.document import KeepImages
+from structgen.documents.reader import DocumentReader
 from structgen.extraction.grounding import Ground
 from structgen.records import FieldReport, Record
 from structgen.text.exact_json import loads
-from structgen.text.json_places import places
+from structgen.text.json_spans import value_spans
 from tests.batch.scripted import put, records_in
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
@@ -56,7 +56,7 @@ def answered(text, answer, confidence=0.9, **more):
     ground = Ground(text, None)
     fields = {
         place.pointer: FieldReport(confidence, ground.span(place.value(answer)))
-        for place in places(answer)
+        for place in value_spans(answer)
     }
     return Record(value=loads(answer), fields=fields, **more)
 
@@ -78,7 +78,7 @@ class Desk:
         self.run(constraint, lambda document: records[document.text])
         self.open()
 
-    def run(self, constraint, respond, images=Images.OF_SCANS, ocr="off", **options):
+    def run(self, constraint, respond, images=KeepImages.OF_SCANS, ocr="off", **options):
         """A real batch on the folder, in which `respond` stands for the model."""
 
         def open_model(memos):
@@ -88,7 +88,7 @@ class Desk:
             constraint = Constraint.from_schema(constraint)
         recipe = RunConfig.of("task", self.model, constraint, None)
         output = OutputFile(self.output, store_path(self.output), "batch", force=False)
-        with Reader(ocr, images) as reader, output:
+        with DocumentReader(ocr, images) as reader, output:
             sources = Sources([str(self.folder)], reader, ocr=ocr, **options)
             Job(sources, recipe, output, Progress()).run(open_model)
 

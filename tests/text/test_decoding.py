@@ -5,8 +5,7 @@ import sys
 import pytest
 
 from structgen.errors import InputError
-from structgen.text.decoding import decode
-from structgen.text.files import read_text
+from structgen.text.decoding import decode, read_text
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"]
 LEGACY = {

@@ -10,13 +10,12 @@ from pathlib import Path
 
 from structgen.batch.inputs.walk import STDIN, InputFile, check_exist, walk
 from structgen.batch.store.database import digest_of
-from structgen.documents.document import Document, failed
-from structgen.documents.images import Images
+from structgen.documents.document import Document, KeepImages, failed
 from structgen.documents.limits import FILE_MB
-from structgen.documents.reader import Reader
-from structgen.documents.rows import lines_of
-from structgen.documents.tables import MissingColumnError
-from structgen.documents.tesseract import can_ocr
+from structgen.documents.ocr.tesseract import can_ocr
+from structgen.documents.reader import DocumentReader
+from structgen.documents.tables.columns import MissingColumnError
+from structgen.documents.tables.rows import lines_of
 from structgen.errors import FailureKind, InputError, UsageError
 from structgen.text.exact_json import Json, dumps
 
@@ -26,7 +25,7 @@ class Sources:
     """The fields are the command line's. `is_ours` tells outputs from inputs in a folder."""
 
     paths: Sequence[str]
-    reader: Reader
+    reader: DocumentReader
     _: KW_ONLY
     ocr: str = ""
     globs: Sequence[str] = ()
@@ -113,7 +112,7 @@ class Sources:
     def _way_with_scans(self) -> Json:
         """A page with an image is no failure for want of OCR, so only this has it read again."""
         images = self.reader.images
-        return self.ocr if images is Images.NONE else [self.ocr, can_ocr(self.ocr), images.name]
+        return self.ocr if images is KeepImages.NONE else [self.ocr, can_ocr(self.ocr), images.name]
 
     def _remembered(self, name: str, documents: list[Document]) -> list[Document]:
         self._last_read.clear()

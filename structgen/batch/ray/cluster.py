@@ -21,7 +21,7 @@ from structgen.errors import FailureKind, ModelError
 from structgen.extraction.calibration import SAMPLE_SIZE
 from structgen.extraction.pump import Feed
 from structgen.extraction.task import Task
-from structgen.isolation import CrashedError, StalledError, Worker
+from structgen.isolation import CrashedError, IsolatedProcess, StalledError
 from structgen.records import Failure, Record
 
 Item = TypeVar("Item")
@@ -35,7 +35,7 @@ class Cluster:
     """Has those methods of a `Model` that a batch needs. `name` is the model's, for the records."""
 
     def __init__(
-        self, child: Worker, shares: Placement, name: str, notice: Callable[[str], None]
+        self, child: IsolatedProcess, shares: Placement, name: str, notice: Callable[[str], None]
     ) -> None:
         self._child = child
         self._name = name
@@ -121,7 +121,7 @@ def open_cluster(
         tempfile.TemporaryDirectory(
             prefix="ray-", dir="/tmp", ignore_cleanup_errors=True
         ) as scratch,
-        Worker() as child,
+        IsolatedProcess() as child,
     ):
         arguments = (address, wishes, Path(scratch), files, pickle.dumps(load))
         try:

@@ -9,8 +9,8 @@ from structgen.batch.store.database import storable
 from structgen.batch.store.results import StoredResult
 from structgen.errors import InputError, InvalidAnswerError
 from structgen.records import Note, NoteKind, Record
+from structgen.text.decoding import read_text
 from structgen.text.exact_json import Json, dumps, loads, pointer
-from structgen.text.files import read_text
 
 if TYPE_CHECKING:
     from structgen.constraints.constraint import Constraint

@@ -11,10 +11,9 @@ from typing import Self
 
 from structgen.batch.inputs.walk import InputFile, check_exist, walk
 from structgen.batch.store.database import connect, explained
-from structgen.documents.document import Document
-from structgen.documents.images import Images
-from structgen.documents.kinds import suffix_of
-from structgen.documents.reader import Reader
+from structgen.documents.document import Document, KeepImages
+from structgen.documents.file_types import suffix_of
+from structgen.documents.reader import DocumentReader
 
 _WHOLE_FILES = """
     SELECT f.name, d.digest, d.source, d.text FROM files f JOIN documents d ON d.file = f.id
@@ -67,7 +66,9 @@ class Originals:
     def __init__(self, store: Path, folders: Sequence[str] = ()) -> None:
         check_exist(folders)
         self._store, self._folders = store, folders
-        self._readers = [Reader("off", images) for images in (Images.OF_SCANS, Images.OF_ALL)]
+        self._readers = [
+            DocumentReader("off", images) for images in (KeepImages.OF_SCANS, KeepImages.OF_ALL)
+        ]
         self.scans = {scan.document.source: scan for scan in self._stored_scans()}
 
     def find(self, scan: Scan) -> Original | None:
@@ -116,7 +117,7 @@ def _files(paths: Sequence[str]) -> Iterator[InputFile]:
     return walk(paths, globs=(), is_ours=lambda path: False)
 
 
-def _read(reader: Reader, file: InputFile, scan: Scan) -> Document:
+def _read(reader: DocumentReader, file: InputFile, scan: Scan) -> Document:
     assert file.path
     path = file.path.absolute()
     source = str(path) + scan.document.source.removeprefix(scan.file)

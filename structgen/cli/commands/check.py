@@ -14,9 +14,8 @@ from structgen.cli.options.groups import LogOptions
 from structgen.cli.options.task import require_option
 from structgen.errors import InputError, InvalidAnswerError, UsageError
 from structgen.extraction.requirements import Requirement, check_requirements, unmet
-from structgen.text.decoding import decode
+from structgen.text.decoding import cannot_open, decode
 from structgen.text.exact_json import Json
-from structgen.text.files import cannot_open
 
 if TYPE_CHECKING:
     from structgen.constraints.constraint import Constraint
@@ -60,9 +59,9 @@ def check(
 
 def _check_logic(requirements: list[Requirement], value: Json, document: Path | None) -> None:
     from structgen.cli.options.documents import read_document
-    from structgen.documents.reader import Reader
+    from structgen.documents.reader import DocumentReader
 
-    with Reader() as reader:
+    with DocumentReader() as reader:
         found = read_document(document, reader, use_stdin=False)
     if found and found.failure:
         raise InputError(f"{document}: {found.failure.message}")

@@ -62,8 +62,7 @@ def _load(argument: str | None) -> "LoadedSchema":
 
 
 def _read(file: Path | None) -> str:
-    from structgen.text.decoding import decode
-    from structgen.text.files import read_text
+    from structgen.text.decoding import decode, read_text
 
     if file and str(file) != "-":
         text = read_text(file, what="file")

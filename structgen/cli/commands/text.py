@@ -13,7 +13,7 @@ from structgen.errors import InputError
 
 if TYPE_CHECKING:
     from structgen.documents.document import Document
-    from structgen.documents.reader import Reader
+    from structgen.documents.reader import DocumentReader
 
 
 def text(
@@ -44,13 +44,13 @@ def text(
         console.notice(f"An attachment is a document of its own: {source}")
 
 
-def _read(reader: "Reader", file: str, columns: list[str]) -> tuple["Document", list[str]]:
-    from structgen.documents.lookup import Library
+def _read(reader: "DocumentReader", file: str, columns: list[str]) -> tuple["Document", list[str]]:
+    from structgen.documents.reader import SourceResolver
 
     if file == "-":
         document, *attached = reader.read_bytes(sys.stdin.buffer.read(), "stdin")
         return document, [attachment.source for attachment in attached]
-    library = Library(reader, Path(), columns)
+    library = SourceResolver(reader, Path(), columns)
     document = library.find(file)
     if columns and document.input is None and not document.failure:
         console.notice(f"--column applies to one row, such as '{file}#2'. This is the whole file.")

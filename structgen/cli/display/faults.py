@@ -11,7 +11,7 @@ from structgen.constraints.constraint import Constraint
 from structgen.errors import InvalidAnswerError
 from structgen.text import exact_json
 from structgen.text.charset import CharSet
-from structgen.text.json_places import places
+from structgen.text.json_spans import value_spans
 from structgen.validation import Validator
 
 _STRING = r'"(?:[^"\\]|\\.?)*+"?'
@@ -73,7 +73,7 @@ def _mismatch_but_for_space(constraint: Constraint, text: str) -> Mismatch | Non
 
 def _first_value(text: str, pointers: set[str]) -> range | None:
     """The offsets of the first value at any of `pointers`; of a container, only its bracket's."""
-    for leaf in places(text):
+    for leaf in value_spans(text):
         for depth in range(len(leaf.path)):
             if exact_json.pointer(leaf.path[:depth]) in pointers:
                 words = _JSON_WORD.finditer(text, 0, leaf.start)

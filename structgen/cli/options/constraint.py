@@ -10,7 +10,7 @@ import typer
 from structgen import bundled
 from structgen.cli.display import console
 from structgen.errors import ConstraintError, InputError, UsageError
-from structgen.text.files import read_text
+from structgen.text.decoding import read_text
 
 if TYPE_CHECKING:
     from structgen.constraints.constraint import Constraint

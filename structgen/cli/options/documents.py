@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 from structgen.cli.display import console
 from structgen.cli.options.groups import Panel
 from structgen.documents import limits
-from structgen.documents.document import Document
-from structgen.documents.images import Images
+from structgen.documents.document import Document, KeepImages
 from structgen.records import Note, NoteKind
 
 if TYPE_CHECKING:
-    from structgen.documents.reader import Reader
+    from structgen.documents.reader import DocumentReader
 
 _PATIENCE_SECONDS = 2.0
 _STDIN = "stdin"
@@ -30,10 +29,10 @@ class OcrOptions:
         str, _documents("--ocr", "Tesseract's language for scans.", metavar="LANG|off")
     ] = "eng"
 
-    def reader(self) -> "Reader":
-        from structgen.documents.reader import Reader
+    def reader(self) -> "DocumentReader":
+        from structgen.documents.reader import DocumentReader
 
-        return Reader(self.ocr)
+        return DocumentReader(self.ocr)
 
 
 @dataclass(frozen=True)
@@ -47,14 +46,18 @@ class DocumentOptions(OcrOptions):
         ),
     ] = None
 
-    def reader(self) -> "Reader":
-        from structgen.documents.reader import Reader
+    def reader(self) -> "DocumentReader":
+        from structgen.documents.reader import DocumentReader
 
-        images = {None: Images.OF_SCANS, True: Images.OF_ALL, False: Images.NONE}[self.vision]
-        return Reader(self.ocr, images)
+        images = {None: KeepImages.OF_SCANS, True: KeepImages.OF_ALL, False: KeepImages.NONE}[
+            self.vision
+        ]
+        return DocumentReader(self.ocr, images)
 
 
-def read_document(path: Path | None, reader: "Reader", *, use_stdin: bool) -> Document | None:
+def read_document(
+    path: Path | None, reader: "DocumentReader", *, use_stdin: bool
+) -> Document | None:
     """None where there is no file and nothing was piped."""
     if path is not None and str(path) != "-":
         if _is_pipe(path):

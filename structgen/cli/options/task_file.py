@@ -38,7 +38,7 @@ def settings_from(path: Path, context: typer.Context) -> dict[str, Any]:
 
 
 def _read(path: Path, context: typer.Context) -> dict[str, Json]:
-    from structgen.text.files import read_text
+    from structgen.text.decoding import read_text
     from structgen.text.yaml_data import load_yaml
 
     try:

@@ -8,7 +8,7 @@ from structgen.constraints.tools.shapes import turn_of
 from structgen.errors import InputError
 from structgen.records import FieldReport, Record
 from structgen.text.exact_json import Json, dumps, loads
-from structgen.text.json_places import places
+from structgen.text.json_spans import value_spans
 
 _IN_A_CALL = re.compile(r"/calls(/\d+)(/name|/arguments)(.*)", re.DOTALL)
 
@@ -46,7 +46,7 @@ def scored_record(record: Record, format: str) -> Record:
         return record
     value = scored_form(record.value)
     pointers = {
-        each.pointer: _delivered_pointer(each.pointer, format) for each in places(dumps(value))
+        each.pointer: _delivered_pointer(each.pointer, format) for each in value_spans(dumps(value))
     }
     fields = {at: record.fields[to] for at, to in pointers.items() if to in record.fields}
     return replace(record, value=value, fields=fields)

@@ -6,8 +6,8 @@ import zipfile
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, fromstring
 
-from structgen.documents.formats.grid import table_text
-from structgen.documents.kinds import WORD_BODY
+from structgen.documents.file_types import WORD_BODY
+from structgen.documents.formats.parts import table_text
 
 _PARTS = (r"word/header\d*\.xml", WORD_BODY, r"word/(foot|end)notes\.xml", r"word/footer\d*\.xml")
 # Deleted and moved text, settings, a text box's copy for old programs, and reading aids.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from structgen.documents import limits
-from structgen.documents.formats.grid import row_text
+from structgen.documents.formats.parts import row_text
 from structgen.text.decoding import decode
 
 _UNSEEN = {"script", "style", "template", "noscript", "iframe", "svg", "datalist"}

@@ -9,9 +9,8 @@ import re
 from collections.abc import Iterator
 from email.message import Message
 
-from structgen.documents.formats import Attachment, Page
 from structgen.documents.formats.html import html_text
-from structgen.documents.names import distinct
+from structgen.documents.formats.parts import Attachment, Page, distinct
 from structgen.errors import InputError
 from structgen.text.decoding import decode, well_formed, wide_encoding
 

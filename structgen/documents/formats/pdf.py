@@ -9,11 +9,11 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from structgen.documents import limits
-from structgen.documents.formats import Page
-from structgen.documents.images import Images
-from structgen.documents.kinds import locked
+from structgen.documents.document import KeepImages
+from structgen.documents.file_types import locked
+from structgen.documents.formats.parts import Page
 from structgen.documents.layout import Box, arrange
-from structgen.documents.tesseract import check_ocr
+from structgen.documents.ocr.tesseract import check_ocr
 from structgen.errors import InputError
 
 _LINE_END_HYPHENS = {0x02: "-", 0xAD: "-", 0xFFFE: "-"}
@@ -37,7 +37,7 @@ def open_pdf(data: bytes) -> pdfium.PdfDocument:
     return document
 
 
-def pdf_pages(data: bytes, ocr: str, images: Images) -> Iterator[Page]:
+def pdf_pages(data: bytes, ocr: str, images: KeepImages) -> Iterator[Page]:
     with open_pdf(data) as document:
         for index in range(len(document)):
             try:
@@ -55,22 +55,21 @@ def _with_fields_drawn(document: pdfium.PdfDocument, index: int) -> pdfium.PdfPa
     return document[index]
 
 
-def _read(page: pdfium.PdfPage, ocr: str, images: Images) -> Page:
+def _read(page: pdfium.PdfPage, ocr: str, images: KeepImages) -> Page:
     try:
         drawn = _drawn_text(page.get_textpage())
         text = _UNMAPPED.sub("", drawn)
         is_garbled = 2 * len(text) < len(drawn)  # The fonts do not say which characters they show.
         is_scan = is_garbled or _is_picture(page, text)
         read = _scanned(page, "" if is_garbled else text, ocr) if is_scan else Page(text)
-        is_shown = images is Images.OF_ALL or (is_scan and images is Images.OF_SCANS)
+        is_shown = images is KeepImages.OF_ALL or (is_scan and images is KeepImages.OF_SCANS)
         return _with_image(read, page) if is_shown else read
     finally:
         page.close()
 
 
 def _with_image(read: Page, page: pdfium.PdfPage) -> Page:
-    from structgen.documents.pictures import page_image
-    from structgen.documents.rendering import render
+    from structgen.documents.pictures import page_image, render
 
     picture = render(page, most_pixels=limits.SHOWN_PIXELS)
     return Page(read.text, image=page_image(picture, read.unread))
@@ -89,8 +88,8 @@ def _is_picture(page: pdfium.PdfPage, text: str) -> bool:
 
 
 def _scanned(page: pdfium.PdfPage, stamp: str, ocr: str) -> Page:
-    from structgen.documents.ocr import NO_TEXT, recognise
-    from structgen.documents.rendering import render
+    from structgen.documents.ocr.recognition import NO_TEXT, recognise
+    from structgen.documents.pictures import render
 
     try:
         check_ocr(ocr)

@@ -4,8 +4,8 @@ import json
 import re
 
 from structgen.documents import limits
-from structgen.documents.delimited import DELIMITED_SUFFIXES, cells_of
-from structgen.documents.formats.grid import table_text
+from structgen.documents.formats.delimited import DELIMITED_SUFFIXES, cells_of
+from structgen.documents.formats.parts import table_text
 from structgen.text import exact_json
 from structgen.text.decoding import decode
 

@@ -7,10 +7,9 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import BinaryIO
 
-from structgen.documents.formats import Page
-from structgen.documents.formats.cell_text import shown
-from structgen.documents.formats.grid import table_text
-from structgen.documents.kinds import locked
+from structgen.documents.file_types import locked
+from structgen.documents.formats.number_formats import shown
+from structgen.documents.formats.parts import Page, table_text
 
 SheetRow = tuple[str, int, list[str]]
 """The sheet's name, the row's number and its cells."""

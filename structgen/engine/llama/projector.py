@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from structgen.documents.images import PageImage
+from structgen.documents.document import PageImage
 from structgen.engine.llama import native
 from structgen.engine.llama.native import lib
 from structgen.engine.llama.tiles import FIRST_STAND_IN, Tile

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from structgen.documents.images import PageImage
+from structgen.documents.document import PageImage
 from structgen.engine.llama.tiles import FIRST_STAND_IN, Tile
 from structgen.engine.llama.vocabulary import Vocabulary
 from structgen.engine.protocol import Message, Prompt

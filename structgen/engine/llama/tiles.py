@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.documents.images import PageImage
+from structgen.documents.document import PageImage
 
 FIRST_STAND_IN = 1 << 31
 """Above any vocabulary, and still an unsigned 32-bit number."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from PIL import Image, ImageChops, ImageFilter, ImageStat
 
 from structgen.documents.layout import Box, arrange
-from structgen.documents.tesseract import check_ocr, run_tesseract
+from structgen.documents.ocr.tesseract import check_ocr, run_tesseract
 
 NO_TEXT = "OCR found no text in the picture."
 

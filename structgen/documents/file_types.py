@@ -1,17 +1,18 @@
 """What kind of file this is: by its content first, and by its name only where that is silent."""
 
 import re
+import stat
 import zipfile
 from enum import Enum
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import BinaryIO
 
 from structgen.documents import limits
 from structgen.errors import InputError
-from structgen.text.decoding import decode, is_text
+from structgen.text.decoding import cannot_open, decode, is_text
 
 
-class Kind(Enum):
+class FileType(Enum):
     """The value is what a message calls it."""
 
     TEXT = "text"
@@ -51,7 +52,7 @@ def suffix_of(name: str) -> str:
     return PurePath(name).suffix.lower()
 
 
-def kind_of(file: BinaryIO, name: str) -> Kind:
+def detect_file_type(file: BinaryIO, name: str) -> FileType:
     """InputError names a kind that is not read. The file is left at its start."""
     try:
         return _kind(file, suffix_of(name))
@@ -59,12 +60,12 @@ def kind_of(file: BinaryIO, name: str) -> Kind:
         file.seek(0)
 
 
-def _kind(file: BinaryIO, suffix: str) -> Kind:
+def _kind(file: BinaryIO, suffix: str) -> FileType:
     head = file.read(_HEAD_BYTES)
     if _is_pdf(head):
-        return Kind.PDF
+        return FileType.PDF
     if _IMAGE.match(head):
-        return Kind.IMAGE
+        return FileType.IMAGE
     if head.startswith((b"PK\3\4", b"PK\5\6")):
         return _zipped_kind(file)
     if head.startswith(_OLD_OFFICE):
@@ -98,15 +99,15 @@ def _unknown(suffix: str) -> InputError:
     )
 
 
-def _text_kind(text: str, suffix: str) -> Kind:
+def _text_kind(text: str, suffix: str) -> FileType:
     if _PAGE_START.match(text):
-        return Kind.HTML
+        return FileType.HTML
     if _is_mail(text + "\n", suffix):
-        return Kind.MAIL
+        return FileType.MAIL
     named_a_page = suffix in (".html", ".htm", ".xhtml") and _TAG.search(text)
     # Many programs export an HTML table under a spreadsheet's name.
     bare_table = suffix == ".xls" and "<table" in text.lower()
-    return Kind.HTML if named_a_page or bare_table else Kind.TEXT
+    return FileType.HTML if named_a_page or bare_table else FileType.TEXT
 
 
 def _is_mail(text: str, suffix: str) -> bool:
@@ -120,7 +121,7 @@ def _is_mail(text: str, suffix: str) -> bool:
     return bool(names & _OF_MAIL_PROGRAMS and names & (_OF_PEOPLE | {"received"}))
 
 
-def _zipped_kind(file: BinaryIO) -> Kind:
+def _zipped_kind(file: BinaryIO) -> FileType:
     try:
         with zipfile.ZipFile(file) as archive:
             sizes = {part.filename: part.file_size for part in archive.infolist()}
@@ -133,10 +134,10 @@ def _zipped_kind(file: BinaryIO) -> Kind:
     if any(WORD_BODY.fullmatch(name) for name in sizes):
         text = sum(size for name, size in sizes.items() if name.endswith(".xml"))
         limits.check_size(text, limits.UNPACKED_WORD_TEXT_MB, "Unpacked, the document's text")
-        return Kind.DOCX
+        return FileType.DOCX
     if sizes.keys() & {"xl/workbook.xml", "xl/workbook.bin"} or b"spreadsheet" in media_type:
         limits.check_size(sum(sizes.values()), limits.UNPACKED_MB, "Unpacked, the workbook")
-        return Kind.WORKBOOK
+        return FileType.WORKBOOK
     if "ppt/presentation.xml" in sizes:
         raise InputError("The file is a presentation, which is not read.", hint="Save it as PDF.")
     if b"opendocument" in media_type:
@@ -144,7 +145,7 @@ def _zipped_kind(file: BinaryIO) -> Kind:
     raise InputError("The file is a ZIP archive.", hint=_UNPACK)
 
 
-def _old_office_kind(data: bytes) -> Kind:
+def _old_office_kind(data: bytes) -> FileType:
     def has_stream(name: str) -> bool:
         return name.encode("utf-16-le") in data
 
@@ -157,7 +158,7 @@ def _old_office_kind(data: bytes) -> Kind:
     if has_stream("WordDocument\0"):
         raise InputError("The file is in Word's old format, which is not read.", hint=_SAVE_AS)
     if has_stream("Workbook\0") or has_stream("Book\0"):
-        return Kind.WORKBOOK
+        return FileType.WORKBOOK
     raise InputError("The file is in an old Office format, or damaged.", hint=_SAVE_AS)
 
 
@@ -165,3 +166,22 @@ def locked(subject: str) -> InputError:
     return InputError(
         f"The {subject} is locked with a password.", hint="Open it and save a copy without one."
     )
+
+
+_SPECIAL = {
+    stat.S_IFIFO: "a named pipe",
+    stat.S_IFSOCK: "a socket",
+    stat.S_IFCHR: "a device",
+    stat.S_IFBLK: "a device",
+}
+
+
+def open_file(path: Path) -> BinaryIO:
+    try:
+        if special := _SPECIAL.get(stat.S_IFMT(path.stat().st_mode)):
+            raise InputError(
+                f"This is {special}, not a file.", hint="Send its content to standard input."
+            )
+        return path.open("rb")
+    except OSError as error:
+        raise cannot_open("The file", path, error) from None

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from structgen.documents import limits
-from structgen.documents.kinds import Kind
+from structgen.documents.document import KeepImages
+from structgen.documents.file_types import FileType
+from structgen.documents.formats.parts import Attachment, Page
 from structgen.errors import InputError
-from structgen.isolation import CrashedError, StalledError, Worker
+from structgen.isolation import CrashedError, IsolatedProcess, StalledError
 
 Step = TypeVar("Step")
 
@@ -14,8 +16,42 @@ _AGAIN = "Save or download it again."
 _in_progress: Iterator[Any] = iter(())  # In the worker's process only.
 
 
-def parse_apart(
-    worker: Worker, kind: Kind, parser: Callable[..., Iterator[Step]], *arguments: object
+def parts_of(
+    kind: FileType, data: bytes, charset: str | None, ocr: str, images: KeepImages = KeepImages.NONE
+) -> Iterator[Page | Attachment]:
+    """Loads only the library that this kind needs."""
+    match kind:
+        case FileType.PDF:
+            from structgen.documents.formats.pdf import pdf_pages
+
+            yield from pdf_pages(data, ocr, images)
+        case FileType.IMAGE:
+            from structgen.documents.formats.image import image_pages
+
+            yield from image_pages(data, ocr, images)
+        case FileType.WORKBOOK:
+            from structgen.documents.formats.workbook import workbook_pages
+
+            yield from workbook_pages(data)
+        case FileType.DOCX:
+            from structgen.documents.formats.docx import docx_text
+
+            yield Page(docx_text(data))
+        case FileType.HTML:
+            from structgen.documents.formats.html import html_text
+
+            yield Page(html_text(data, charset))
+        case FileType.MAIL:
+            from structgen.documents.formats.mail import mail_parts
+
+            yield from mail_parts(data)
+
+
+def parse_isolated(
+    worker: IsolatedProcess,
+    kind: FileType,
+    parser: Callable[..., Iterator[Step]],
+    *arguments: object,
 ) -> Iterator[Step]:
     """What the generator `parser` yields, each step within the time limit; else InputError."""
     try:

@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from structgen.text.json_places import places
+from structgen.text.json_spans import value_spans
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text('a"\\{[,:] é', max_size=4),
@@ -23,13 +23,13 @@ def leaves(value, path=()):
 @given(VALUES, st.sampled_from([None, 2]))
 def test_each_leaf_is_found_at_its_path_in_the_text_and_in_every_start_of_it(value, indent):
     text = json.dumps(value, indent=indent)
-    found = list(places(text))
+    found = list(value_spans(text))
     assert [(place.path, place.value(text)) for place in found] == list(leaves(value))
     for end in range(len(text)):
-        paths = [place.path for place in places(text[:end])]
+        paths = [place.path for place in value_spans(text[:end])]
         assert paths == [place.path for place in found[: len(paths)]]
 
 
 def test_an_unfinished_string_is_open():
-    *_, last = places('{"a/b": [1, "x\\"')
+    *_, last = value_spans('{"a/b": [1, "x\\"')
     assert (last.pointer, last.is_open_string) == ("/a~1b/1", True)

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image, ImageChops
 
 from structgen.documents.pictures import load_pictures
-from structgen.documents.reader import Reader
+from structgen.documents.reader import DocumentReader
 from tests.support.documents import needs_tesseract, pdf, picture, placed, saved
 
 TEXT = "Harbour Bakery receipt\nTotal 18.40"
@@ -69,7 +69,7 @@ def test_scanned_pages_of_a_pdf_are_read_even_under_a_stamp(read):
 
 @needs_tesseract
 def test_a_language_that_is_not_installed_is_named():
-    with Reader("eng+xyz") as reader:
+    with DocumentReader("eng+xyz") as reader:
         [document] = reader.read_bytes(saved(RECEIPT, "PNG"), "a.png")
     assert "no language 'xyz'" in document.failure.message
 
@@ -79,7 +79,7 @@ def test_a_language_that_is_not_installed_is_named():
 )
 def test_without_ocr_a_scan_is_an_error_and_a_scanned_page_a_note(monkeypatch, ocr, advice):
     monkeypatch.setenv("PATH", "")
-    with Reader(ocr) as reader:
+    with DocumentReader(ocr) as reader:
         for scan in (saved(RECEIPT, "PNG"), pdf(RECEIPT)):
             assert advice in reader.read_bytes(scan, "scan")[0].failure.message
         [mixed] = reader.read_bytes(pdf(placed("Cover"), RECEIPT), "a.pdf")

@@ -5,13 +5,12 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
-from structgen.documents.columns import Columns, Row
 from structgen.documents.document import Document, failed
-from structgen.documents.json_rows import cell_at
-from structgen.documents.kinds import Kind, kind_of
-from structgen.documents.opening import open_file
-from structgen.documents.streams import chunks_of, line_blocks
-from structgen.documents.tables import table_in, table_of
+from structgen.documents.file_types import FileType, detect_file_type, open_file
+from structgen.documents.tables.columns import Columns, Row
+from structgen.documents.tables.json_rows import cell_at
+from structgen.documents.tables.reading import table_in, table_of
+from structgen.documents.tables.streams import chunks_of, line_blocks
 from structgen.errors import FailureKind, InputError
 from structgen.records import Note, NoteKind
 from structgen.text.decoding import tidy
@@ -30,7 +29,11 @@ def rows_of(stream: BinaryIO, source: str, columns: Sequence[str]) -> Iterator[D
 def lines_in(path: Path, source: str) -> Iterator[Document]:
     try:
         with open_file(path) as file:
-            if (kind := kind_of(file, path.name)) not in (Kind.TEXT, Kind.HTML, Kind.MAIL):
+            if (kind := detect_file_type(file, path.name)) not in (
+                FileType.TEXT,
+                FileType.HTML,
+                FileType.MAIL,
+            ):
                 raise InputError(f"The {kind.value} is not lines of text.", hint="Drop --lines.")
             lines = lines_of(file, source)
             empty = InputError("The file is empty.", kind=FailureKind.EMPTY)

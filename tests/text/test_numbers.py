@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from structgen.errors import UsageError
 from structgen.text.exact_json import loads
-from structgen.text.written_numbers import find_numbers
+from structgen.text.numbers import find_numbers
 
 
 def found(text, locale=None):

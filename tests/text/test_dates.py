@@ -5,7 +5,7 @@ from babel.dates import format_date
 from hypothesis import given
 from hypothesis import strategies as st
 
-from structgen.text.written_dates import find_dates
+from structgen.text.dates import find_dates
 
 
 def readings(text, locale=None):

@@ -5,8 +5,8 @@ from datetime import date
 
 import pytest
 
-from structgen.documents.rows import lines_of
-from structgen.documents.tables import MissingColumnError
+from structgen.documents.tables.columns import MissingColumnError
+from structgen.documents.tables.rows import lines_of
 from structgen.text.exact_json import dumps
 from tests.support.documents import pdf, placed, workbook
 

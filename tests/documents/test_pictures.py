@@ -10,17 +10,16 @@ import pytest
 from PIL import Image, ImageChops, ImageStat
 
 from structgen.documents import limits
-from structgen.documents.document import Document
-from structgen.documents.images import Images, PageImage
+from structgen.documents.document import Document, KeepImages, PageImage
 from structgen.documents.pictures import page_image
-from structgen.documents.reader import Reader
+from structgen.documents.reader import DocumentReader
 from tests.documents.test_ocr import ORIENTATION, RECEIPT, TEXT
 from tests.support.documents import mail, needs_tesseract, pdf, picture, placed, saved
 
 
 @pytest.fixture(scope="module")
 def seen():
-    with Reader("off", Images.OF_SCANS) as reader:
+    with DocumentReader("off", KeepImages.OF_SCANS) as reader:
         yield lambda data: reader.read_bytes(data, "scan")[-1]
 
 
@@ -58,7 +57,7 @@ def test_of_a_pdf_the_scans_are_shown_or_on_request_every_page(seen):
     assert is_the_receipt(scan)
     assert "--ocr off" in scan.unread
     assert seen(pdf(placed("Cover"))).pages == ()
-    with Reader("off", Images.OF_ALL) as reader:
+    with DocumentReader("off", KeepImages.OF_ALL) as reader:
         [document] = reader.read_bytes(data, "a.pdf")
     assert [type(page) for page in document.pages] == [PageImage, PageImage]
     assert (document.text, document.pages[0].unread) == ("Cover", None)
@@ -66,7 +65,7 @@ def test_of_a_pdf_the_scans_are_shown_or_on_request_every_page(seen):
 
 @needs_tesseract
 def test_the_text_is_there_beside_the_picture():
-    with Reader("eng", Images.OF_SCANS) as reader:
+    with DocumentReader("eng", KeepImages.OF_SCANS) as reader:
         [document] = reader.read_bytes(saved(RECEIPT, "PNG"), "a.png")
     assert (document.text, document.pages[0].unread) == (TEXT, None)
 

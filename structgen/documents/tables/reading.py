@@ -6,20 +6,25 @@ from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import BinaryIO
 
-from structgen.documents import delimited, limits
-from structgen.documents.columns import Columns, MissingColumnError, Row
-from structgen.documents.delimited import Cells
+from structgen.documents import limits
+from structgen.documents.file_types import FileType, detect_file_type, open_file
+from structgen.documents.formats import delimited
+from structgen.documents.formats.delimited import Cells
+from structgen.documents.formats.dispatch import parse_isolated
 from structgen.documents.formats.workbook import workbook_rows
-from structgen.documents.headers import HEADER_ROWS, find_header, likeliest_names, rows_under
-from structgen.documents.json_rows import is_json, json_rows
-from structgen.documents.kinds import Kind, kind_of
-from structgen.documents.opening import open_file
-from structgen.documents.parsing import parse_apart
-from structgen.documents.streams import chunks_of, line_blocks
+from structgen.documents.tables.columns import (
+    HEADER_ROWS,
+    Columns,
+    MissingColumnError,
+    Row,
+    find_header,
+    likeliest_names,
+    rows_under,
+)
+from structgen.documents.tables.json_rows import is_json, json_rows
+from structgen.documents.tables.streams import chunks_of, line_blocks
 from structgen.errors import FailureKind, InputError
-from structgen.isolation import Worker
-
-__all__ = ["MissingColumnError", "table_in", "table_of"]
+from structgen.isolation import IsolatedProcess
 
 _NOT_TEXT = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"%PDF")
 
@@ -27,8 +32,8 @@ _NOT_TEXT = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"%PDF")
 def table_in(path: Path, columns: Columns) -> Iterator[Row]:
     """The rows that are not empty. Raises InputError, or MissingColumnError before the first."""
     with open_file(path) as file:
-        kind = kind_of(file, path.name)
-        if kind is Kind.TEXT:
+        kind = detect_file_type(file, path.name)
+        if kind is FileType.TEXT:
             yield from _text_rows(line_blocks(chunks_of(file)), columns)
         else:
             yield from _workbook_rows(kind, path.absolute(), columns)
@@ -40,7 +45,7 @@ def table_of(stream: BinaryIO, columns: Columns) -> Iterator[Row]:
     if first.startswith(_NOT_TEXT):
         data = first + stream.read(limits.FILE_MB << 20)
         limits.check_size(len(data), limits.FILE_MB, "The input")
-        yield from _workbook_rows(kind_of(io.BytesIO(data), ""), data, columns)
+        yield from _workbook_rows(detect_file_type(io.BytesIO(data), ""), data, columns)
     else:
         yield from _text_rows(line_blocks(chain([first], chunks)), columns)
 
@@ -76,17 +81,17 @@ def _readings(lines: list[str], declared: str | None) -> Iterator[tuple[str, lis
         yield separator, list(islice(rows, HEADER_ROWS))
 
 
-def _workbook_rows(kind: Kind, content: Path | bytes, columns: Columns) -> Iterator[Row]:
+def _workbook_rows(kind: FileType, content: Path | bytes, columns: Columns) -> Iterator[Row]:
     """Of every sheet that has the columns. Rows of all but the first are placed by its name."""
-    if kind is not Kind.WORKBOOK:
+    if kind is not FileType.WORKBOOK:
         raise InputError(
             f"The {kind.value} is not a table.",
             hint="Rows are read from CSV, TSV, XLSX, JSONL and JSON.",
         )
     without_header: list[list[Cells]] = []
     is_first = True
-    with Worker() as worker:
-        steps = parse_apart(worker, kind, workbook_rows, content)
+    with IsolatedProcess() as worker:
+        steps = parse_isolated(worker, kind, workbook_rows, content)
         for name, sheet in groupby(chain.from_iterable(steps), key=lambda row: row[0]):
             rows = (Cells(number, cells) for _, number, cells in sheet)
             head = list(islice(rows, HEADER_ROWS))

@@ -12,7 +12,7 @@ _TOKEN = re.compile(r'"(?:[^"\\]|\\.?)*+(?P<closed>")?|[{}\[\],:]|[^\s{}\[\],:"]
 
 
 @dataclass(frozen=True)
-class Place:
+class ValueSpan:
     """A scalar or an empty container. `lead` is where its key starts, or else `start`."""
 
     path: tuple[str | int, ...]
@@ -29,7 +29,7 @@ class Place:
         return exact_json.loads(text[self.start : self.end])
 
 
-def places(text: str) -> Iterator[Place]:
+def value_spans(text: str) -> Iterator[ValueSpan]:
     """For the start of some valid JSON. A server may send any text, of which this makes little."""
     path: list[str | int] = []
     previous, opened, key_start = "", 0, 0
@@ -43,7 +43,7 @@ def places(text: str) -> Iterator[Place]:
         elif mark in ("}", "]"):
             path.pop()
             if previous in ("{", "["):
-                yield Place(tuple(path), lead, opened, token.end())
+                yield ValueSpan(tuple(path), lead, opened, token.end())
         elif mark == "," and isinstance(path[-1], int):
             path[-1] += 1
         elif in_object and previous in ("{", ","):
@@ -52,7 +52,9 @@ def places(text: str) -> Iterator[Place]:
         elif mark not in (",", ":"):
             is_open = mark.startswith('"') and not token["closed"]
             start = token.start()
-            yield Place(tuple(path), key_start if in_object else start, start, token.end(), is_open)
+            yield ValueSpan(
+                tuple(path), key_start if in_object else start, start, token.end(), is_open
+            )
         previous = mark
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, filterfalse, islice
 
 from structgen.documents import limits
-from structgen.documents.columns import Columns, Row, find_name
+from structgen.documents.tables.columns import Columns, Row, find_name
 from structgen.errors import InputError
 from structgen.text.decoding import well_formed
 from structgen.text.exact_json import Json, dumps, loads

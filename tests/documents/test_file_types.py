@@ -5,7 +5,7 @@ from datetime import date, datetime, time
 import docx
 import pytest
 
-from structgen.documents.reader import Reader
+from structgen.documents.reader import DocumentReader
 from tests.support.documents import mail, pdf, placed, word_document, workbook, zipped
 
 SENTENCE = "Zoë owes 15 €"
@@ -55,7 +55,7 @@ def test_text_that_only_resembles_another_kind_stays_as_it_is(read, text):
 
 def test_plain_text_starts_no_process(monkeypatch):
     monkeypatch.delattr("subprocess.Popen")
-    assert Reader().read_bytes(b"hello\n", "stdin")[0].text == "hello"
+    assert DocumentReader().read_bytes(b"hello\n", "stdin")[0].text == "hello"
 
 
 def test_json_escapes_are_shown_as_their_characters(read):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
-from structgen.text.locales import Conventions, find_locale, fold, month_numbers
+from structgen.text.locales import LocaleConventions, find_locale, fold, month_numbers
 
 _LANGUAGES = "de fr es it pt nl ru uk pl cs hr ro hu tr el sv da nb fi bg id ms ar hi"
 _FIRST_SHORT_YEAR = 1950
@@ -63,7 +63,7 @@ def find_dates(text: str, locale: str | None = None) -> list[WrittenDate]:
     return dates
 
 
-def _numeric(text: str, conventions: Conventions | None) -> Iterator[WrittenDate]:
+def _numeric(text: str, conventions: LocaleConventions | None) -> Iterator[WrittenDate]:
     found = [(match.span(), _by_order(*match.group(1, 3, 4))) for match in _NUMERIC.finditer(text)]
     votes = Counter(("DMY" in by_order, "MDY" in by_order) for _, by_order in found)
     usual = ("MDY", "DMY") if votes[False, True] > votes[True, False] else ("DMY", "MDY")
@@ -91,7 +91,7 @@ def _by_order(first: str, middle: str, last: str) -> dict[str, str]:
     }
 
 
-def _named(text: str, conventions: Conventions | None) -> Iterator[WrittenDate]:
+def _named(text: str, conventions: LocaleConventions | None) -> Iterator[WrittenDate]:
     for pattern in _NAMED:
         for match in pattern.finditer(text):
             year, day = _full_year(match["year"]), int(match["day"])
@@ -101,7 +101,7 @@ def _named(text: str, conventions: Conventions | None) -> Iterator[WrittenDate]:
                 yield WrittenDate(match.span(1), readings)
 
 
-def _months_named(word: str, conventions: Conventions | None) -> list[int]:
+def _months_named(word: str, conventions: LocaleConventions | None) -> list[int]:
     """`listopad` is November in Polish and October in Croatian."""
     if len(word) < 3:
         return []

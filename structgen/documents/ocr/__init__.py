@@ -1,0 +1,1 @@
+"""Optical character recognition: the words in a picture, found by Tesseract."""
