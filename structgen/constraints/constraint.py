@@ -17,12 +17,12 @@ from structgen.text.charset import ANY
 from structgen.text.exact_json import Json
 
 if TYPE_CHECKING:
-    from structgen.compiler.jsonschema.compiler import Compiler
-    from structgen.compiler.jsonschema.evidence import Evidence
+    from structgen.compiler.jsonschema.compiler import SchemaCompiler
     from structgen.compiler.jsonschema.expectations import Expectation
     from structgen.compiler.jsonschema.explanation import Explanation
+    from structgen.compiler.jsonschema.verbatim import VerbatimSource
     from structgen.constraints.tools.toolbox import Toolbox
-    from structgen.validation.classes import ClassCheck
+    from structgen.validation.validator import ClassCheck
 
 _MOST_PROBLEMS = 5
 
@@ -67,9 +67,9 @@ class Constraint:
 
         With `faithful`, every valid value is admitted, undeclared keys and long numbers included.
         """
-        from structgen.compiler.jsonschema.compiler import Compiler
+        from structgen.compiler.jsonschema.compiler import SchemaCompiler
 
-        compiler = Compiler(schema, base, faithful=faithful)
+        compiler = SchemaCompiler(schema, base, faithful=faithful)
         rules, verdicts = compiler.compiled
         return cls("schema", rules, verdicts.unenforced, schema, faithful, base)._sharing(compiler)
 
@@ -78,9 +78,9 @@ class Constraint:
         cls, model_class: type, *, many: bool = False, faithful: bool = False
     ) -> Constraint:
         """A Pydantic class, or with `many` a list of it. Its validators are part of the check."""
-        from structgen.constraints.sources.classes import schema_of
-        from structgen.constraints.sources.lists import list_of
-        from structgen.validation.classes import ClassCheck
+        from structgen.constraints.sources.argument import schema_of
+        from structgen.constraints.sources.envelopes import list_of
+        from structgen.validation.validator import ClassCheck
 
         schema = list_of(schema_of(model_class)) if many else schema_of(model_class)
         plain = cls.from_schema(schema, faithful=faithful)
@@ -174,7 +174,7 @@ class Constraint:
             return False
         return True
 
-    def held_to(self, evidence: Evidence) -> Constraint:
+    def held_to(self, evidence: VerbatimSource) -> Constraint:
         """With its verbatim fields held to one document.
 
         Raises InvalidAnswerError, naming the field, if the document has nothing for a required one.
@@ -186,10 +186,10 @@ class Constraint:
 
     def explain(self) -> list[Explanation]:
         """What holds each part of the constraint: the grammar, or a check afterwards."""
-        from structgen.compiler.jsonschema.explanation import Explanation, explained
+        from structgen.compiler.jsonschema.explanation import Explanation, explain_keywords
 
         if self.kind == "schema":
-            return explained(self._compiler.subschemas, self._compiler.compiled.verdicts)
+            return explain_keywords(self._compiler.subschemas, self._compiler.compiled.verdicts)
         doubts = self.unenforced.items()
         later = [Explanation(at, "checked afterwards", why) for at, why in doubts]
         return later or [Explanation("", "in the grammar")]
@@ -246,12 +246,12 @@ class Constraint:
         return {name: value for name, value in vars(self).items() if name not in rebuilt}
 
     @cached_property
-    def _compiler(self) -> Compiler:
-        from structgen.compiler.jsonschema.compiler import Compiler
+    def _compiler(self) -> SchemaCompiler:
+        from structgen.compiler.jsonschema.compiler import SchemaCompiler
 
-        return Compiler(self.schema, self.base, faithful=self.faithful)
+        return SchemaCompiler(self.schema, self.base, faithful=self.faithful)
 
-    def _sharing(self, compiler: Compiler) -> Constraint:
+    def _sharing(self, compiler: SchemaCompiler) -> Constraint:
         vars(self)["_compiler"] = compiler
         return self
 

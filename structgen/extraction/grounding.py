@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import cached_property
 
 from structgen.compiler.automata.runs import locate
-from structgen.compiler.jsonschema.evidence import Evidence
+from structgen.compiler.jsonschema.verbatim import VerbatimSource
 from structgen.text.dates import WrittenDate, find_dates
 from structgen.text.exact_json import Json
 from structgen.text.numbers import WrittenNumber, find_numbers
@@ -31,8 +31,8 @@ class Ground:
     def dates(self) -> list[WrittenDate]:
         return find_dates(self.text, self._locale)
 
-    def evidence(self, *, everywhere: bool) -> Evidence:
-        return Evidence(self.text, _readings(self.numbers), _readings(self.dates), everywhere)
+    def evidence(self, *, everywhere: bool) -> VerbatimSource:
+        return VerbatimSource(self.text, _readings(self.numbers), _readings(self.dates), everywhere)
 
     def span(self, value: Json) -> Span | None:
         """None for a value that the document does not hold."""

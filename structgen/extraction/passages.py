@@ -10,7 +10,7 @@ from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.constraints.constraint import Constraint
 from structgen.text import exact_json
 from structgen.text.json_spans import ValueSpan, value_spans
-from structgen.validation.words import phrase_faults
+from structgen.validation.patterns import phrase_faults
 
 _STOPS = ".!?。！？…"
 _SENTENCE_END = re.compile(r"(?<!\d)[.!?…]+[\"”’)]*(?=\s|$)|[。！？]")

@@ -8,9 +8,8 @@ from pathlib import Path
 from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.repair.outcome import Repaired, RepairError
 from structgen.repair.scalars import meanings, respellings
-from structgen.text.exact_json import Json, dumps, loads
+from structgen.text.exact_json import Json, dumps, loads, shown
 from structgen.validation import Problem, Validator
-from structgen.validation.quoting import shown
 
 _MOST_ROUNDS = 100  # Inside alternatives, the validator reports one fault at a time.
 _MOST_PROBLEMS = 10

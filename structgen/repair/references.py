@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from structgen.compiler.jsonschema.limits import Work
-from structgen.compiler.jsonschema.reading.documents import Documents
-from structgen.compiler.jsonschema.reading.reader import Reader
+from structgen.compiler.jsonschema.limits import WorkBudget
+from structgen.compiler.jsonschema.reading.reader import SchemaReader
+from structgen.compiler.jsonschema.reading.references import SchemaDocuments
 from structgen.text.exact_json import Json
 from structgen.validation.drafts import subschemas
 
@@ -14,7 +14,7 @@ _ONLY_BY_REFERENCE = ("$defs", "definitions")
 
 def check_references(schema: Json, base: Path | None) -> None:
     """Raises ConstraintError for one that leads nowhere, or to an invalid schema."""
-    pending, seen = [Reader(Documents(schema, base), Work()).root], set()
+    pending, seen = [SchemaReader(SchemaDocuments(schema, base), WorkBudget()).root], set()
     while pending:
         if (node := pending.pop()) in seen:
             continue

@@ -76,3 +76,12 @@ def _encode(value: Json, margin: str, step: str) -> str:
 def pointer(steps: Iterable[str | int]) -> str:
     """The JSON Pointer (RFC 6901) that follows these keys and indexes."""
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+
+
+def shown(value: Json, longest: int = 80) -> str:
+    """Return a value as JSON text for a message, cut short if it is long."""
+    try:
+        text = dumps(value)
+    except (TypeError, ValueError):  # A schema built in Python may hold anything.
+        text = repr(value)
+    return text if len(text) <= longest else text[: longest - 1] + "…"

@@ -1,10 +1,24 @@
 """What the drafts of JSON Schema differ in, and where a schema keeps its subschemas."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 
+from structgen.errors import ConstraintError
 from structgen.text.exact_json import Json
+
+HOLDS_SCHEMA = frozenset(
+    {"additionalItems", "additionalProperties", "contains", "else", "if", "items", "not"}
+    | {"propertyNames", "then", "unevaluatedItems", "unevaluatedProperties"}
+)
+HOLDS_LIST = frozenset({"allOf", "anyOf", "items", "oneOf", "prefixItems"})
+HOLDS_MAP = frozenset(
+    {"$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"}
+)
+HOLDS_DATA = frozenset({"const", "default", "enum", "example", "examples"})
+_DIALECT = re.compile(r"json-schema\.org/draft[-/]0?(4|6|7|2019|2020)\b")
+_MAY_REFUSE_NULL = {"$ref", "allOf", "anyOf", "oneOf", "not", "if", "const"}
+_KEPT_OUTSIDE = {"$schema", "$id", "$defs", "definitions", "components", "title", "description"}
 
 
 class Draft(IntEnum):
@@ -17,16 +31,6 @@ class Draft(IntEnum):
     """Read as 2020-12, together with the older spellings that do not clash with it."""
 
 
-HOLDS_SCHEMA = frozenset(
-    {"additionalItems", "additionalProperties", "contains", "else", "if", "items", "not"}
-    | {"propertyNames", "then", "unevaluatedItems", "unevaluatedProperties"}
-)
-HOLDS_LIST = frozenset({"allOf", "anyOf", "items", "oneOf", "prefixItems"})
-HOLDS_MAP = frozenset(
-    {"$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"}
-)
-HOLDS_DATA = frozenset({"const", "default", "enum", "example", "examples"})
-
 _INTRODUCED = {
     **dict.fromkeys(["const", "contains", "propertyNames"], Draft.V6),
     "if": Draft.V7,
@@ -35,7 +39,6 @@ _INTRODUCED = {
     **dict.fromkeys(["unevaluatedItems", "unevaluatedProperties"], Draft.V2019),
     **dict.fromkeys(["$dynamicRef", "prefixItems"], Draft.V2020),
 }
-_DIALECT = re.compile(r"json-schema\.org/draft[-/]0?(4|6|7|2019|2020)\b")
 
 
 def draft_of(schema: dict[str, Json], inherited: Draft) -> Draft:
@@ -60,3 +63,47 @@ def subschemas(schema: dict[str, Json]) -> Iterator[tuple[tuple[str | int, ...],
             for name, each in held.items():
                 if keyword != "dependencies" or not isinstance(each, list):
                     yield (keyword, name), each
+
+
+def rewrite(
+    schema: Json,
+    change: Callable[[dict[str, Json]], Json],
+    skip: Callable[[dict[str, Json]], bool] = lambda _: False,
+) -> Json:
+    """Innermost first. Unknown keywords are entered too, since OpenAPI keeps schemas under them."""
+
+    def visit(node: Json) -> Json:
+        if isinstance(node, list):
+            return [visit(each) for each in node]
+        if not isinstance(node, dict) or skip(node):
+            return node
+        return change({keyword: visit_keyword(keyword, held) for keyword, held in node.items()})
+
+    def visit_keyword(keyword: str, held: Json) -> Json:
+        if keyword in HOLDS_MAP and isinstance(held, dict):
+            return {name: visit(each) for name, each in held.items()}
+        return held if keyword in HOLDS_DATA else visit(held)
+
+    try:
+        return visit(schema)
+    except RecursionError:
+        raise ConstraintError("The schema is nested too deeply.") from None
+
+
+def translate_nullable(schema: Json) -> Json:
+    return rewrite(schema, _admit_null)
+
+
+def _admit_null(node: dict[str, Json]) -> Json:
+    if node.get("nullable") is not True:
+        return node
+    del node["nullable"]
+    if _MAY_REFUSE_NULL & node.keys():
+        outside = {key: node.pop(key) for key in list(node) if key in _KEPT_OUTSIDE}
+        return outside | {"anyOf": [node, {"type": "null"}]}
+    if "type" in node:
+        types = node["type"] if isinstance(node["type"], list) else [node["type"]]
+        node["type"] = types if "null" in types else [*types, "null"]
+    if isinstance(node.get("enum"), list) and None not in node["enum"]:
+        node["enum"] = [*node["enum"], None]
+    return node

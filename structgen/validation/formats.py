@@ -4,10 +4,18 @@ import functools
 import ipaddress
 import re
 from collections.abc import Callable
+from datetime import date
+from decimal import Decimal
 
 from structgen.validation import patterns
-from structgen.validation.moments import moment
 
+_DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)", re.ASCII)
+_TIME = re.compile(
+    r"([01]\d|2[0-3]):([0-5]\d):((?:[0-5]\d|60)(?:\.\d+)?)(?:[Zz]|([+-])([01]\d|2[0-3]):([0-5]\d))",
+    re.ASCII,
+)
+_MINUTES_A_DAY = 24 * 60
+_DAYS_IN_400_YEARS = 146_097
 # RFC 3987: what an IRI may hold beyond a URI, and what its query may hold besides.
 _UCS = "\xa0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef\U000e1000-\U000efffd" + "".join(
     f"{chr(plane << 16)}-{chr(plane << 16 | 0xFFFD)}" for plane in range(1, 14)
@@ -24,6 +32,47 @@ _TEMPLATE = (
 )
 _LABEL = "[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
 _LONGEST_HOSTNAME = 253
+
+
+def parse_datetime(kind: object, text: str) -> tuple[int, Decimal] | None:
+    """Minutes and seconds in UTC, or None where the text is not of that format."""
+    if kind == "time":
+        return _time(text)
+    if kind == "date":
+        day, time = _day(text), _time("00:00:00Z")
+    elif kind == "date-time" and text[10:11] in ("T", "t"):
+        day, time = _day(text[:10]), _time(text[11:])
+    else:
+        return None
+    return None if day is None or time is None else (day * _MINUTES_A_DAY + time[0], time[1])
+
+
+def compare_datetimes(kind: object, text: str, limit: str) -> int | None:
+    """-1, 0 or 1 as the text is before, at or after the limit; None where either is no moment."""
+    mine, theirs = parse_datetime(kind, text), parse_datetime(kind, limit)
+    return None if mine is None or theirs is None else (mine > theirs) - (mine < theirs)
+
+
+def _day(text: str) -> int | None:
+    if not (parts := _DATE.fullmatch(text)):
+        return None
+    year, month, day = map(int, parts.groups())
+    cycles, year = divmod(year, 400)  # The calendar repeats, and `date` has no year 0.
+    try:
+        return date(year + 400, month, day).toordinal() + cycles * _DAYS_IN_400_YEARS
+    except ValueError:
+        return None
+
+
+def _time(text: str) -> tuple[int, Decimal] | None:
+    if not (parts := _TIME.fullmatch(text)):
+        return None
+    hour, minute, second, sign, offset_hours, offset_minutes = parts.groups("0")
+    offset = (int(offset_hours) * 60 + int(offset_minutes)) * (-1 if sign == "-" else 1)
+    minutes = int(hour) * 60 + int(minute) - offset
+    if second.startswith("60") and (minutes + 1) % _MINUTES_A_DAY:
+        return None  # A leap second comes only at the end of a day in UTC.
+    return minutes, Decimal(second)
 
 
 def conforms(text: str, name: str) -> bool:
@@ -107,9 +156,9 @@ def _is_reference(text: str, *, absolute: bool, international: bool) -> bool:
 
 
 _CHECKS: dict[str, Callable[[str], object]] = {
-    "date": functools.partial(moment, "date"),
-    "time": functools.partial(moment, "time"),
-    "date-time": functools.partial(moment, "date-time"),
+    "date": functools.partial(parse_datetime, "date"),
+    "time": functools.partial(parse_datetime, "time"),
+    "date-time": functools.partial(parse_datetime, "date-time"),
     "duration": functools.partial(_match, _DURATION),
     "email": functools.partial(_is_email, international=False),
     "idn-email": functools.partial(_is_email, international=True),

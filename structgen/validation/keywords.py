@@ -5,15 +5,14 @@ from decimal import Decimal
 from typing import Any, TypeAlias
 
 from jsonschema import Draft7Validator, Draft201909Validator, Draft202012Validator, ValidationError
+from referencing.jsonschema import DRAFT202012, lookup_recursive_ref
 
-from structgen.text.exact_json import Json
-from structgen.validation import moments, patterns
+from structgen.text.exact_json import Json, shown
+from structgen.validation import patterns
 from structgen.validation.drafts import Draft
-from structgen.validation.formats import conforms
-from structgen.validation.messages import PlainError
-from structgen.validation.quoting import shown
-from structgen.validation.resources import Node, in_force
-from structgen.validation.words import phrase_faults
+from structgen.validation.formats import compare_datetimes, conforms
+from structgen.validation.patterns import phrase_faults
+from structgen.validation.registry import DraftSchema, in_force
 
 Errors: TypeAlias = Iterator[ValidationError]
 Cursor: TypeAlias = Any
@@ -21,6 +20,10 @@ Cursor: TypeAlias = Any
 
 _STOCK = Draft202012Validator.VALIDATORS
 _TUPLES = Draft201909Validator.VALIDATORS
+
+
+class PlainError(ValidationError):
+    """An error whose message is already ours."""
 
 
 def holds(cursor: Cursor, value: Json, schema: Json) -> bool:
@@ -40,7 +43,7 @@ def check_extra_key(cursor: Cursor, extra: Json, value: Json, key: str) -> Error
         yield from cursor.descend(value[key], extra, path=key)
 
 
-def _type(cursor: Cursor, types: Json, value: Json, schema: Node) -> Errors:
+def _type(cursor: Cursor, types: Json, value: Json, schema: DraftSchema) -> Errors:
     names = [types] if isinstance(types, str) else types
     whole = isinstance(value, Decimal) and value == value.to_integral_value()
     if whole and "integer" in names and schema.draft > Draft.V4:
@@ -51,7 +54,7 @@ def _type(cursor: Cursor, types: Json, value: Json, schema: Node) -> Errors:
 def _bound(keyword: str, exclusive: str) -> Callable[..., Errors]:
     """Draft 4 makes a bound exclusive with a flag beside it."""
 
-    def check(cursor: Cursor, limit: Json, value: Json, schema: Node) -> Errors:
+    def check(cursor: Cursor, limit: Json, value: Json, schema: DraftSchema) -> Errors:
         meant = exclusive if schema.get(exclusive) is True else keyword
         if not isinstance(limit, bool):
             for error in _STOCK[meant](cursor, limit, value, schema):
@@ -61,7 +64,7 @@ def _bound(keyword: str, exclusive: str) -> Callable[..., Errors]:
     return check
 
 
-def _multiple_of(cursor: Cursor, step: Json, value: Json, schema: Node) -> Errors:
+def _multiple_of(cursor: Cursor, step: Json, value: Json, schema: DraftSchema) -> Errors:
     if cursor.is_type(value, "number") and not _divides(Decimal(step), Decimal(value)):
         yield PlainError(f"must be a multiple of {shown(step)}, not {shown(value)}")
 
@@ -80,20 +83,20 @@ def _split(number: Decimal) -> tuple[int, int]:
     return int(Decimal((0, digits, 0))), int(exponent)
 
 
-def _pattern(cursor: Cursor, pattern: str, value: Json, schema: Node) -> Errors:
+def _pattern(cursor: Cursor, pattern: str, value: Json, schema: DraftSchema) -> Errors:
     if isinstance(value, str) and not patterns.occurs(pattern, value):
         yield PlainError(f"must match the pattern {pattern}, and {shown(value)} does not")
 
 
-def _format(cursor: Cursor, name: str, value: Json, schema: Node) -> Errors:
+def _format(cursor: Cursor, name: str, value: Json, schema: DraftSchema) -> Errors:
     if isinstance(value, str) and not conforms(value, name):
         yield PlainError(f"must be a valid {name}, not {shown(value)}")
 
 
 def _moment_bound(wording: str, allowed: set[int]) -> Callable[..., Errors]:
-    def check(cursor: Cursor, limit: str, value: Json, schema: Node) -> Errors:
+    def check(cursor: Cursor, limit: str, value: Json, schema: DraftSchema) -> Errors:
         if isinstance(value, str):
-            order = moments.compare(schema.get("format"), value, limit)
+            order = compare_datetimes(schema.get("format"), value, limit)
             if order is not None and order not in allowed:
                 yield PlainError(f"must be {wording.format(limit)}, not {shown(value)}")
 
@@ -101,7 +104,7 @@ def _moment_bound(wording: str, allowed: set[int]) -> Callable[..., Errors]:
 
 
 def _phrases(*, wanted: bool) -> Callable[..., Errors]:
-    def check(cursor: Cursor, phrases: Json, value: Json, schema: Node) -> Errors:
+    def check(cursor: Cursor, phrases: Json, value: Json, schema: DraftSchema) -> Errors:
         if isinstance(value, str):
             listed = [phrases] if isinstance(phrases, str) else phrases
             yield from map(PlainError, phrase_faults(value, listed, wanted=wanted))
@@ -109,17 +112,17 @@ def _phrases(*, wanted: bool) -> Callable[..., Errors]:
     return check
 
 
-def _items(cursor: Cursor, items: Json, value: Json, schema: Node) -> Errors:
+def _items(cursor: Cursor, items: Json, value: Json, schema: DraftSchema) -> Errors:
     stock = _TUPLES if isinstance(items, list) else _STOCK
     yield from stock["items"](cursor, items, value, in_force(schema))
 
 
-def _additional_items(cursor: Cursor, extra: Json, value: Json, schema: Node) -> Errors:
+def _additional_items(cursor: Cursor, extra: Json, value: Json, schema: DraftSchema) -> Errors:
     if isinstance(schema.get("items"), list):
         yield from _TUPLES["additionalItems"](cursor, extra, value, schema)
 
 
-def _contains(cursor: Cursor, wanted: Json, value: Json, schema: Node) -> Errors:
+def _contains(cursor: Cursor, wanted: Json, value: Json, schema: DraftSchema) -> Errors:
     if isinstance(value, list):
         count = sum(holds(cursor, item, wanted) for item in value)
         least = in_force(schema).get("minContains", 1)
@@ -129,7 +132,7 @@ def _contains(cursor: Cursor, wanted: Json, value: Json, schema: Node) -> Errors
             yield PlainError(f"must have {limit} of its items match {shown(wanted)}, not {count}")
 
 
-def _unique_items(cursor: Cursor, unique: bool, value: Json, schema: Node) -> Errors:
+def _unique_items(cursor: Cursor, unique: bool, value: Json, schema: DraftSchema) -> Errors:
     if unique and isinstance(value, list):
         seen = set()
         for item in value:
@@ -147,7 +150,7 @@ def _identity(value: Json) -> Hashable:
     return isinstance(value, bool), value
 
 
-def _properties(cursor: Cursor, schemas: Json, value: Json, schema: Node) -> Errors:
+def _properties(cursor: Cursor, schemas: Json, value: Json, schema: DraftSchema) -> Errors:
     """Tags first, so that the wrong branch of a union is left at once, and for the right reason."""
     tags = {key: each for key, each in schemas.items() if _is_tag(each)}
     yield from _STOCK["properties"](cursor, tags | schemas, value, schema)
@@ -157,7 +160,7 @@ def _is_tag(schema: Json) -> bool:
     return isinstance(schema, dict) and ("const" in schema or len(schema.get("enum", ())) == 1)
 
 
-def _pattern_properties(cursor: Cursor, schemas: Json, value: Json, schema: Node) -> Errors:
+def _pattern_properties(cursor: Cursor, schemas: Json, value: Json, schema: DraftSchema) -> Errors:
     if isinstance(value, dict):
         for pattern, subschema in schemas.items():
             for key in value:
@@ -165,14 +168,14 @@ def _pattern_properties(cursor: Cursor, schemas: Json, value: Json, schema: Node
                     yield from cursor.descend(value[key], subschema, path=key)
 
 
-def _additional_properties(cursor: Cursor, extra: Json, value: Json, schema: Node) -> Errors:
+def _additional_properties(cursor: Cursor, extra: Json, value: Json, schema: DraftSchema) -> Errors:
     if isinstance(value, dict):
         for key in value:
             if not is_declared(key, schema):
                 yield from check_extra_key(cursor, extra, value, key)
 
 
-def _property_names(cursor: Cursor, names: Json, value: Json, schema: Node) -> Errors:
+def _property_names(cursor: Cursor, names: Json, value: Json, schema: DraftSchema) -> Errors:
     if isinstance(value, dict):
         for key in value:
             if not holds(cursor, key, names):
@@ -184,7 +187,7 @@ def _property_names(cursor: Cursor, names: Json, value: Json, schema: Node) -> E
 def _alternatives(*, exclusive: bool) -> Callable[..., Errors]:
     """Leaves a branch at its first fault; jsonschema's reading on is exponential in a tree."""
 
-    def check(cursor: Cursor, branches: Json, value: Json, schema: Node) -> Errors:
+    def check(cursor: Cursor, branches: Json, value: Json, schema: DraftSchema) -> Errors:
         faults = []
         for branch in branches:
             if fault := next(cursor.descend(value, branch), None):
@@ -201,14 +204,14 @@ def _alternatives(*, exclusive: bool) -> Callable[..., Errors]:
 
 
 # jsonschema's own `not` and `if` overlook an `$id` on their subschema.
-def _not(cursor: Cursor, banned: Json, value: Json, schema: Node) -> Errors:
+def _not(cursor: Cursor, banned: Json, value: Json, schema: DraftSchema) -> Errors:
     if holds(cursor, value, banned):
         yield PlainError(
             "is not allowed" if banned in (True, {}) else f"must not match {shown(banned)}"
         )
 
 
-def _if(cursor: Cursor, condition: Json, value: Json, schema: Node) -> Errors:
+def _if(cursor: Cursor, condition: Json, value: Json, schema: DraftSchema) -> Errors:
     branch = "then" if holds(cursor, value, condition) else "else"
     yield from cursor.descend(value, schema.get(branch, True))
 
@@ -244,3 +247,74 @@ KEYWORDS: dict[str, Callable[..., Errors]] = {
     "not": _not,
     "if": _if,
 }
+
+
+def unevaluated_properties(cursor: Cursor, extra: Json, value: Json, schema: Json) -> Errors:
+    if not isinstance(value, dict):
+        return
+    left = list(value)
+    for applied in _applied(cursor, value):
+        keywords = in_force(applied.schema)
+        if "additionalProperties" in keywords or (
+            "unevaluatedProperties" in keywords and applied is not cursor
+        ):
+            return
+        left = [key for key in left if not is_declared(key, keywords)]
+    for key in left:
+        yield from check_extra_key(cursor, extra, value, key)
+
+
+def unevaluated_items(cursor: Cursor, extra: Json, value: Json, schema: Json) -> Errors:
+    if not isinstance(value, list):
+        return
+    left = list(range(len(value)))
+    for applied in _applied(cursor, value):
+        keywords = in_force(applied.schema)
+        if "unevaluatedItems" in keywords and applied is not cursor:
+            return
+        covered = _items_covered(keywords, len(value))
+        left = [index for index in left if index >= covered]
+        if "contains" in keywords and schema.draft >= Draft.V2020:
+            left = [i for i in left if not holds(applied, value[i], keywords["contains"])]
+    for index in left:
+        yield from cursor.descend(value[index], extra, path=index)
+
+
+def _items_covered(keywords: Json, length: int) -> int:
+    if "items" not in keywords:
+        return len(keywords.get("prefixItems", ()))
+    if isinstance(keywords["items"], list) and "additionalItems" not in keywords:
+        return len(keywords["items"])
+    return length
+
+
+def _applied(cursor: Cursor, value: Json) -> Iterator[Cursor]:
+    """The cursor, and one at each subschema that it applies to this same value."""
+    if not isinstance(cursor.schema, dict):
+        return
+    yield cursor
+    keywords = in_force(cursor.schema)
+    resolver = cursor._resolver  # jsonschema gives a keyword no public way to follow a reference.
+    targets = [resolver.lookup(keywords[key]) for key in ("$ref", "$dynamicRef") if key in keywords]
+    if "$recursiveRef" in keywords:
+        targets.append(lookup_recursive_ref(resolver))
+    for target in targets:
+        yield from _applied(cursor.evolve(schema=target.contents, _resolver=target.resolver), value)
+    for branch in _branches_taken(cursor, keywords, value):
+        inner = resolver.in_subresource(DRAFT202012.create_resource(branch))
+        yield from _applied(cursor.evolve(schema=branch, _resolver=inner), value)
+
+
+def _branches_taken(cursor: Cursor, keywords: Json, value: Json) -> Iterator[Json]:
+    yield from keywords.get("allOf", ())
+    for branch in (*keywords.get("anyOf", ()), *keywords.get("oneOf", ())):
+        if holds(cursor, value, branch):
+            yield branch
+    if "if" in keywords:
+        taken = ("if", "then") if holds(cursor, value, keywords["if"]) else ("else",)
+        yield from (keywords[name] for name in taken if name in keywords)
+    if isinstance(value, dict):
+        for keyword in ("dependentSchemas", "dependencies"):
+            for key, branch in keywords.get(keyword, {}).items():
+                if key in value and isinstance(branch, dict):
+                    yield branch

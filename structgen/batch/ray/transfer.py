@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 
-from structgen.compiler.jsonschema.reading.documents import Documents
+from structgen.compiler.jsonschema.reading.references import SchemaDocuments
 from structgen.constraints.constraint import Constraint
 from structgen.errors import ConstraintError, UsageError
 from structgen.extraction.task import Task
@@ -152,7 +152,7 @@ def _files_of(constraint: Constraint) -> set[Path]:
     return {path for schema in schemas for path in _Crawl(schema, constraint.base).paths}
 
 
-class _Crawl(Documents):
+class _Crawl(SchemaDocuments):
     """Follows every reference, since validation may go where the compiler had no need to."""
 
     def __init__(self, schema: Json, base: Path | None) -> None:

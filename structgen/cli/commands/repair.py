@@ -77,7 +77,7 @@ def _read(file: Path | None) -> str:
 
 def _run_validators(model_class: type, value: Json, *, many: bool) -> None:
     from structgen.repair import RepairError
-    from structgen.validation.classes import ClassCheck
+    from structgen.validation.validator import ClassCheck
 
     try:
         ClassCheck(model_class, many).instance(value)

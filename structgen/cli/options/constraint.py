@@ -181,7 +181,7 @@ class ConstraintOptions:
 
     def _from_tools(self, path: Path) -> "Constraint":
         from structgen.constraints.constraint import Constraint
-        from structgen.constraints.sources.files import read_data
+        from structgen.validation.files import read_data
 
         constraint = Constraint.from_tools(
             read_data(path, what="tools file"),

@@ -2,7 +2,7 @@
 
 import gc
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -10,41 +10,114 @@ from typing import NamedTuple
 
 from structgen.compiler.gbnf.tree import Grammar
 from structgen.compiler.jsonschema import limits
-from structgen.compiler.jsonschema.emission.verdicts import Verdicts
-from structgen.compiler.jsonschema.emission.writer import Writer
-from structgen.compiler.jsonschema.evidence import Evidence
-from structgen.compiler.jsonschema.impossible import culprit, reason
-from structgen.compiler.jsonschema.key_order import in_schema_order
-from structgen.compiler.jsonschema.layout.facts import Facts
+from structgen.compiler.jsonschema.emission.builder import Deviations
+from structgen.compiler.jsonschema.emission.writer import GrammarWriter
+from structgen.compiler.jsonschema.layout.analysis import ShapeAnalysis
 from structgen.compiler.jsonschema.layout.solver import Solver
-from structgen.compiler.jsonschema.narrowing import Narrowing
-from structgen.compiler.jsonschema.reading.documents import Documents
-from structgen.compiler.jsonschema.reading.node import Node
-from structgen.compiler.jsonschema.reading.reader import Reader
+from structgen.compiler.jsonschema.narrowing import Narrowing, in_schema_order
+from structgen.compiler.jsonschema.reading.node import SchemaNode
+from structgen.compiler.jsonschema.reading.reader import SchemaReader
+from structgen.compiler.jsonschema.reading.references import SchemaDocuments
 from structgen.compiler.jsonschema.shapes.algebra import Algebra
-from structgen.compiler.jsonschema.shapes.cases import Case
-from structgen.compiler.jsonschema.shapes.terms import Shape
+from structgen.compiler.jsonschema.shapes.operations import item_at, value_at
+from structgen.compiler.jsonschema.shapes.shape import (
+    AllOf,
+    AnyOf,
+    Arrays,
+    Case,
+    Not,
+    Objects,
+    OneOf,
+    Shape,
+    conjuncts,
+    intersection,
+)
+from structgen.compiler.jsonschema.verbatim import VerbatimSource
 from structgen.errors import ConstraintError, InvalidAnswerError, StructgenError
-from structgen.text.exact_json import Json
+from structgen.text.exact_json import Json, dumps, pointer
 from structgen.validation import check_schema
 
+_MOST_KEYWORDS = 40
+_LONGEST_VALUE = 40
 
-class Compiled(NamedTuple):
+
+class Culprit(NamedTuple):
+    """The innermost required entry that has no value. `field` points into the answer."""
+
+    field: str
+    shape: Shape
+    is_endless: bool
+
+
+def culprit(root: Shape, solver: Solver) -> Culprit:
+    steps: list[str | int] = []
+    shape, seen = root, set()
+    while shape not in seen:
+        seen.add(shape)
+        required = (entry for case in solver.cases(shape)[:1] for entry in _required(case))
+        lacking = next((entry for entry in required if not solver.has(entry[1])), None)
+        if lacking is None:
+            return Culprit(pointer(steps), shape, False)
+        steps.append(lacking[0])
+        shape = lacking[1]
+    return Culprit(pointer(steps), shape, True)
+
+
+def reason(found: Culprit, solver: Solver, values: Mapping[str, Json]) -> str:
+    """`values` has the value of each keyword by its pointer."""
+    if found.is_endless:
+        return "it must always hold another value like itself, without end"
+    keywords = _conflict(list(dict.fromkeys(conjuncts(found.shape))), solver)
+    named = list(dict.fromkeys(_described(keyword, values) for keyword in keywords))
+    if len(named) > 1:
+        together = "both" if len(named) == 2 else "all"
+        return f"{', '.join(named[:-1])} and {named[-1]} cannot {together} hold"
+    if isinstance(keywords[0], OneOf):
+        return f"no value matches exactly one branch of {named[0]}"
+    return f"{named[0]} allows no value"
+
+
+def _required(case: Case) -> Iterator[tuple[str | int, Shape]]:
+    if isinstance(case, Objects):
+        yield from ((key, value_at(case, key)) for key in case.required)
+    elif isinstance(case, Arrays):
+        needed = range(min(case.least, len(case.prefix) + 1))
+        yield from ((index, item_at(case, index)) for index in needed)
+
+
+def _conflict(keywords: list[Shape], solver: Solver) -> list[Shape]:
+    """Those of `keywords` without which there would be a value."""
+    for keyword in keywords[::-1][:_MOST_KEYWORDS]:
+        others = [other for other in keywords if other is not keyword]
+        if not solver.has(intersection(*others)):
+            keywords = others
+    return keywords
+
+
+def _described(keyword: Shape, values: Mapping[str, Json]) -> str:
+    assert not isinstance(keyword, AllOf)
+    if keyword.at not in values or isinstance(keyword, AnyOf | OneOf | Not):
+        return keyword.at or "the schema false"
+    text = dumps(values[keyword.at])
+    return f"{keyword.at} ({text})" if len(text) <= _LONGEST_VALUE else keyword.at
+
+
+class CompiledSchema(NamedTuple):
     rules: Grammar
-    verdicts: Verdicts
+    verdicts: Deviations
 
 
-class Compiler:
+class SchemaCompiler:
     """Keeps the shapes of one schema, so that holding it to each new document is cheap."""
 
     def __init__(self, schema: Json, base: Path | None, *, faithful: bool) -> None:
         limits.check_size(schema)
         self.warnings = tuple(check_schema(schema))
         self._faithful = faithful
-        self._documents = Documents(schema, base)
-        work = limits.Work()
-        self._reader = Reader(self._documents, work)
-        self._facts = Facts(Algebra(work))
+        self._documents = SchemaDocuments(schema, base)
+        work = limits.WorkBudget()
+        self._reader = SchemaReader(self._documents, work)
+        self._facts = ShapeAnalysis(Algebra(work))
         every_case = partial(in_schema_order, self._facts.algebra)
         self._cases = cache(every_case if faithful else Narrowing(self._facts).cases)
         self._lock = threading.Lock()
@@ -52,7 +125,7 @@ class Compiler:
             self.compiled = self._compile(self._cases, self._impossible)
 
     @property
-    def subschemas(self) -> list[Node]:
+    def subschemas(self) -> list[SchemaNode]:
         """Those that compiling has read."""
         return self._reader.nodes
 
@@ -61,7 +134,7 @@ class Compiler:
         """The documents that references have led to, by name."""
         return self._documents.files
 
-    def held_to(self, evidence: Evidence) -> Compiled:
+    def held_to(self, evidence: VerbatimSource) -> CompiledSchema:
         held = cache(evidence.held)
         with self._lock:
             self._facts.algebra.begin_again()
@@ -69,14 +142,14 @@ class Compiler:
 
     def _compile(
         self, view: Callable[[Shape], Sequence[Case]], failure: Callable[[Solver], StructgenError]
-    ) -> Compiled:
+    ) -> CompiledSchema:
         solver = Solver(self._facts, view)
         whole_fractions = self._documents.root.draft > 4
-        writer = Writer(solver, faithful=self._faithful, whole_fractions=whole_fractions)
+        writer = GrammarWriter(solver, faithful=self._faithful, whole_fractions=whole_fractions)
         try:
             if not solver.has(root := self._reader.root.shape):
                 raise failure(solver)
-            return Compiled(writer.rules(root), writer.verdicts)
+            return CompiledSchema(writer.rules(root), writer.verdicts)
         except RecursionError:
             raise ConstraintError(
                 "The schema's references and required values are nested too deeply to compile.",

@@ -10,7 +10,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from structgen.text.exact_json import Json
-from structgen.validation.resources import register
+from structgen.validation.registry import register
 
 _TYPE_NAMES = {str: "string", bool: "boolean", type(None): "null", list: "array", dict: "object"}
 

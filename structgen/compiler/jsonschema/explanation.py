@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from structgen.compiler.jsonschema.emission.verdicts import Verdicts
+from structgen.compiler.jsonschema.emission.builder import Deviations
 from structgen.compiler.jsonschema.formats import format_language
-from structgen.compiler.jsonschema.keywords import KEYWORDS
-from structgen.compiler.jsonschema.reading.node import Node
+from structgen.compiler.jsonschema.reading.node import SchemaNode
+from structgen.compiler.jsonschema.reading.reader import KEYWORDS
 
 Status = Literal["in the grammar", "narrowed", "checked afterwards", "no effect"]
 
@@ -17,7 +17,7 @@ class Explanation(NamedTuple):
     detail: str = ""
 
 
-def explained(subschemas: Iterable[Node], verdicts: Verdicts) -> list[Explanation]:
+def explain_keywords(subschemas: Iterable[SchemaNode], verdicts: Deviations) -> list[Explanation]:
     rows = {row.pointer: row for node in subschemas for row in _keywords_of(node)}
     for at, how in verdicts.narrowed.items():
         rows[at] = Explanation(at, "narrowed", how)
@@ -32,14 +32,14 @@ def explained(subschemas: Iterable[Node], verdicts: Verdicts) -> list[Explanatio
     return list(rows.values())
 
 
-def _keywords_of(node: Node) -> Iterator[Explanation]:
+def _keywords_of(node: SchemaNode) -> Iterator[Explanation]:
     for name in node.place.value if isinstance(node.place.value, dict) else ():
         if name in KEYWORDS:
             idle = _why_idle(node, name)
             yield Explanation(node.at(name), "no effect" if idle else "in the grammar", idle)
 
 
-def _why_idle(node: Node, name: str) -> str:
+def _why_idle(node: SchemaNode, name: str) -> str:
     keyword = KEYWORDS[name]
     if keyword.since > node.place.draft:
         return f"draft {node.place.draft} does not have it"

@@ -1,16 +1,22 @@
 """The formats of JSON Schema, drafts 4 to 2020-12, as languages."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cache, lru_cache
 
 from structgen.compiler.automata.language import Language
+from structgen.compiler.automata.ordering import starting_between
+from structgen.compiler.automata.regex import compile_regex
 from structgen.compiler.automata.regex_parser import parse_regex
+from structgen.errors import ConstraintError
 
 # RFC 3339. A leap second is admitted in UTC only: each other offset has its own minute for it.
 _FOURTH = "0[48]|[2468][048]|[13579][26]"
-_DAY = "0[1-9]|[12][0-9]"
+_DAY_OF_MONTH = "0[1-9]|[12][0-9]"
 _DATE = (
-    rf"(?:\d{{4}}-(?:(?:0[13578]|1[02])-(?:{_DAY}|3[01])|(?:0[469]|11)-(?:{_DAY}|30)"
+    rf"(?:\d{{4}}-(?:(?:0[13578]|1[02])-(?:{_DAY_OF_MONTH}|3[01])|(?:0[469]|11)-(?:{_DAY_OF_MONTH}|30)"
     rf"|02-(?:0[1-9]|1\d|2[0-8]))|(?:\d\d(?:{_FOURTH})|(?:00|{_FOURTH})00)-02-29)"
 )
 _CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d"
@@ -38,6 +44,15 @@ _TEMPLATE = (
     rf"(?:[!#$&(-;=?-\[\]_a-z~{_WIDE}{_PRIVATE}]|{_ENCODED}"
     rf"|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*\}})*"
 )
+_WIDE_LABEL = r"[A-Za-z0-9\xa1-\u{10ffff}](?:-*[A-Za-z0-9\xa1-\u{10ffff}])*"
+_WIDE_NAME = rf"{_WIDE_LABEL}(?:\.{_WIDE_LABEL})*"
+_IDNA = "a grammar cannot hold IDNA's rules for a label"
+_INEXACT = {"idn-email": _IDNA, "idn-hostname": _IDNA}
+_PARTIAL = {"time", "date-time", "email", "idn-email", "hostname", "uri-template", "regex"}
+_EXAMPLES = {"date": "2026-01-31", "time": "09:30:00Z", "date-time": "2026-01-31T09:30:00Z"}
+_SOME_DAY = "2000-01-15T"
+_SECOND, _DAY = timedelta(seconds=1), timedelta(days=1)
+_ROUNDED_DOWN = re.compile(r":60|\.0*[1-9]")
 
 
 def _ipv6(left: int = 8) -> str:
@@ -107,8 +122,6 @@ def _regexes(depth: int = 3) -> str:
     return rf"(?:[|^$]|\\[bB]{look}|(?:[^\\^$*+?()\[\]{{}}|]|{escape}|{members}{group}){count})*"
 
 
-_WIDE_LABEL = r"[A-Za-z0-9\xa1-\u{10ffff}](?:-*[A-Za-z0-9\xa1-\u{10ffff}])*"
-_WIDE_NAME = rf"{_WIDE_LABEL}(?:\.{_WIDE_LABEL})*"
 _PATTERNS = {
     "date": _DATE,
     "time": _TIME,
@@ -130,13 +143,10 @@ _PATTERNS = {
     "relative-json-pointer": rf"(?:0|[1-9]\d*)(?:#|{_POINTER})",
     "regex": _regexes(),
 }
-_IDNA = "a grammar cannot hold IDNA's rules for a label"
-_INEXACT = {"idn-email": _IDNA, "idn-hostname": _IDNA}
-_PARTIAL = {"time", "date-time", "email", "idn-email", "hostname", "uri-template", "regex"}
 
 
 @dataclass(frozen=True, slots=True)
-class Format:
+class FormatLanguage:
     """`inexact` says why the language admits some invalid texts, if it does.
 
     A `partial` language leaves out some rare valid texts, so its complement holds them.
@@ -148,9 +158,82 @@ class Format:
 
 
 @cache
-def format_language(name: str) -> Format | None:
+def format_language(name: str) -> FormatLanguage | None:
     """None for a format that the standard does not define, which is only an annotation."""
     if name not in _PATTERNS:
         return None
     language = Language.from_expr(parse_regex(_PATTERNS[name]).expr, name)
-    return Format(language, _INEXACT.get(name), name in _PARTIAL)
+    return FormatLanguage(language, _INEXACT.get(name), name in _PARTIAL)
+
+
+@lru_cache(maxsize=128)
+def datetimes_between(name: str, least: str | None, most: str | None) -> Language:
+    """Texts of the format `name` from `least` to `most`, both included, and never one outside.
+
+    Every date is there. A time near a limit is there if it is written in UTC or in the offset of
+    one of the limits; a date-time more than a day inside them may have any offset.
+    """
+    known = format_language(name)
+    if known is None or name not in _EXAMPLES:
+        message = f'The format "{name}" has no order, so it can have no minimum or maximum.'
+        raise ConstraintError(message, hint="Use date, time or date-time.")
+    for limit in (least, most):
+        if limit is not None and limit not in known.language:
+            message = f'The limit "{limit}" is not a {name}.'
+            raise ConstraintError(message, hint=f'Write it like "{_EXAMPLES[name]}".')
+    if name == "date":
+        return known.language & starting_between(least or "", most or "")
+    prefix = _SOME_DAY if name == "time" else ""
+    low, high = (_instant(prefix + limit) if limit else None for limit in (least, most))
+    if low and least and _ROUNDED_DOWN.search(least):
+        low += _SECOND
+    zones = dict.fromkeys([UTC, *(limit.tzinfo for limit in (low, high) if limit and limit.tzinfo)])
+    texts = Language.nothing() if prefix else _days_well_inside(low, high)
+    for zone in zones:
+        texts |= _in_zone(low, high, zone, prefix)
+    if least == most or not (low and high) or low <= high:
+        texts |= Language.of(limit for limit in (least, most) if limit)
+    return known.language & texts
+
+
+def _instant(text: str) -> datetime:
+    """Rounded down to a second that Python can hold."""
+    text = text.upper().replace("23:59:60", "23:59:59")
+    with suppress(ValueError):
+        return datetime.fromisoformat(text).replace(microsecond=0)
+    raise ConstraintError(f'The limit "{text}" is before the year 1.', hint="Leave it out.")
+
+
+def _days_well_inside(low: datetime | None, high: datetime | None) -> Language:
+    try:
+        first = (low.astimezone(UTC) + 2 * _DAY).date().isoformat() if low else ""
+        last = (high.astimezone(UTC) - 2 * _DAY).date().isoformat() if high else ""
+    except OverflowError:
+        return Language.nothing()
+    return starting_between(first, last)
+
+
+def _in_zone(low: datetime | None, high: datetime | None, zone: tzinfo, prefix: str) -> Language:
+    """Times in one offset sort as they are written. `prefix` is the day that a bare time is on."""
+    try:
+        first, before, last = (
+            (limit + shift).astimezone(zone).isoformat()[:19] if limit else ""
+            for limit, shift in ((low, 0 * _SECOND), (high, -_SECOND), (high, 0 * _SECOND))
+        )
+    except OverflowError:
+        return Language.nothing()
+    offset = datetime(2000, 1, 1, tzinfo=zone).isoformat()[19:].replace("+", r"\+")
+    ending = r"(?:[Zz]|[+-]00:00)" if zone == UTC else offset
+    whole_seconds = _sorted(first, last, prefix) & _matching(rf"[^t.]*(?:\.0+)?{ending}")
+    return whole_seconds | _sorted(first, before, prefix) & _matching(f"[^t]*{ending}")
+
+
+def _sorted(first: str, last: str, prefix: str) -> Language:
+    if first[: len(prefix)] > prefix or (last and last[: len(prefix)] < prefix):
+        return Language.nothing()
+    first, last = (text[len(prefix) :] if text.startswith(prefix) else "" for text in (first, last))
+    return starting_between(first, last)
+
+
+def _matching(pattern: str) -> Language:
+    return compile_regex(pattern, search=False).language

@@ -36,7 +36,7 @@ class TooMuchWorkError(Exception):
     """Exact treatment would cost too much here; the catcher settles for a superset."""
 
 
-class Share(Meter):
+class AutomatonBudget(Meter):
     """The work on automata of one purpose, so that a costly one leaves the others exact."""
 
     def __init__(self, most: int) -> None:
@@ -48,7 +48,7 @@ class Share(Meter):
         return self.steps > self._most
 
 
-class Work:
+class WorkBudget:
     """What one schema has cost. An automaton counts while one of the meters is running."""
 
     def __init__(self) -> None:
@@ -69,7 +69,11 @@ class Work:
 
     def _begin(self, leeway: int) -> None:
         most = STEPS_FOR_A_SHARE * _AUTOMATON_STEPS_IN_A_STEP * leeway
-        self.patterns, self.strings, self.numbers = Share(most), Share(most), Share(most)
+        self.patterns, self.strings, self.numbers = (
+            AutomatonBudget(most),
+            AutomatonBudget(most),
+            AutomatonBudget(most),
+        )
         self.others = Meter()
         self._steps, self._leeway = 0, leeway
 
@@ -79,10 +83,10 @@ class Work:
         return steps // _AUTOMATON_STEPS_IN_A_STEP
 
 
-class Allowance:
+class ContainerBudget:
     """The share of work that one object or array may take. One with no logic is not `limited`."""
 
-    def __init__(self, work: Work, *, limited: bool = True) -> None:
+    def __init__(self, work: WorkBudget, *, limited: bool = True) -> None:
         self._work, self._limited = work, limited
         self._left = STEPS_FOR_ONE_VALUE
 

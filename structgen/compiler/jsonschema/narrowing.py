@@ -1,30 +1,37 @@
 """From every value that a schema allows to those that its author means."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from structgen.compiler.jsonschema.layout.facts import Facts
+from structgen.compiler.jsonschema.layout.analysis import ShapeAnalysis
 from structgen.compiler.jsonschema.layout.solver import Solver
-from structgen.compiler.jsonschema.shapes.cases import (
+from structgen.compiler.jsonschema.shapes.algebra import Algebra
+from structgen.compiler.jsonschema.shapes.operations import named_keys
+from structgen.compiler.jsonschema.shapes.shape import (
+    ANYTHING,
+    NOTHING,
     Arrays,
+    Atom,
     Case,
     Constants,
     KeyRule,
+    Not,
     Numbers,
     Objects,
+    Shape,
     Strings,
+    Subschema,
 )
-from structgen.compiler.jsonschema.shapes.containers import named_keys
-from structgen.compiler.jsonschema.shapes.terms import NOTHING, Shape
 
 _KINDS = {Objects, Arrays, Strings, Numbers, Constants}
+_MOST_PLACES = 2000
 
 
 class Narrowing:
     """Left out wherever it would leave a shape with no value, or with only endless ones."""
 
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: ShapeAnalysis) -> None:
         self._algebra = facts.algebra
         self._closed = cache(_closed)
         self._strict = Solver(facts, self._narrowest)
@@ -67,3 +74,38 @@ def _of_intended_kinds(cases: Sequence[Case]) -> Sequence[Case]:
         return cases
     limited = {type(case) for case in cases if not isinstance(case, Constants) and not case.is_free}
     return [case for case in cases if type(case) in limited] or cases
+
+
+def in_schema_order(algebra: Algebra, shape: Shape) -> Sequence[Case]:
+    cases = algebra.cases(shape)
+    objects = [case for case in cases if isinstance(case, Objects) and not case.is_free]
+    if not objects:
+        return cases
+    listings = list(_listings(shape, set()))
+    declared = (key for listing in listings for key in listing.properties)
+    order = list(dict.fromkeys([*declared, *(key for each in listings for key in each.required)]))
+    with_foreign = len(objects) * len(order) <= _MOST_PLACES
+    return [each for case in cases for each in _orders(case, order, with_foreign)]
+
+
+def _orders(case: Case, order: list[str], with_foreign: bool) -> list[Case]:
+    if not isinstance(case, Objects) or case.is_free:
+        return [case]
+    own, listed = dict.fromkeys(named_keys(case)), set(order)
+    keys = [key for key in order if with_foreign or key in own]
+    if keys == list(own)[: len(keys)]:
+        return [case]
+    reordered = replace(case, properties={**dict.fromkeys(keys, ANYTHING), **case.properties})
+    agrees = [key for key in keys if key in own] == [key for key in own if key in listed]
+    return [reordered] if agrees else [case, reordered]
+
+
+def _listings(shape: Shape, seen: set[Shape]) -> Iterator[Objects]:
+    if shape in seen or isinstance(shape, Not):
+        return
+    seen.add(shape)
+    if isinstance(shape, Atom):
+        yield from (case for case in shape.cases if isinstance(case, Objects))
+    else:
+        for part in (shape.body,) if isinstance(shape, Subschema) else shape.parts:
+            yield from _listings(part, seen)

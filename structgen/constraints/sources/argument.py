@@ -1,21 +1,96 @@
 """What `--schema X` means."""
 
 import difflib
+import importlib
+import importlib.util
 import os
 import re
+import sys
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 from structgen import bundled
-from structgen.constraints.sources.classes import import_class, names_class, schema_of
 from structgen.constraints.sources.envelopes import unwrap
-from structgen.constraints.sources.files import parse_json, read_data
 from structgen.constraints.sources.shorthand import expand
 from structgen.errors import ConstraintError, UsageError
 from structgen.text.exact_json import Json
+from structgen.validation.files import parse_json, read_data
 
+_DOTTED = r"[^\W\d]\w*(?:\.[^\W\d]\w*)*"
+_REFERENCE = re.compile(rf"(?:[^,:\n]+\.py|{_DOTTED}):{_DOTTED}")
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://")
 _PATH = re.compile(r"(?:\.{0,2}|~)/.*|[^,:]*\.(?:json|ya?ml|py)|[^\s,:|]*[/\\][^\s,:|]*", re.I)
+
+
+def names_class(text: str) -> bool:
+    return _REFERENCE.fullmatch(text) is not None
+
+
+def import_class(reference: str, folder: Path) -> type:
+    """Runs the module, which may lie in `folder`. Raises ConstraintError."""
+    source, _, name = reference.rpartition(":")
+    try:
+        with redirect_stdout(sys.stderr):  # Stdout is the answer's alone.
+            found: object = _import(source, folder)
+    except (Exception, SystemExit) as error:
+        unknown = isinstance(error, ModuleNotFoundError) and error.name == source
+        raise ConstraintError(
+            f"{source} cannot be imported: {type(error).__name__}: {error}.",
+            hint=f"For a field and its description, write '{source}: {name}'." if unknown else None,
+        ) from error
+    for step in name.split("."):
+        if not hasattr(found, step):
+            models = [key for key, each in vars(found).items() if _is_model(each)]
+            known = ", ".join(model for model in models if model != "BaseModel")
+            raise ConstraintError(
+                f"{source} has no class {name}.", hint=f"It has {known}." if known else None
+            )
+        found = getattr(found, step)
+    if not isinstance(found, type):
+        raise ConstraintError(f"{reference} is not a class.")
+    return found
+
+
+def schema_of(model_class: type) -> Json:
+    """The schema of what the class accepts. Raises ConstraintError."""
+    name = getattr(model_class, "__name__", repr(model_class))
+    if not _is_model(model_class):
+        raise ConstraintError(
+            f"{name} is not a Pydantic model.", hint="Derive it from Pydantic 2's BaseModel."
+        )
+    try:
+        return model_class.model_json_schema()  # type: ignore[attr-defined]
+    except Exception as error:
+        raise ConstraintError(f"{name} has no JSON Schema: {error}") from error
+
+
+def _is_model(candidate: object) -> bool:
+    return isinstance(candidate, type) and hasattr(candidate, "model_json_schema")
+
+
+def _import(source: str, folder: Path) -> ModuleType:
+    if not source.endswith(".py"):
+        _search_also(folder)
+        return importlib.import_module(source)
+    path = (folder / Path(source).expanduser()).resolve(strict=True)
+    _search_also(path.parent)
+    # Under its own name the class can be pickled, unless another module has that name.
+    namesake = importlib.util.find_spec(path.stem) if path.stem.isidentifier() else None
+    if namesake and namesake.origin == str(path):
+        return importlib.import_module(path.stem)
+    spec = importlib.util.spec_from_file_location(f"_schema_{path.stem.replace('.', '_')}", path)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _search_also(folder: Path) -> None:
+    """Last, so that a file of the user's never stands in for a library that we import later."""
+    if (entry := str(folder.resolve())) not in sys.path:
+        sys.path.append(entry)
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,17 @@
 """Schemas as other tools keep them: inside a request or a tool, or in OpenAPI's dialect."""
 
-from structgen.constraints.sources.rewriting import rewrite
 from structgen.errors import ConstraintError
 from structgen.text.exact_json import Json
+from structgen.validation.drafts import Draft, draft_of, rewrite, translate_nullable
 
 SCHEMA_KEYS = ("schema", "parameters", "inputSchema", "input_schema")
 _SIGNS_OF_A_SCHEMA = {"$schema", "$ref", "properties", "items", "allOf", "anyOf", "oneOf", "enum"}
-_MAY_REFUSE_NULL = {"$ref", "allOf", "anyOf", "oneOf", "not", "if", "const"}
-_KEPT_OUTSIDE = {"$schema", "$id", "$defs", "definitions", "components", "title", "description"}
+_DEFINITIONS = ("$defs", "definitions")
 
 
 def unwrap(schema: Json) -> Json:
     """Plain JSON Schema from a `response_format`, a single tool, or a schema with `nullable`."""
     return translate_nullable(_opened(schema))
-
-
-def translate_nullable(schema: Json) -> Json:
-    return rewrite(schema, _admit_null)
 
 
 def _opened(data: Json) -> Json:
@@ -59,16 +54,35 @@ def _is_tool(data: Json) -> bool:
     )
 
 
-def _admit_null(node: dict[str, Json]) -> Json:
-    if node.get("nullable") is not True:
+def list_of(schema: Json) -> Json:
+    """The schema becomes `items`, and its references still reach what they did."""
+    if not isinstance(schema, dict):
+        return {"type": "array", "items": schema}
+    identifier = "id" if draft_of(schema, Draft.UNSTATED) == Draft.V4 else "$id"
+
+    def is_own_resource(node: dict[str, Json]) -> bool:
+        address = node.get(identifier)
+        return node is not schema and isinstance(address, str) and address[:1] not in ("", "#")
+
+    def repoint(node: dict[str, Json]) -> Json:
+        for keyword in ("$ref", "$dynamicRef"):
+            if isinstance(node.get(keyword), str):
+                node[keyword] = _into_items(node[keyword], str(schema.get(identifier, "")))
+        if node.get("$recursiveRef") == "#":
+            del node["$recursiveRef"]
+            node["allOf"] = [*node.get("allOf", ()), {"$ref": "#/items"}]
         return node
-    del node["nullable"]
-    if _MAY_REFUSE_NULL & node.keys():
-        outside = {key: node.pop(key) for key in list(node) if key in _KEPT_OUTSIDE}
-        return outside | {"anyOf": [node, {"type": "null"}]}
-    if "type" in node:
-        types = node["type"] if isinstance(node["type"], list) else [node["type"]]
-        node["type"] = types if "null" in types else [*types, "null"]
-    if isinstance(node.get("enum"), list) and None not in node["enum"]:
-        node["enum"] = [*node["enum"], None]
-    return node
+
+    item = rewrite(schema, repoint, skip=is_own_resource)
+    outer = {key: item.pop(key) for key in ("$schema", identifier, *_DEFINITIONS) if key in item}
+    return {**outer, "type": "array", "items": item}
+
+
+def _into_items(reference: str, own_address: str) -> str:
+    address, _, fragment = reference.partition("#")
+    own_address = own_address.rstrip("#")
+    is_own = address in ("", own_address, own_address.rpartition("/")[2])
+    is_pointer = fragment[:1] in ("", "/")
+    if is_own and is_pointer and fragment[1:].partition("/")[0] not in _DEFINITIONS:
+        return f"{address}#/items{fragment}"
+    return reference

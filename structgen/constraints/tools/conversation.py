@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from structgen.constraints.sources.files import parse_json
 from structgen.constraints.tools.shapes import Turn, calls_of
 from structgen.errors import ConstraintError, InputError
 from structgen.text.decoding import read_text
 from structgen.text.exact_json import Json, dumps, loads
+from structgen.validation.files import parse_json
 
 _SHAPE = 'A conversation is a list such as [{"role": "user", "content": "…"}].'
 _MEANT_AS_JSON = re.compile(r'\s*(\{|\[\s*([{\["\]]|[\d\s,]*\]?\s*$))')

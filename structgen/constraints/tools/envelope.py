@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from structgen.constraints.sources.rewriting import rewrite
 from structgen.constraints.tools.listing import Tool
 from structgen.text.exact_json import Json, dumps, pointer
-from structgen.validation.drafts import Draft, draft_of
+from structgen.validation.drafts import Draft, draft_of, rewrite
 
 _PLACE_BOUND = ("$ref", "$dynamicRef", "$recursiveRef", "$id")
 _SAYING_NOTHING = {"type", "$schema", "title", "description", "required"}

@@ -4,10 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 
 from structgen.compiler.jsonschema import limits
-from structgen.constraints.sources.envelopes import SCHEMA_KEYS, translate_nullable
+from structgen.constraints.sources.envelopes import SCHEMA_KEYS
 from structgen.errors import ConstraintError
 from structgen.text.exact_json import Json
 from structgen.validation import check_schema
+from structgen.validation.drafts import translate_nullable
 
 _SHAPES = (
     'Give a list such as [{"name": …, "parameters": {…}}], or the result of MCP\'s tools/list.'

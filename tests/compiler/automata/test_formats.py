@@ -6,8 +6,7 @@ from datetime import UTC, date, datetime, timedelta, timezone
 
 import pytest
 
-from structgen.compiler.jsonschema.formats import format_language
-from structgen.compiler.jsonschema.moments import moments_between
+from structgen.compiler.jsonschema.formats import datetimes_between, format_language
 from structgen.errors import ConstraintError
 from structgen.validation.formats import conforms
 from tests.support.languages import gbnf_of, native, samples
@@ -96,10 +95,10 @@ def test_every_layout_of_an_ipv6_address_is_judged_as_python_judges_it():
 
 def test_a_range_of_dates_holds_each_day_in_it():
     days = [str(date(2023, 12, 30) + timedelta(days=n)) for n in range(64)]
-    assert moments_between("date", days[0], days[-1]).words(100) == days
-    assert "9999-12-31" in moments_between("date", days[0], None)
-    assert "2023-12-31" not in moments_between("date", None, days[0])
-    assert moments_between("date", days[1], days[0]).is_empty()
+    assert datetimes_between("date", days[0], days[-1]).words(100) == days
+    assert "9999-12-31" in datetimes_between("date", days[0], None)
+    assert "2023-12-31" not in datetimes_between("date", None, days[0])
+    assert datetimes_between("date", days[1], days[0]).is_empty()
 
 
 @pytest.mark.parametrize(
@@ -115,7 +114,7 @@ def test_a_range_of_times_holds_nothing_outside_it(name, least, most):
     def instant(text):
         return datetime.fromisoformat(("2000-01-15T" if name == "time" else "") + text.upper())
 
-    language = moments_between(name, least, most)
+    language = datetimes_between(name, least, most)
     assert least in language
     assert most in language
     for text in samples(language, 300):
@@ -124,7 +123,7 @@ def test_a_range_of_times_holds_nothing_outside_it(name, least, most):
 
 def test_a_date_time_near_a_limit_is_exact_in_utc_and_in_the_offset_of_the_limit():
     limit, rng = datetime.fromisoformat("2026-01-01T01:00:00+05:30"), random.Random(0)
-    until = moments_between("date-time", None, limit.isoformat())
+    until = datetimes_between("date-time", None, limit.isoformat())
     for seconds in [-1, -0.5, 0, 0.5, 1, *(rng.randint(-(10**5), 10**5) for _ in range(50))]:
         for zone in (UTC, limit.tzinfo):
             text = (limit + timedelta(seconds=seconds)).astimezone(zone).isoformat()
@@ -136,4 +135,4 @@ def test_a_date_time_near_a_limit_is_exact_in_utc_and_in_the_offset_of_the_limit
 @pytest.mark.parametrize(("name", "limit"), [("date", "2026-02-30"), ("email", "a@b.c")])
 def test_a_limit_that_means_nothing_is_refused(name, limit):
     with pytest.raises(ConstraintError, match=name):
-        moments_between(name, limit, None)
+        datetimes_between(name, limit, None)

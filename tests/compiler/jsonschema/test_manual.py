@@ -4,7 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
-from structgen.compiler.jsonschema.keywords import KEYWORDS
+from structgen.compiler.jsonschema.reading.reader import KEYWORDS
 
 PAGE = (Path(__file__).parents[3] / "docs" / "schemas.md").read_text(encoding="utf-8")
 

@@ -5,12 +5,14 @@ import pickle
 import pytest
 
 from structgen import Constraint
-from structgen.compiler.jsonschema.evidence import Evidence
+from structgen.compiler.jsonschema.verbatim import VerbatimSource
 from structgen.errors import InvalidAnswerError
 from tests.support.schemas import INTEGER, NUMBER, STRING, Raw, assert_admits, record
 
 TEXT = 'Paid to "Blue  Heron" Ltd,\nref AB-17, on 3 May 2026: 1,234.50 for 12.0 crates'
-EVIDENCE = Evidence(TEXT, ("17", "3", "2026", "1234.50", "12.0"), ("2026-05-03",), everywhere=True)
+EVIDENCE = VerbatimSource(
+    TEXT, ("17", "3", "2026", "1234.50", "12.0"), ("2026-05-03",), everywhere=True
+)
 VERBATIM = {"x-verbatim": True}
 
 
@@ -39,7 +41,7 @@ def test_a_value_can_only_be_what_the_document_holds(schema, accepted, rejected)
 
 def test_without_the_flag_only_marked_fields_are_held():
     schema = record(names={"type": "array", "items": STRING} | VERBATIM, gist=STRING)
-    constraint = held(schema, Evidence(TEXT))
+    constraint = held(schema, VerbatimSource(TEXT))
     assert constraint.has_verbatim_fields
     assert_admits(constraint, [{"names": ["Ltd"], "gist": "a"}], [{"names": ["a"], "gist": "a"}])
 
@@ -47,7 +49,7 @@ def test_without_the_flag_only_marked_fields_are_held():
 def test_a_mark_beside_a_reference_holds_only_that_use_of_it():
     name = {"$ref": "#/$defs/name"}
     constraint = held(
-        record(a=name | VERBATIM, b=name) | {"$defs": {"name": STRING}}, Evidence(TEXT)
+        record(a=name | VERBATIM, b=name) | {"$defs": {"name": STRING}}, VerbatimSource(TEXT)
     )
     assert_admits(constraint, [{"a": "Ltd", "b": "x"}], [{"a": "x", "b": "x"}])
 
@@ -55,7 +57,7 @@ def test_a_mark_beside_a_reference_holds_only_that_use_of_it():
 def test_a_schema_with_no_verbatim_field_is_left_alone():
     constraint = Constraint.from_schema(record(a=STRING))
     assert not constraint.has_verbatim_fields
-    assert constraint.held_to(Evidence(TEXT)) is constraint
+    assert constraint.held_to(VerbatimSource(TEXT)) is constraint
 
 
 def test_an_optional_field_with_no_candidate_is_left_out():
@@ -69,7 +71,7 @@ def test_a_required_field_with_no_candidate_is_named(typed):
     if not typed:
         del schema["type"]
     with pytest.raises(InvalidAnswerError, match="required field /payment/total"):
-        held(schema, Evidence("no figures", everywhere=True))
+        held(schema, VerbatimSource("no figures", everywhere=True))
 
 
 def test_the_runs_are_written_once_for_all_fields():
@@ -79,5 +81,5 @@ def test_the_runs_are_written_once_for_all_fields():
 
 def test_each_document_is_held_on_its_own_after_pickling_too():
     constraint = pickle.loads(pickle.dumps(Constraint.from_schema(STRING | VERBATIM)))
-    assert_admits(constraint.held_to(Evidence("first")), ["first"], ["second"])
-    assert_admits(constraint.held_to(Evidence("second")), ["second"], ["first"])
+    assert_admits(constraint.held_to(VerbatimSource("first")), ["first"], ["second"])
+    assert_admits(constraint.held_to(VerbatimSource("second")), ["second"], ["first"])

@@ -1,35 +1,150 @@
 """Rules for strings, numbers and constants."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
+from itertools import groupby
 
 from structgen.compiler.automata.budget import OverBudgetError
 from structgen.compiler.automata.language import Language
 from structgen.compiler.automata.numerals import numerals
-from structgen.compiler.gbnf.tree import Expr, Literal, chars, choice, optional, repeat, sequence
+from structgen.compiler.gbnf.tree import (
+    NEVER,
+    Choice,
+    Expr,
+    Literal,
+    chars,
+    choice,
+    optional,
+    repeat,
+    sequence,
+)
 from structgen.compiler.gbnf.trie import trie
-from structgen.compiler.jsonschema.emission.book import JsonBook
-from structgen.compiler.jsonschema.emission.spelling import QUOTE, Spelling, quoted
-from structgen.compiler.jsonschema.emission.verdicts import Verdicts
+from structgen.compiler.jsonschema.emission.builder import Deviations, JsonRuleBuilder
 from structgen.compiler.jsonschema.limits import MOST_DIGITS, SPENT
-from structgen.compiler.jsonschema.shapes.cases import Constants, Doubt, Numbers, Scalar
-from structgen.text.charset import CharSet
+from structgen.compiler.jsonschema.shapes.shape import Constants, Numbers, Relaxation, Scalar
+from structgen.errors import ConstraintError
+from structgen.text.charset import ANY, CharSet
+from structgen.text.exact_json import dumps
 
+QUOTE = Literal('"')
+
+_ESCAPED = CharSet.between("\0", "\x1f") | CharSet.of('"\\')
+_HEX = chars(CharSet.of("0123456789abcdefABCDEF"))
+_LONGEST_INLINE = 12
 _MOST_LISTED = 12
 _TOO_LARGE = "it needs too many rules"
 _DIGIT = chars(CharSet.between("0", "9"))
 _ZEROS = repeat(Literal("0"), 1)
 
 
-class Scalars:
+def quoted(text: str) -> str:
+    if not text.isascii() and not all(character in ANY for character in text):
+        raise ConstraintError(
+            f"The schema names the text {text!a}, which has half of a surrogate pair.",
+            hint="Write the whole character, or remove it.",
+        )
+    return dumps(text)
+
+
+class StringWriter:
+    """Free text may use any escape. A limited character has one spelling, the shortest.
+
+    That is why a key that is not declared cannot be a declared one in disguise.
+    """
+
+    def __init__(self, book: JsonRuleBuilder) -> None:
+        self._book = book
+        self._sets: dict[CharSet, Expr] = {}
+        self._departures: dict[str, Expr] = {}
+        any_escape = choice(chars(CharSet.of('"\\/bfnrt')), sequence(Literal("u"), _code_unit()))
+        self._char = book.add("char", choice(chars(~_ESCAPED), sequence(Literal("\\"), any_escape)))
+        self._rest = sequence(repeat(self._char), QUOTE)
+        self.string = book.add("string", sequence(QUOTE, self._rest))
+
+    def character(self, members: CharSet) -> Expr:
+        if (known := self._sets.get(members)) is None:
+            known = self._sets[members] = self._char if members == ANY else self._limited(members)
+        return known
+
+    def any_key_but(self, named: Sequence[str], name: str) -> Expr:
+        if not named:
+            return self.string
+        self._book.work.spend(sum(map(len, named)))
+        return sequence(QUOTE, self._none_of(sorted(named), name))
+
+    def _limited(self, members: CharSet) -> Expr:
+        plain, escaped = chars(members - _ESCAPED), members & _ESCAPED
+        if not escaped:
+            return plain
+        if len(escaped) == 1 and plain == NEVER:
+            return Literal(_escape(next(iter(escaped))))
+        if (escapes := self._sets.get(escaped)) is None:
+            spellings = trie(map(_escape, escaped), self._book, "escape")
+            escapes = self._sets[escaped] = self._book.shared("escape", spellings)
+        return choice(plain, escapes)
+
+    def _none_of(self, words: list[str], name: str) -> Expr:
+        """The rest of a string, through its closing quote, that is none of the sorted `words`."""
+        root = self._book.reserve(name)
+        pending = [(root, words, 0)]
+
+        def after(group: list[str], depth: int, inlined: int) -> Expr:
+            if inlined == _LONGEST_INLINE:
+                rule = self._book.reserve(name)
+                pending.append((rule, group, depth))
+                return rule
+            longer = (word for word in group if len(word) > depth)
+            branches = {first: list(rest) for first, rest in groupby(longer, lambda w: w[depth])}
+            options = [self._departure("".join(branches))]
+            if len(group[0]) > depth:
+                options.append(QUOTE)
+            for first, rest in branches.items():
+                onward = after(rest, depth + 1, inlined + 1)
+                options.append(sequence(Literal(quoted(first)[1:-1]), onward))
+            return options[0] if len(options) == 1 else Choice(tuple(options))
+
+        while pending:
+            rule, group, depth = pending.pop()
+            self._book.define(rule, after(group, depth, 0))
+        return root
+
+    def _departure(self, avoided: str) -> Expr:
+        """A character that is none of these, and then anything."""
+        if (rule := self._departures.get(avoided)) is None:
+            body = sequence(self.character(~CharSet.of(avoided)), self._rest)
+            hint = f"not-{avoided[:8]}" if avoided else "longer"
+            rule = self._departures[avoided] = self._book.add(hint, body)
+        return rule
+
+
+def _escape(character: str) -> str:
+    return dumps(character)[1:-1]
+
+
+def _code_unit() -> Expr:
+    """The digits after a `\\u`: a character of the basic plane, or a whole surrogate pair."""
+
+    def digit(members: str) -> Expr:
+        return chars(CharSet.of(members + members.upper()))
+
+    two = repeat(_HEX, 2, 2)
+    low = sequence(Literal("\\u"), digit("d"), digit("cdef"), two)
+    after_d = choice(sequence(digit("01234567"), two), sequence(digit("89ab"), two, low))
+    return choice(
+        sequence(digit("0123456789abcef"), repeat(_HEX, 3, 3)), sequence(digit("d"), after_d)
+    )
+
+
+class ScalarWriter:
     """With `whole_fractions`, an integer may be written `1.0`, as drafts after the fourth allow."""
 
     def __init__(
-        self, book: JsonBook, verdicts: Verdicts, *, faithful: bool, whole_fractions: bool
+        self, book: JsonRuleBuilder, verdicts: Deviations, *, faithful: bool, whole_fractions: bool
     ) -> None:
         self._book, self._verdicts = book, verdicts
         self._faithful, self._whole_fractions = faithful, faithful and whole_fractions
-        self.spelling = Spelling(book)
+        self.spelling = StringWriter(book)
         self._number, self._integer = self._free_numbers()
         self._boolean = book.add("boolean", choice(Literal("true"), Literal("false")))
         self._tries: dict[tuple[str, ...], Expr] = {}
@@ -103,10 +218,10 @@ class Scalars:
 
     def _loosened(self, case: Numbers, reason: str) -> Numbers:
         if case.steps_at:
-            self._verdicts.doubt(Doubt(at, reason) for at in case.steps_at)
+            self._verdicts.doubt(Relaxation(at, reason) for at in case.steps_at)
             step = Decimal(1) if case.integer else None
             return replace(case, step=step, off_steps=(), steps_at=())
-        self._verdicts.doubt(Doubt(at, reason) for at in case.bounds_at)
+        self._verdicts.doubt(Relaxation(at, reason) for at in case.bounds_at)
         return replace(case, low=None, high=None)
 
     def _free_numbers(self) -> tuple[Expr, Expr]:

@@ -1,49 +1,149 @@
 """Walks the shapes that a root leads to, and writes a rule for each."""
 
+import re
 from collections import deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from structgen.compiler.gbnf.tree import ROOT, Expr, Grammar, Ref, choice
-from structgen.compiler.jsonschema.emission.book import JsonBook, rule_name
-from structgen.compiler.jsonschema.emission.containers import Containers
-from structgen.compiler.jsonschema.emission.nesting import Nesting
-from structgen.compiler.jsonschema.emission.scalars import Scalars
-from structgen.compiler.jsonschema.emission.verdicts import Verdicts
-from structgen.compiler.jsonschema.evidence import is_held
-from structgen.compiler.jsonschema.layout.graph import Graph
+from structgen.compiler.gbnf.analysis import cycles, reference_graph
+from structgen.compiler.gbnf.tree import ROOT, Expr, Grammar, Ref, choice, with_parts
+from structgen.compiler.jsonschema.emission.builder import Deviations, JsonRuleBuilder, rule_name
+from structgen.compiler.jsonschema.emission.containers import ContainerWriter
+from structgen.compiler.jsonschema.emission.scalars import ScalarWriter
+from structgen.compiler.jsonschema.layout.graph import EntryGraph
 from structgen.compiler.jsonschema.layout.solver import Solver
 from structgen.compiler.jsonschema.narrowing import was_closed
-from structgen.compiler.jsonschema.shapes.cases import (
+from structgen.compiler.jsonschema.shapes.shape import (
     ALL_ARRAYS,
     ALL_OBJECTS,
+    ANYTHING,
     Arrays,
+    Atom,
     Case,
     Constants,
     Numbers,
     Objects,
+    Relaxation,
+    Shape,
     Strings,
+    Subschema,
+    conjuncts,
 )
-from structgen.compiler.jsonschema.shapes.terms import ANYTHING, Shape, Subschema
+from structgen.compiler.jsonschema.verbatim import is_held
 
+_MOST_LEVELS = 8
+_MOST_COPIES = 6_000
+_WORK_FOR_PROBES = 200_000
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"?')
 _MOST_INLINE = 12
 """Levels written within one call. Deeper ones wait their turn, which spares Python's stack."""
 
 
-class Writer:
+class AmbiguousCycle(NamedTuple):
+    """Rules that lead to one another, and are safe for `levels` arrays or objects deep."""
+
+    rules: list[str]
+    levels: int
+    blamed: list[str]
+
+    @property
+    def doubts(self) -> list[Relaxation]:
+        reason = (
+            "its branches overlap and hold one another, "
+            f"so the grammar follows them only to a depth of {self.levels}"
+        )
+        return [Relaxation(at, reason) for at in self.blamed]
+
+
+class RecursionUnroller:
+    def __init__(self, book: JsonRuleBuilder) -> None:
+        self._book = book
+        self._bracketed: set[str] = set()
+        self._branching: dict[str, Shape] = {}
+
+    def note(self, rule: Expr, shape: Shape, cases: Sequence[Case]) -> None:
+        """`rule` is for `cases`, which are the arrays or the objects of `shape`."""
+        assert isinstance(rule, Ref)
+        self._bracketed.add(rule.name)
+        if len(cases) > 1 or _divides_entries(cases[0]):
+            self._branching[rule.name] = shape
+
+    def tangles(self) -> list[AmbiguousCycle]:
+        rules = self._book.rules
+        loops = cycles(reference_graph(rules)) if self._branching else []
+        if not (
+            suspects := [loop for loop in loops if not self._branching.keys().isdisjoint(loop)]
+        ):
+            return []
+        from structgen.compiler.gbnf.ambiguity import ambiguities
+        from structgen.compiler.gbnf.probes import Probes
+
+        probes, found = Probes(rules), []
+        for loop in suspects:
+            crowded = ambiguities(rules, probes.round(loop), _WORK_FOR_PROBES // len(suspects))
+            if depth := min((_depth(each.text) for each in crowded), default=0):
+                levels = min(depth * 2 // 3, _MOST_LEVELS, _MOST_COPIES // len(loop))
+                found.append(AmbiguousCycle(loop, max(levels, 1), self._blamed(loop)))
+        return found
+
+    def unroll(self, tangle: AmbiguousCycle, beyond: Expr) -> None:
+        """A copy of the rules for each level. Below the last stands `beyond`."""
+        bodies = {name: self._book.rules[name] for name in tangle.rules}
+        copies = {(name, int(name in self._bracketed)): Ref(name) for name in bodies}
+        pending = list(copies)
+
+        def at_level(expr: Expr, level: int) -> Expr:
+            if not isinstance(expr, Ref) or expr.name not in bodies:
+                return with_parts(expr, lambda part: at_level(part, level))
+            if (level := level + (expr.name in self._bracketed)) > tangle.levels:
+                return beyond
+            if (expr.name, level) not in copies:
+                copies[expr.name, level] = self._book.reserve(f"{expr.name}-level-{level}")
+                pending.append((expr.name, level))
+            return copies[expr.name, level]
+
+        for name, level in pending:
+            self._book.define(copies[name, level], at_level(bodies[name], level))
+
+    def _blamed(self, loop: list[str]) -> list[str]:
+        shapes = filter(None, map(self._branching.get, loop))
+        keywords = [keyword for shape in shapes for keyword in conjuncts(shape)]
+        logic = [
+            keyword
+            for keyword in keywords
+            if not isinstance(keyword, Atom) or any(map(_divides_entries, keyword.cases))
+        ]
+        return [keyword.at for keyword in logic or keywords[:1]]
+
+
+def _divides_entries(case: Case) -> bool:
+    """Whether what may follow an entry can depend on its value."""
+    if isinstance(case, Arrays):
+        return bool(case.excluded or case.contains)
+    return isinstance(case, Objects) and bool(case.excluded)
+
+
+def _depth(text: str) -> int:
+    """The brackets that are open at the end of an unfinished value."""
+    bare = _STRING.sub("", text)
+    return max(1, sum(map(bare.count, "[{")) - sum(map(bare.count, "]}")))
+
+
+class GrammarWriter:
     """Writes one grammar, of the values that `solver` sees."""
 
     def __init__(self, solver: Solver, *, faithful: bool, whole_fractions: bool) -> None:
-        self.verdicts = Verdicts()
+        self.verdicts = Deviations()
         self.solver = solver
-        self._book = JsonBook(solver.facts.algebra.work)
-        self._scalars = Scalars(
+        self._book = JsonRuleBuilder(solver.facts.algebra.work)
+        self._scalars = ScalarWriter(
             self._book, self.verdicts, faithful=faithful, whole_fractions=whole_fractions
         )
-        self._containers = Containers(self._book, self._scalars, self.solver, self._value)
+        self._containers = ContainerWriter(self._book, self._scalars, self.solver, self._value)
         self._written: dict[Shape, Expr] = {}
         self._open: dict[Shape, None] = {}
         self._pending: deque[tuple[Shape, Ref, str]] = deque()
-        self._nesting = Nesting(self._book)
+        self._nesting = RecursionUnroller(self._book)
 
     def rules(self, root: Shape) -> Grammar:
         """`root` must have a value."""
@@ -98,7 +198,7 @@ class Writer:
                 options.append(self._scalar(case, name))
         return choice(*options)
 
-    def _layout(self, case: Case) -> Graph | Arrays | None:
+    def _layout(self, case: Case) -> EntryGraph | Arrays | None:
         assert isinstance(case, Arrays | Objects)
         layout = self.solver.laid_out(case)
         if layout:

@@ -5,26 +5,28 @@ from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
 
-from structgen.compiler.jsonschema.layout.facts import Facts
-from structgen.compiler.jsonschema.layout.graph import Move
-from structgen.compiler.jsonschema.layout.rivals import Rival, Rivals
-from structgen.compiler.jsonschema.limits import Allowance
-from structgen.compiler.jsonschema.shapes import numbers
-from structgen.compiler.jsonschema.shapes.cases import (
+from structgen.compiler.jsonschema.layout.analysis import ShapeAnalysis
+from structgen.compiler.jsonschema.layout.graph import (
+    ExclusionTracker,
+    TrackedExclusion,
+    Transition,
+)
+from structgen.compiler.jsonschema.limits import ContainerBudget
+from structgen.compiler.jsonschema.shapes.operations import item_at
+from structgen.compiler.jsonschema.shapes.scalars import Languages, canonical, list_numbers
+from structgen.compiler.jsonschema.shapes.shape import (
     Arrays,
+    Atom,
     Case,
     Constants,
     Contains,
-    Doubt,
-    Doubts,
     Numbers,
+    Relaxation,
+    Relaxations,
     Scalar,
+    Shape,
     Strings,
 )
-from structgen.compiler.jsonschema.shapes.constants import canonical
-from structgen.compiler.jsonschema.shapes.containers import item_at
-from structgen.compiler.jsonschema.shapes.strings import Languages
-from structgen.compiler.jsonschema.shapes.terms import Known, Shape
 
 NOT_FEW = "a grammar can keep items apart only if they come from a short list"
 _MOST_LISTED = 64
@@ -34,16 +36,16 @@ class _State(NamedTuple):
     size: int
     found: tuple[int, ...]
     used: frozenset[str]
-    alive: tuple[Rival[Arrays], ...]
+    alive: tuple[TrackedExclusion[Arrays], ...]
 
 
 class ArrayMachine:
     """Raises TooMuchWorkError, at any point, when the array passes its allowance."""
 
-    def __init__(self, case: Arrays, facts: Facts, has: Callable[[Shape], bool]) -> None:
+    def __init__(self, case: Arrays, facts: ShapeAnalysis, has: Callable[[Shape], bool]) -> None:
         self._case, self._facts, self._has = case, facts, has
-        self._work = Allowance(facts.algebra.work)
-        self._rivals = Rivals(case, partial(facts.are_apart, case), _doubts_of_rival)
+        self._work = ContainerBudget(facts.algebra.work)
+        self._rivals = ExclusionTracker(case, partial(facts.are_apart, case), _doubts_of_rival)
         cases = [case, *(rival.case for rival in self._rivals.every)]
         self._wanted = list(dict.fromkeys(wanted for each in cases for wanted in each.contains))
         self._counted = max(max(len(each.prefix), _threshold(each)) for each in cases)
@@ -57,7 +59,7 @@ class ArrayMachine:
         return _State(0, (0,) * len(self._wanted), frozenset(), alive)
 
     @property
-    def doubts(self) -> Doubts:
+    def doubts(self) -> Relaxations:
         """Complete once every state has been visited."""
         return (*self._case.doubts, *self._unsure)
 
@@ -66,7 +68,7 @@ class ArrayMachine:
         clear = self._rivals.still_open(alive, lambda _: True) is not None
         return clear and self._fits(self._case, state)
 
-    def moves(self, state: _State) -> Iterator[Move]:
+    def moves(self, state: _State) -> Iterator[Transition]:
         if self._case.most is not None and state.size >= self._case.most:
             return
         tests = {wanted.shape: wanted.at for wanted in self._wanted}
@@ -75,7 +77,7 @@ class ArrayMachine:
             self._work.spend(2 + len(state.alive))
             for part, failed in self._facts.divide(item, tests, self._has, self._work):
                 if target := self._after(state, failed, used):
-                    yield Move(None, part, target)
+                    yield Transition(None, part, target)
 
     def _after(
         self, state: _State, failed: frozenset[Shape], used: frozenset[str]
@@ -102,7 +104,9 @@ class ArrayMachine:
         if item not in self._singles:
             self._singles[item] = self._one_by_one(item)
         if (singles := self._singles[item]) is None:
-            self._unsure.update(dict.fromkeys(Doubt(at, NOT_FEW) for at in self._case.unique_at))
+            self._unsure.update(
+                dict.fromkeys(Relaxation(at, NOT_FEW) for at in self._case.unique_at)
+            )
             return [(item, used)]
         return [(single, used | {text}) for text, single in singles.items() if text not in used]
 
@@ -112,7 +116,7 @@ class ArrayMachine:
             if (values := _listed(case, self._facts.algebra.languages)) is None:
                 return None
             for text, value in zip(map(canonical, values), values, strict=True):
-                singles[text] = Known((Constants({text: value}, case.doubts),), "")
+                singles[text] = Atom((Constants({text: value}, case.doubts),), "")
         return singles
 
 
@@ -124,16 +128,16 @@ def _listed(case: Case, languages: Languages) -> list[Scalar] | list[Decimal] | 
     if isinstance(case, Constants):
         return list(case.values.values())
     if isinstance(case, Numbers) and not case.verbatim:
-        return numbers.listed(case, _MOST_LISTED)
+        return list_numbers(case, _MOST_LISTED)
     if isinstance(case, Strings) and case.clauses and not case.verbatim:
         language, dropped = languages.of(case)
         return None if dropped else language.words(_MOST_LISTED)
     return None
 
 
-def _doubts_of_rival(case: Arrays, at: str) -> Doubts:
+def _doubts_of_rival(case: Arrays, at: str) -> Relaxations:
     if needs_unique(case):
-        return (*case.doubts, Doubt(at, "a grammar cannot require two items to be equal"))
+        return (*case.doubts, Relaxation(at, "a grammar cannot require two items to be equal"))
     return case.doubts
 
 

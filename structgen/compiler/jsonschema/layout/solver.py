@@ -1,26 +1,91 @@
 """Whether a shape has any finite value, and the graph of an array or object that has."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar
 
-from structgen.compiler.jsonschema.layout.arrays import ArrayMachine, needs_unique
-from structgen.compiler.jsonschema.layout.facts import Facts
-from structgen.compiler.jsonschema.layout.graph import Graph, Machine, can_finish, explored
-from structgen.compiler.jsonschema.layout.loosening import loosened
+from structgen.compiler.jsonschema.layout.analysis import ShapeAnalysis
+from structgen.compiler.jsonschema.layout.arrays import NOT_FEW, ArrayMachine, needs_unique
+from structgen.compiler.jsonschema.layout.graph import (
+    EntryGraph,
+    EntryMachine,
+    can_finish,
+    explored,
+)
 from structgen.compiler.jsonschema.layout.objects import ObjectMachine
 from structgen.compiler.jsonschema.limits import TooMuchWorkError
-from structgen.compiler.jsonschema.shapes.cases import Arrays, Case, Constants, Objects, Strings
-from structgen.compiler.jsonschema.shapes.containers import item_at
-from structgen.compiler.jsonschema.shapes.terms import Shape
+from structgen.compiler.jsonschema.shapes.algebra import TOO_INTRICATE
+from structgen.compiler.jsonschema.shapes.operations import item_at, named_keys, value_at
+from structgen.compiler.jsonschema.shapes.shape import (
+    AnyOf,
+    Arrays,
+    Case,
+    Constants,
+    KeyRule,
+    Objects,
+    Relaxation,
+    Relaxations,
+    Shape,
+    Strings,
+)
 
+_OVERLAPPING = "its patterns overlap in too many ways"
 Result = TypeVar("Result")
+
+
+def loosened(case: Arrays | Objects) -> Arrays | Objects:
+    """A superset that is a step cheaper, with doubts for what it leaves out."""
+    if case.excluded:
+        # The conditions of the last keyword go first; those before it may well fit.
+        last = case.excluded[-1].at
+        kept = [each for each in case.excluded if each.at != last]
+        gone = case.excluded[len(kept) // 2 :] if len({each.at for each in kept}) > 4 else ()
+        blamed = {last, *(each.at for each in gone)}
+        excluded = tuple(each for each in case.excluded if each.at not in blamed)
+        doubts = _doubts(case, sorted(blamed), TOO_INTRICATE)
+        return replace(case, excluded=excluded, doubts=doubts)  # type: ignore[arg-type]
+    return _looser_array(case) if isinstance(case, Arrays) else _looser_object(case)
+
+
+def _looser_array(case: Arrays) -> Arrays:
+    if needs_unique(case):
+        return replace(case, unique_at=(), doubts=_doubts(case, case.unique_at, NOT_FEW))
+    blamed = (each.at for each in case.contains)
+    return replace(case, contains=(), doubts=_doubts(case, blamed, TOO_INTRICATE))
+
+
+def _looser_object(case: Objects) -> Objects:
+    if case.most is not None:
+        return replace(case, most=None, doubts=_doubts(case, [case.most_at], TOO_INTRICATE))
+    if case.least > len(case.required):
+        return replace(case, least=0, doubts=_doubts(case, [case.least_at], TOO_INTRICATE))
+    properties = {key: value_at(case, key) for key in named_keys(case)}
+    patterned = [rule for rule in case.key_rules if rule.inside]
+    if len(patterned) > 1:
+        rules = (_merged(patterned, case), *(rule for rule in case.key_rules if not rule.inside))
+        doubts = _doubts(case, (rule.at for rule in patterned), _OVERLAPPING)
+        return replace(case, properties=properties, key_rules=rules, doubts=doubts)
+    blamed = [*(rule.at for rule in case.key_rules), *(each.at for each in case.names)]
+    doubts = _doubts(case, blamed, TOO_INTRICATE)
+    return replace(case, properties=properties, key_rules=(), names=(), doubts=doubts)
+
+
+def _merged(rules: list[KeyRule], case: Objects) -> KeyRule:
+    """A key that matches any of the patterns may have the value of any."""
+    patterns = tuple(pattern for rule in rules for pattern in rule.patterns)
+    value = AnyOf(tuple(rule.value for rule in rules), rules[0].at)
+    return KeyRule(patterns, True, frozenset(named_keys(case)), value, rules[0].at)
+
+
+def _doubts(case: Arrays | Objects, blamed: Iterable[str], reason: str) -> Relaxations:
+    return (*case.doubts, *(Relaxation(at, reason) for at in blamed if at))
 
 
 class Solver:
     """Judges shapes by the cases that `view` gives them, which may be fewer than they have."""
 
-    def __init__(self, facts: Facts, view: Callable[[Shape], Sequence[Case]]) -> None:
+    def __init__(self, facts: ShapeAnalysis, view: Callable[[Shape], Sequence[Case]]) -> None:
         self.facts = facts
         self.cases = cache(view)
         self._known: dict[Shape, bool] = {}
@@ -56,15 +121,15 @@ class Solver:
             return not self.facts.algebra.languages.is_empty(case)
         return not isinstance(case, Constants) or bool(case.values)
 
-    def laid_out(self, case: Arrays | Objects) -> Graph | Arrays | None:
+    def laid_out(self, case: Arrays | Objects) -> EntryGraph | Arrays | None:
         """None if the case is empty. An array that is only counted needs no graph."""
         return self._exactly_or_loosened(case, self._lay_out)
 
-    def graph_of_counted(self, case: Arrays) -> Graph | None:
+    def graph_of_counted(self, case: Arrays) -> EntryGraph | None:
         """Raises TooMuchWorkError for large counts."""
         return explored(self._machine(case))
 
-    def _lay_out(self, case: Arrays | Objects) -> Graph | Arrays | None:
+    def _lay_out(self, case: Arrays | Objects) -> EntryGraph | Arrays | None:
         if isinstance(case, Arrays) and _is_only_counted(case):
             return case if self._can_finish(case) else None
         return explored(self._machine(case))
@@ -75,7 +140,7 @@ class Solver:
             return all(self.has(item_at(case, index)) for index in needed)
         return can_finish(self._machine(case))
 
-    def _machine(self, case: Arrays | Objects) -> Machine[Any]:
+    def _machine(self, case: Arrays | Objects) -> EntryMachine[Any]:
         if isinstance(case, Arrays):
             return ArrayMachine(case, self.facts, self.has)
         return ObjectMachine(case, self.facts, self.has)

@@ -5,14 +5,44 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Protocol
 
-from structgen.compiler.jsonschema.reading.documents import Place
-from structgen.compiler.jsonschema.reading.patterns import Patterns
-from structgen.compiler.jsonschema.shapes.terms import Shape
+from structgen.compiler.automata.language import Language
+from structgen.compiler.automata.regex import CompiledRegex, compile_regex
+from structgen.compiler.automata.regex_parser import parse_regex
+from structgen.compiler.jsonschema.limits import SPENT, WorkBudget
+from structgen.compiler.jsonschema.reading.references import Location
+from structgen.compiler.jsonschema.shapes.shape import Shape
+from structgen.errors import ConstraintError
 from structgen.text.exact_json import Json, pointer
 
 
+class PatternCache:
+    def __init__(self, work: WorkBudget) -> None:
+        self._work = work
+        self._compiled: dict[str, CompiledRegex] = {}
+
+    def searched(self, pattern: str, at: str) -> CompiledRegex:
+        """The texts that hold a match."""
+        if pattern not in self._compiled:
+            self._work.spend(len(pattern))
+            try:
+                self._compiled[pattern] = self._compile(pattern)
+            except ConstraintError as error:
+                raise ConstraintError(f"At {at}: {error.message}", hint=error.hint) from None
+        return self._compiled[pattern]
+
+    def _compile(self, pattern: str) -> CompiledRegex:
+        if self._work.patterns.is_spent:
+            parse_regex(pattern)
+            return CompiledRegex(Language.anything(), SPENT)
+        with self._work.patterns.running():
+            compiled = compile_regex(pattern, search=True)
+            # Builds any automaton that writing will need, while later patterns can be given up.
+            compiled.language.is_ambiguous()
+        return compiled
+
+
 @dataclass(frozen=True, slots=True)
-class Context:
+class Inherited:
     """What a subschema inherits from the way that it was reached.
 
     `scope` has the addresses of the resources that brought a new dynamic anchor, outermost first.
@@ -22,24 +52,24 @@ class Context:
     verbatim: bool | None = None
 
 
-class Source(Protocol):
-    patterns: Patterns
+class NodeFactory(Protocol):
+    patterns: PatternCache
 
-    def node(self, place: Place, context: Context) -> Node: ...
+    def node(self, place: Location, context: Inherited) -> SchemaNode: ...
 
-    def shape(self, node: Node) -> Shape: ...
+    def shape(self, node: SchemaNode) -> Shape: ...
 
-    def target(self, node: Node, keyword: str) -> Node: ...
+    def target(self, node: SchemaNode, keyword: str) -> SchemaNode: ...
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class SchemaNode:
     """`keywords` are those that have effect in the subschema's draft."""
 
-    place: Place
-    context: Context
+    place: Location
+    context: Inherited
     keywords: dict[str, Json]
-    source: Source
+    source: NodeFactory
 
     def __getitem__(self, keyword: str) -> Json:
         return self.keywords[keyword]
@@ -50,13 +80,13 @@ class Node:
     def at(self, *steps: str | int) -> str:
         return self.place.at + pointer(steps)
 
-    def child(self, *steps: str | int) -> Node:
+    def child(self, *steps: str | int) -> SchemaNode:
         return self.source.node(self.place.inside(*steps), self.context)
 
-    def children(self, keyword: str) -> list[Node]:
+    def children(self, keyword: str) -> list[SchemaNode]:
         return [self.child(keyword, index) for index in range(len(self[keyword]))]
 
-    def target(self, keyword: str) -> Node:
+    def target(self, keyword: str) -> SchemaNode:
         return self.source.target(self, keyword)
 
     @property

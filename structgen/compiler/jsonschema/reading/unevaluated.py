@@ -11,15 +11,17 @@ from dataclasses import dataclass
 
 from structgen.compiler.automata.language import Language
 from structgen.compiler.jsonschema.limits import TooMuchWorkError
-from structgen.compiler.jsonschema.reading.containers import key_patterns, tuple_keyword
-from structgen.compiler.jsonschema.reading.logic import having
-from structgen.compiler.jsonschema.reading.node import Node
-from structgen.compiler.jsonschema.shapes.cases import Arrays, Doubt, KeyRule, Objects
-from structgen.compiler.jsonschema.shapes.terms import (
+from structgen.compiler.jsonschema.reading.keywords import having, key_patterns, tuple_keyword
+from structgen.compiler.jsonschema.reading.node import SchemaNode
+from structgen.compiler.jsonschema.shapes.shape import (
     ANYTHING,
     AnyOf,
+    Arrays,
+    KeyRule,
+    Objects,
+    Relaxation,
     Shape,
-    both,
+    intersection,
     negation,
     of_kind,
 )
@@ -41,7 +43,7 @@ class _Evaluated:
 
     def __add__(self, other: _Evaluated) -> _Evaluated:
         return _Evaluated(
-            both(self.given, other.given),
+            intersection(self.given, other.given),
             self.everything or other.everything,
             self.keys | other.keys,
             self.patterns + other.patterns,
@@ -54,16 +56,20 @@ _Ways = list[_Evaluated]
 _NOTHING_EVALUATED = [_Evaluated()]
 
 
-def unevaluated(node: Node, keyword: str) -> Shape:
+def unevaluated(node: SchemaNode, keyword: str) -> Shape:
     at, rest = node.at(keyword), node.child(keyword).shape
     for_keys = keyword == "unevaluatedProperties"
     try:
         ways = _Walk(keyword, _own_keys if for_keys else _own_items).ways(node, ())
     except TooMuchWorkError:
-        doubts = (Doubt(at, "what it applies to depends on too many branches or on a pattern"),)
+        doubts = (
+            Relaxation(at, "what it applies to depends on too many branches or on a pattern"),
+        )
         return of_kind(Objects(doubts=doubts) if for_keys else Arrays(doubts=doubts), at)
     limit = _other_keys if for_keys else _other_items
-    options = [both(way.given, None if way.everything else limit(way, rest, at)) for way in ways]
+    options = [
+        intersection(way.given, None if way.everything else limit(way, rest, at)) for way in ways
+    ]
     return options[0] if len(options) == 1 else AnyOf(tuple(options), at)
 
 
@@ -76,7 +82,7 @@ def _other_items(way: _Evaluated, rest: Shape, at: str) -> Shape:
     return of_kind(Arrays((ANYTHING,) * way.leading, allowed), at)
 
 
-def _own_keys(node: Node) -> _Evaluated:
+def _own_keys(node: SchemaNode) -> _Evaluated:
     if "additionalProperties" in node:
         return _Evaluated(everything=True)
     if (patterns := key_patterns(node)) is None:
@@ -84,7 +90,7 @@ def _own_keys(node: Node) -> _Evaluated:
     return _Evaluated(keys=frozenset(node.keywords.get("properties", ())), patterns=patterns)
 
 
-def _own_items(node: Node) -> _Evaluated:
+def _own_items(node: SchemaNode) -> _Evaluated:
     listing = tuple_keyword(node)
     if ("additionalItems" if listing == "items" else "items") in node:
         return _Evaluated(everything=True)
@@ -96,11 +102,11 @@ def _own_items(node: Node) -> _Evaluated:
 
 
 class _Walk:
-    def __init__(self, keyword: str, own: Callable[[Node], _Evaluated]) -> None:
+    def __init__(self, keyword: str, own: Callable[[SchemaNode], _Evaluated]) -> None:
         self._keyword, self._own = keyword, own
-        self._known: dict[Node, _Ways] = {}
+        self._known: dict[SchemaNode, _Ways] = {}
 
-    def ways(self, node: Node, path: tuple[Node, ...]) -> _Ways:
+    def ways(self, node: SchemaNode, path: tuple[SchemaNode, ...]) -> _Ways:
         if node in path:
             return _NOTHING_EVALUATED
         if path and self._keyword in node:
@@ -114,7 +120,7 @@ class _Walk:
             self._known[node] = ways
         return self._known[node]
 
-    def _alternatives(self, node: Node, path: tuple[Node, ...]) -> Iterator[_Ways]:
+    def _alternatives(self, node: SchemaNode, path: tuple[SchemaNode, ...]) -> Iterator[_Ways]:
         """Lists of ways, of which a value takes one each."""
         for keyword in node.keywords:
             if keyword in _REFERENCES:
@@ -134,13 +140,15 @@ class _Walk:
                         branch = (having(key, node.at(keyword, key)), node.child(keyword, key))
                         yield self._perhaps([branch], path)
 
-    def _conditional(self, node: Node, path: tuple[Node, ...]) -> Iterator[_Ways]:
+    def _conditional(self, node: SchemaNode, path: tuple[SchemaNode, ...]) -> Iterator[_Ways]:
         condition = node.child("if")
         yield self._perhaps([(condition.shape, condition)], path)
         guards = {"then": condition.shape, "else": negation(condition.shape, node.at("if"))}
         yield self._perhaps([(guards[k], node.child(k)) for k in guards if k in node], path)
 
-    def _perhaps(self, branches: list[tuple[Shape, Node]], path: tuple[Node, ...]) -> _Ways:
+    def _perhaps(
+        self, branches: list[tuple[Shape, SchemaNode]], path: tuple[SchemaNode, ...]
+    ) -> _Ways:
         """Nothing, or what one branch evaluates in a value that passes its guard."""
         ways = list(_NOTHING_EVALUATED)
         for guard, branch in branches:

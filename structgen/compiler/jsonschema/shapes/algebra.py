@@ -2,36 +2,35 @@
 
 from collections.abc import Sequence
 
-from structgen.compiler.jsonschema.limits import Work
-from structgen.compiler.jsonschema.shapes.cases import (
-    ALL_ARRAYS,
-    ALL_OBJECTS,
-    EVERY_CASE,
-    Arrays,
-    Case,
-    Cases,
-    Constants,
-    Doubt,
-    Numbers,
-    Objects,
-    Strings,
-)
-from structgen.compiler.jsonschema.shapes.containers import named_keys, value_at
+from structgen.compiler.jsonschema.limits import WorkBudget
 from structgen.compiler.jsonschema.shapes.operations import (
     doubted,
     excluding,
     meet,
+    named_keys,
     subtract,
     union,
+    value_at,
 )
-from structgen.compiler.jsonschema.shapes.strings import Languages
-from structgen.compiler.jsonschema.shapes.terms import (
+from structgen.compiler.jsonschema.shapes.scalars import Languages
+from structgen.compiler.jsonschema.shapes.shape import (
+    ALL_ARRAYS,
+    ALL_OBJECTS,
+    EVERY_CASE,
     AllOf,
     AnyOf,
-    Known,
+    Arrays,
+    Atom,
+    Case,
+    Cases,
+    Constants,
     Not,
+    Numbers,
+    Objects,
     OneOf,
+    Relaxation,
     Shape,
+    Strings,
     Subschema,
 )
 from structgen.errors import ConstraintError
@@ -50,7 +49,7 @@ class _CircularError(ConstraintError):
 class Algebra:
     """Every result is a superset of the true set, and is exact unless it carries a doubt."""
 
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: WorkBudget) -> None:
         self.work = work
         self.languages = Languages(work)
         self._cases: dict[Shape, Cases] = {}
@@ -63,7 +62,7 @@ class Algebra:
         self.languages = Languages(self.work)
 
     def cases(self, shape: Shape) -> Cases:
-        if isinstance(shape, Known):
+        if isinstance(shape, Atom):
             return shape.cases
         if (known := self._cases.get(shape)) is None:
             self.work.spend()
@@ -111,7 +110,7 @@ class Algebra:
         every = [case for branch in branches for case in branch]
         rivals = sum(isinstance(case, Arrays | Objects) for case in every)
         if len(every) > _MOST_PAIRS or rivals > _MOST_RIVALS or self.work.is_short:
-            return union([doubted(case, [Doubt(shape.at, TOO_INTRICATE)]) for case in every])
+            return union([doubted(case, [Relaxation(shape.at, TOO_INTRICATE)]) for case in every])
         alone: list[Case] = []
         start = 0
         for branch in branches:
@@ -135,7 +134,7 @@ class Algebra:
             if isinstance(other, Arrays | Objects):
                 continue
             if len(pieces) > _MOST_CASES:
-                return [doubted(piece, [Doubt(at, TOO_INTRICATE)]) for piece in pieces]
+                return [doubted(piece, [Relaxation(at, TOO_INTRICATE)]) for piece in pieces]
             pieces = [
                 rest for piece in pieces for rest in subtract(piece, other, at, self.languages)
             ]
@@ -195,7 +194,7 @@ def _on_condition(cases: Sequence[Case], options: Sequence[Case], at: str) -> li
         return [excluding(case, [excluding(ALL_ARRAYS, options, at)], at) for case in cases]
     objects = [option for option in options if isinstance(option, Objects)]
     if not objects:
-        return [doubted(case, [Doubt(at, TOO_INTRICATE)]) for case in cases]
+        return [doubted(case, [Relaxation(at, TOO_INTRICATE)]) for case in cases]
     keys = tuple(key for option in objects for key in named_keys(option))
     declared_at = tuple(at for option in objects for at in option.declared_at)
     mention = Objects(declared_at=declared_at, mentioned=keys)

@@ -5,28 +5,97 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import TypeVar
 
-from structgen.compiler.jsonschema.shapes import containers, numbers, strings
-from structgen.compiler.jsonschema.shapes.cases import (
+from structgen.compiler.jsonschema.shapes.scalars import (
+    Languages,
+    admits_number,
+    admits_string,
+    intersect_numbers,
+    intersect_strings,
+    numbers_outside,
+    numbers_without,
+    strings_outside,
+    strings_without,
+)
+from structgen.compiler.jsonschema.shapes.shape import (
+    ANYTHING,
     EVERY_CASE,
     Arrays,
     Case,
     Cases,
     Constants,
-    Doubt,
-    Doubts,
     Exclusion,
     Numbers,
     Objects,
+    Relaxation,
+    Relaxations,
     Scalar,
+    Shape,
     Strings,
+    intersection,
+    lower_limit,
 )
 
 SomeCase = TypeVar("SomeCase", bound=Case)
-
 _FREE = frozenset(case for case in EVERY_CASE if not isinstance(case, Constants))
 
 
-def doubted(case: SomeCase, doubts: Iterable[Doubt]) -> SomeCase:
+def item_at(case: Arrays, index: int) -> Shape:
+    return case.prefix[index] if index < len(case.prefix) else case.rest or ANYTHING
+
+
+def value_at(case: Objects, key: str) -> Shape:
+    own = case.properties.get(key, ANYTHING)
+    ruled = [rule.value for rule in case.key_rules if rule.covers(key)]
+    return intersection(own, *ruled) if ruled else own
+
+
+def named_keys(case: Objects) -> list[str]:
+    """In the order in which they are written: as declared, then those that are only named."""
+    return list(dict.fromkeys([*case.properties, *case.required, *case.mentioned]))
+
+
+def meet_arrays(left: Arrays, right: Arrays) -> Arrays | None:
+    least, most = max(left.least, right.least), lower_limit(left.most, right.most)
+    if most is not None and most < least:
+        return None
+    places = range(max(len(left.prefix), len(right.prefix)))
+    return Arrays(
+        tuple(intersection(item_at(left, index), item_at(right, index)) for index in places),
+        intersection(left.rest, right.rest) if left.rest or right.rest else None,
+        least,
+        most,
+        tuple(dict.fromkeys(left.contains + right.contains)),
+        left.unique_at + right.unique_at,
+        tuple(dict.fromkeys(left.excluded + right.excluded)),
+        left.doubts + right.doubts,
+    )
+
+
+def meet_objects(left: Objects, right: Objects) -> Objects | None:
+    least, most = max(left.least, right.least), lower_limit(left.most, right.most)
+    required = tuple(dict.fromkeys(left.required + right.required))
+    if most is not None and most < max(least, len(required)):
+        return None
+    properties = {**left.properties, **right.properties}
+    for key in left.properties.keys() & right.properties.keys():
+        properties[key] = intersection(left.properties[key], right.properties[key])
+    return Objects(
+        properties,
+        required,
+        tuple(dict.fromkeys(left.key_rules + right.key_rules)),
+        tuple(dict.fromkeys(left.names + right.names)),
+        least,
+        most,
+        left.least_at if least == left.least else right.least_at,
+        left.most_at if most == left.most else right.most_at,
+        tuple(dict.fromkeys(left.declared_at + right.declared_at)),
+        left.mentioned + right.mentioned,
+        tuple(dict.fromkeys(left.excluded + right.excluded)),
+        left.doubts + right.doubts,
+    )
+
+
+def doubted(case: SomeCase, doubts: Iterable[Relaxation]) -> SomeCase:
     every = tuple(dict.fromkeys((*case.doubts, *doubts)))
     return case if every == case.doubts else replace(case, doubts=every)
 
@@ -45,17 +114,17 @@ def meet(left: Case, right: Case) -> Case | None:
         return right
     match left, right:
         case Strings(), Strings():
-            return strings.meet(left, right)
+            return intersect_strings(left, right)
         case Numbers(), Numbers():
-            return numbers.meet(left, right)
+            return intersect_numbers(left, right)
         case Arrays(), Arrays():
-            return containers.meet_arrays(left, right)
+            return meet_arrays(left, right)
         case Objects(), Objects():
-            return containers.meet_objects(left, right)
+            return meet_objects(left, right)
     raise AssertionError("Both cases are of one kind.")
 
 
-def subtract(left: Case, right: Case, at: str, languages: strings.Languages) -> Sequence[Case]:
+def subtract(left: Case, right: Case, at: str, languages: Languages) -> Sequence[Case]:
     """For scalars. A doubted `right` holds too much to be taken away, so it is not."""
     shared = meet(left, right)
     if shared is None or (isinstance(shared, Strings) and languages.is_empty(shared)):
@@ -66,7 +135,7 @@ def subtract(left: Case, right: Case, at: str, languages: strings.Languages) -> 
         return _without(left, shared, at)
     assert isinstance(right, Strings | Numbers)
     others = (
-        strings.outside(right, at) if isinstance(right, Strings) else numbers.outside(right, at)
+        strings_outside(right, at) if isinstance(right, Strings) else numbers_outside(right, at)
     )
     return [piece for other in others if (piece := meet(left, other))]
 
@@ -78,7 +147,7 @@ def union(cases: Iterable[Case]) -> Cases:
         return tuple(distinct)
     free = {type(case) for case in distinct if case in _FREE} & {Strings, Numbers}
     kept: list[Case] = []
-    values: dict[Doubts, dict[str, Scalar]] = {}
+    values: dict[Relaxations, dict[str, Scalar]] = {}
     for case in distinct:
         if isinstance(case, Constants):
             values.setdefault(case.doubts, {}).update(case.values)
@@ -90,8 +159,8 @@ def union(cases: Iterable[Case]) -> Cases:
 def admits(case: Case, value: Scalar) -> bool:
     """For a case other than constants."""
     if isinstance(value, str):
-        return isinstance(case, Strings) and strings.admits(case, value)
-    return isinstance(value, Decimal) and isinstance(case, Numbers) and numbers.admits(case, value)
+        return isinstance(case, Strings) and admits_string(case, value)
+    return isinstance(value, Decimal) and isinstance(case, Numbers) and admits_number(case, value)
 
 
 def _admitted(constants: Constants, other: Case) -> Constants | None:
@@ -109,10 +178,10 @@ def _admitted(constants: Constants, other: Case) -> Constants | None:
 def _without(case: Case, taken: Constants, at: str) -> Sequence[Case]:
     if isinstance(case, Strings):
         words = [value for value in taken.values.values() if isinstance(value, str)]
-        return [strings.without(case, words, at)]
+        return [strings_without(case, words, at)]
     if isinstance(case, Numbers):
         amounts = [value for value in taken.values.values() if isinstance(value, Decimal)]
-        return numbers.without(case, amounts, at)
+        return numbers_without(case, amounts, at)
     assert isinstance(case, Constants)
     kept = {text: value for text, value in case.values.items() if text not in taken.values}
     return [Constants(kept, case.doubts)] if kept else []

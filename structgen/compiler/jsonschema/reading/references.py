@@ -12,6 +12,7 @@ from urllib.parse import unquote, urldefrag, urljoin, urlsplit
 from structgen.compiler.jsonschema import limits
 from structgen.errors import ConstraintError
 from structgen.text.exact_json import Json, pointer
+from structgen.validation.files import read_referenced
 
 LATEST = 2020
 _DIALECT = re.compile(r"json-schema\.org/draft[-/]0?(4|6|7|2019|2020)\b")
@@ -23,7 +24,7 @@ _MANY_SCHEMAS |= {"$defs", "definitions", "dependencies", "dependentSchemas"}
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class Location:
     """A value in a document. `at` is its pointer, after the file's name if that is not the root."""
 
     value: Json
@@ -31,7 +32,7 @@ class Place:
     address: str
     draft: int
 
-    def inside(self, *steps: str | int) -> Place:
+    def inside(self, *steps: str | int) -> Location:
         value = self.value
         for step in steps:
             value = value[step]
@@ -39,39 +40,39 @@ class Place:
 
 
 @dataclass
-class Resource:
+class SchemaResource:
     """A schema with an address of its own, in the document `top`.
 
     `$recursiveAnchor` is the dynamic anchor "".
     """
 
-    root: Place
-    top: Place
-    anchors: dict[str, Place] = field(default_factory=dict)
-    dynamic_anchors: dict[str, Place] = field(default_factory=dict)
+    root: Location
+    top: Location
+    anchors: dict[str, Location] = field(default_factory=dict)
+    dynamic_anchors: dict[str, Location] = field(default_factory=dict)
 
 
-class Documents:
+class SchemaDocuments:
     """Reads files beside `base` and the standard's metaschemas. It never uses the network."""
 
     def __init__(self, schema: Json, base: Path | None) -> None:
         self._base = base and base.absolute()
         self._location = self._base.as_uri() if self._base else _NO_ADDRESS
-        self._resources: dict[str, Resource] = {}
+        self._resources: dict[str, SchemaResource] = {}
         self._indexed: set[str] = set()
         self.files: dict[str, Json] = {}
         self.root = _place(schema, "", self._location, LATEST)
 
-    def resource(self, address: str) -> Resource | None:
+    def resource(self, address: str) -> SchemaResource | None:
         if not self._resources:
             self._index(self.root, self._location)
         return self._resources.get(address)
 
-    def is_in_standard_place(self, place: Place) -> bool:
+    def is_in_standard_place(self, place: Location) -> bool:
         """Whether standard keywords lead to it from the root, so that it has been checked."""
         return place.at in self._indexed and not place.at.partition("/")[0]
 
-    def resolve(self, reference: str, origin: Place, at: str) -> Place:
+    def resolve(self, reference: str, origin: Location, at: str) -> Location:
         address, fragment = _join(origin.address, reference)
         resource = self.resource(address) or self._load(address, reference, at)
         fragment = unquote(fragment)
@@ -95,10 +96,8 @@ class Documents:
         near = get_close_matches(fragment, sorted(self._indexed), 1)
         return f"Did you mean '#{near[0]}'?" if near else "Define it, or mend the reference."
 
-    def _load(self, address: str, reference: str, at: str) -> Resource:
+    def _load(self, address: str, reference: str, at: str) -> SchemaResource:
         if path := self._file_for(address):
-            from structgen.constraints.sources import read_referenced
-
             document = read_referenced(path)
             limits.check_size(document)
             label = address.removeprefix(urljoin(self.root.address, "."))
@@ -126,27 +125,29 @@ class Documents:
         relative = posixpath.relpath(wanted.path or "/", posixpath.dirname(own.path) or "/")
         return self._base.parent / unquote(relative)
 
-    def _index(self, root: Place, location: str) -> None:
-        self._resources[location] = self._resources.setdefault(root.address, Resource(root, root))
+    def _index(self, root: Location, location: str) -> None:
+        self._resources[location] = self._resources.setdefault(
+            root.address, SchemaResource(root, root)
+        )
         pending = [root]
         while pending:
             place = pending.pop()
             self._indexed.add(place.at)
             if isinstance(place.value, dict):
                 _note_anchors(
-                    place, self._resources.setdefault(place.address, Resource(place, root))
+                    place, self._resources.setdefault(place.address, SchemaResource(place, root))
                 )
                 pending += _subschemas(place)
 
 
-def _place(value: Json, at: str, address: str, draft: int) -> Place:
+def _place(value: Json, at: str, address: str, draft: int) -> Location:
     if isinstance(value, dict):
         dialect = value.get("$schema")
         if isinstance(dialect, str) and (named := _DIALECT.search(dialect)):
             draft = int(named[1])
         if identifier := _identifier(value, draft):
             address, _ = _join(address, identifier)
-    return Place(value, at, address, draft)
+    return Location(value, at, address, draft)
 
 
 def _identifier(schema: dict[str, Json], draft: int) -> str:
@@ -165,7 +166,7 @@ def _join(address: str, reference: str) -> tuple[str, str]:
         return reference, ""
 
 
-def _note_anchors(place: Place, resource: Resource) -> None:
+def _note_anchors(place: Location, resource: SchemaResource) -> None:
     schema = place.value
     old_style = _identifier(schema, place.draft).partition("#")[2]
     for name in (old_style, schema.get("$anchor"), schema.get("$dynamicAnchor")):
@@ -177,7 +178,7 @@ def _note_anchors(place: Place, resource: Resource) -> None:
         resource.dynamic_anchors[""] = place
 
 
-def _subschemas(place: Place) -> Iterator[Place]:
+def _subschemas(place: Location) -> Iterator[Location]:
     for keyword, held in place.value.items():
         if isinstance(held, dict) and keyword in _ONE_SCHEMA:
             yield place.inside(keyword)
@@ -187,7 +188,7 @@ def _subschemas(place: Place) -> Iterator[Place]:
             yield from (place.inside(keyword, index) for index in range(len(held)))
 
 
-def _follow(place: Place, fragment: str) -> Place | None:
+def _follow(place: Location, fragment: str) -> Location | None:
     for escaped in fragment.split("/")[1:]:
         step = escaped.replace("~1", "/").replace("~0", "~")
         if isinstance(place.value, dict) and step in place.value:

@@ -7,8 +7,8 @@ from functools import cached_property
 from structgen.compiler.automata.language import Language
 from structgen.compiler.automata.runs import runs_of
 from structgen.compiler.jsonschema.limits import LONGEST_NUMBER
-from structgen.compiler.jsonschema.shapes import numbers, strings
-from structgen.compiler.jsonschema.shapes.cases import (
+from structgen.compiler.jsonschema.shapes.scalars import admits_number, admits_string, canonical
+from structgen.compiler.jsonschema.shapes.shape import (
     Case,
     Clause,
     Constants,
@@ -16,11 +16,10 @@ from structgen.compiler.jsonschema.shapes.cases import (
     Scalar,
     Strings,
 )
-from structgen.compiler.jsonschema.shapes.constants import canonical
 
 
 @dataclass(frozen=True)
-class Evidence:
+class VerbatimSource:
     """A document's text, the numbers in it as JSON spells them, and its dates in ISO 8601.
 
     With `everywhere`, every free string and number is held to it, but where `x-verbatim` is false.
@@ -41,7 +40,7 @@ class Evidence:
         if isinstance(case, Numbers):
             return Constants(self._numbers_in(case), case.doubts)
         if case.is_date:
-            dates = (date for date in self.dates if strings.admits(case, date))
+            dates = (date for date in self.dates if admits_string(case, date))
             return Constants({canonical(date): date for date in dates}, case.doubts)
         # First, because the clauses after it are the ones dropped if the whole is too large.
         return replace(case, clauses=(Clause(self._runs, ""), *case.clauses))
@@ -55,7 +54,7 @@ class Evidence:
         return {
             canonical(value) if case.integer else spelling: value
             for spelling, value in written
-            if abs(value.adjusted()) <= LONGEST_NUMBER and numbers.admits(case, value)
+            if abs(value.adjusted()) <= LONGEST_NUMBER and admits_number(case, value)
         }
 
 

@@ -11,71 +11,77 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from structgen.compiler.gbnf.tree import Choice, Expr, choice
-from structgen.compiler.jsonschema.layout.graph import Graph, Move, State
-from structgen.compiler.jsonschema.limits import Allowance
+from structgen.compiler.jsonschema.layout.graph import EntryGraph, State, Transition
+from structgen.compiler.jsonschema.limits import ContainerBudget
 
 Key: TypeAlias = str | Expr | None
 """A named key, the rule for other keys, or none for an item."""
 
 
-class Entry(NamedTuple):
+class EntryEdge(NamedTuple):
     """With no `target` it leads back to its own stop."""
 
     key: Key
     value: Expr
-    target: Stop | None
+    target: SharedState | None
 
 
 @dataclass(frozen=True, eq=False)
-class Stop:
+class SharedState:
     """A place between entries. `passed` is where one goes on if the named `key` is left out."""
 
     number: int
     is_final: bool
     key: str | None
-    entries: tuple[Entry, ...]
-    passed: Stop | None
+    entries: tuple[EntryEdge, ...]
+    passed: SharedState | None
 
 
-Group: TypeAlias = tuple[Stop, ...]
+ProductState: TypeAlias = tuple[SharedState, ...]
 """The stops that the same text can lead to."""
 
 
-class Fork(NamedTuple):
+class Successors(NamedTuple):
     """What may come after a group: for each key, the values that lead to each next group."""
 
     is_final: bool
-    entries: dict[Key, dict[Group, Expr]]
-    passed: Group
+    entries: dict[Key, dict[ProductState, Expr]]
+    passed: ProductState
 
 
-class Stops:
+class SharedStates:
     """Makes one stop of all those from which the same texts lead to the end."""
 
     def __init__(self) -> None:
-        self._made: dict[tuple[object, ...], Stop] = {}
+        self._made: dict[tuple[object, ...], SharedState] = {}
 
-    def first_of(self, graph: Graph, spell: Callable[[Move], tuple[Key, Expr]]) -> Stop:
+    def first_of(
+        self, graph: EntryGraph, spell: Callable[[Transition], tuple[Key, Expr]]
+    ) -> SharedState:
         spelled = {
             state: [(*spell(move), move.target) for move in moves if move.value is not None]
             for state, moves in reversed(graph.moves.items())
         }
-        stops: dict[State, Stop] = {}
+        stops: dict[State, SharedState] = {}
         for state, moves in graph.moves.items():
-            entries = tuple(Entry(key, value, stops.get(to)) for key, value, to in spelled[state])
+            entries = tuple(
+                EntryEdge(key, value, stops.get(to)) for key, value, to in spelled[state]
+            )
             passed = next((stops[move.target] for move in moves if move.value is None), None)
             if passed and not entries:
                 stops[state] = passed
                 continue
             named = entries[0].key if entries and isinstance(entries[0].key, str) else None
             parts = (state in graph.finals, named, entries, passed)
-            stops[state] = self._made.setdefault(parts, Stop(len(self._made), *parts))
+            stops[state] = self._made.setdefault(parts, SharedState(len(self._made), *parts))
         return stops[graph.start]
 
 
-def forks(start: Group, key_order: Sequence[str], work: Allowance) -> dict[Group, Fork]:
+def product_graph(
+    start: ProductState, key_order: Sequence[str], work: ContainerBudget
+) -> dict[ProductState, Successors]:
     rank = {key: index for index, key in enumerate(key_order)}
-    found: dict[Group, Fork] = {}
+    found: dict[ProductState, Successors] = {}
     pending = [start]
     while pending:
         if (group := pending.pop()) and group not in found:
@@ -86,7 +92,7 @@ def forks(start: Group, key_order: Sequence[str], work: Allowance) -> dict[Group
     return found
 
 
-def group_of(stops: Sequence[Stop]) -> Group:
+def product_of(stops: Sequence[SharedState]) -> ProductState:
     return tuple(stops if len(stops) == 1 else sorted(set(stops), key=lambda stop: stop.number))
 
 
@@ -104,31 +110,31 @@ def merged_order(orders: Sequence[Sequence[str]]) -> list[str]:
     return merged
 
 
-def _fork(group: Group, rank: dict[str, int]) -> Fork:
+def _fork(group: ProductState, rank: dict[str, int]) -> Successors:
     """Takes one named key at a time, so that every stop that allows it is at hand when it comes."""
     named = (stop.key for stop in group if stop.key is not None)
     key = min(named, key=rank.__getitem__, default=None)
     taking = [stop for stop in group if stop.key == key]
     passing = [stop.passed if stop.key == key else stop for stop in group]
-    ways: dict[Key, list[tuple[Expr, Stop]]] = {}
+    ways: dict[Key, list[tuple[Expr, SharedState]]] = {}
     for stop in taking:
         for entry in stop.entries:
             ways.setdefault(entry.key, []).append((entry.value, entry.target or stop))
-    return Fork(
+    return Successors(
         any(stop.is_final for stop in taking),
         {each: _by_target(values) for each, values in ways.items()},
-        group_of([stop for stop in passing if stop]),
+        product_of([stop for stop in passing if stop]),
     )
 
 
-def _by_target(ways: list[tuple[Expr, Stop]]) -> dict[Group, Expr]:
+def _by_target(ways: list[tuple[Expr, SharedState]]) -> dict[ProductState, Expr]:
     if len(ways) == 1:
         return {(ways[0][1],): ways[0][0]}
-    targets: dict[Expr, list[Stop]] = {}
+    targets: dict[Expr, list[SharedState]] = {}
     for value, target in ways:
         for option in value.options if isinstance(value, Choice) else (value,):
             targets.setdefault(option, []).append(target)
-    options: dict[Group, list[Expr]] = {}
+    options: dict[ProductState, list[Expr]] = {}
     for option, stops in targets.items():
-        options.setdefault(group_of(stops), []).append(option)
+        options.setdefault(product_of(stops), []).append(option)
     return {group: choice(*each) for group, each in options.items()}

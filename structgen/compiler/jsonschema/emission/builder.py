@@ -1,6 +1,8 @@
 """The rules of one grammar: their names, and those that every JSON grammar shares."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from structgen.compiler.gbnf.tree import (
     Expr,
@@ -13,17 +15,18 @@ from structgen.compiler.gbnf.tree import (
     repeat,
     sequence,
 )
-from structgen.compiler.jsonschema.limits import MOST_INDENT, STEPS_FOR_A_RULE, Work
+from structgen.compiler.jsonschema.limits import MOST_INDENT, STEPS_FOR_A_RULE, WorkBudget
+from structgen.compiler.jsonschema.shapes.shape import Relaxation
 from structgen.text.charset import CharSet
 
 _LONGEST_NAME = 40
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
-class JsonBook(RuleBook):
+class JsonRuleBuilder(RuleBook):
     """Whitespace allows the compact, the spaced and the indented layout, and no other."""
 
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: WorkBudget) -> None:
         super().__init__()
         self.work = work
         self._by_body: dict[Expr, Ref] = {}
@@ -58,3 +61,19 @@ def rule_name(key: str) -> str:
         key = anyascii(key).replace("'", "")
     words = re.findall(r"[a-z0-9]+", _WORD_START.sub(" ", key).lower())
     return "-".join(words)[-_LONGEST_NAME:].strip("-") or "field"
+
+
+@dataclass
+class Deviations:
+    """Reasons by JSON Pointer: the grammar admits more at `unenforced`, and less at `narrowed`."""
+
+    unenforced: dict[str, str] = field(default_factory=dict)
+    narrowed: dict[str, str] = field(default_factory=dict)
+
+    def doubt(self, doubts: Iterable[Relaxation]) -> None:
+        for at, reason in doubts:
+            self.unenforced.setdefault(at, reason)
+
+    def narrow(self, pointers: Iterable[str], how: str) -> None:
+        for at in pointers:
+            self.narrowed.setdefault(at, how)

@@ -11,14 +11,14 @@ from referencing import Registry, Resource, Specification
 from referencing.exceptions import NoSuchResource, Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from structgen.constraints.sources.files import read_referenced
 from structgen.text.exact_json import Json
 from structgen.validation.drafts import HOLDS_DATA, HOLDS_MAP, Draft, draft_of, knows, subschemas
+from structgen.validation.files import read_referenced
 
 _NOWHERE = "https://schema.invalid/root"
 
 
-class Node(dict[str, Json]):
+class DraftSchema(dict[str, Json]):
     """A subschema that knows its draft.
 
     It has no `$schema`, at the sight of which jsonschema would switch to a stock validator.
@@ -29,7 +29,7 @@ class Node(dict[str, Json]):
 
 def in_force(schema: Json) -> dict[str, Json]:
     """The keywords that the subschema's draft gives effect to."""
-    draft = schema.draft if isinstance(schema, Node) else Draft.UNSTATED
+    draft = schema.draft if isinstance(schema, DraftSchema) else Draft.UNSTATED
     if draft <= Draft.V7 and "$ref" in schema:
         return {"$ref": schema["$ref"]}
     return {keyword: held for keyword, held in schema.items() if knows(draft, keyword)}
@@ -57,7 +57,7 @@ def register(schema: Json, base: Path | None) -> tuple[str, Registry[Json]]:
         path = base and _file_for(uri, address, base)
         if not path:
             raise NoSuchResource(uri)
-        draft = root.draft if isinstance(root, Node) else Draft.UNSTATED
+        draft = root.draft if isinstance(root, DraftSchema) else Draft.UNSTATED
         document = _SPECIFICATION.create_resource(_prepare(read_referenced(path), draft))
         _settle_addresses(document.contents, urljoin(uri, document.id() or ""))
         return document
@@ -83,7 +83,7 @@ def _prepare(schema: Json, inherited: Draft) -> Json:
         return [_prepare(each, inherited) for each in schema]
     if not isinstance(schema, dict):
         return exact(schema)
-    node = Node()
+    node = DraftSchema()
     node.draft = draft = draft_of(schema, inherited)
     for keyword, held in schema.items():
         if keyword in HOLDS_DATA:
@@ -100,7 +100,7 @@ def _prepare(schema: Json, inherited: Draft) -> Json:
     return node
 
 
-def _modernise_identifier(node: Node) -> None:
+def _modernise_identifier(node: DraftSchema) -> None:
     identifier = node.pop("$id", None)
     if node.draft == Draft.V4:
         identifier = node.get("id")
@@ -142,12 +142,12 @@ def _dangles(reference: str, resource: Json) -> bool:
 
 def _subresources(schema: Json) -> Iterator[Json]:
     if isinstance(schema, dict):
-        yield from (each for _, each in subschemas(schema) if isinstance(each, Node))
+        yield from (each for _, each in subschemas(schema) if isinstance(each, DraftSchema))
 
 
 _SPECIFICATION: Specification[Json] = Specification(  # type: ignore[call-arg]
     name="any draft",
-    id_of=lambda schema: schema.get("$id") if isinstance(schema, Node) else None,
+    id_of=lambda schema: schema.get("$id") if isinstance(schema, DraftSchema) else None,
     subresources_of=_subresources,
     anchors_in=lambda _, schema: DRAFT202012.anchors_in(schema),
     maybe_in_subresource=lambda segments, resolver, subresource: resolver.in_subresource(

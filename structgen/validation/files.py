@@ -4,10 +4,10 @@ import json
 import re
 from pathlib import Path
 
-from structgen.constraints.sources.envelopes import translate_nullable
 from structgen.errors import ConstraintError, InputError
 from structgen.text.decoding import read_text
 from structgen.text.exact_json import Json, loads
+from structgen.validation.drafts import translate_nullable
 
 _EXCERPT = 30
 _FENCED = re.compile(r"\s*```\w*(\n.*\n)```\s*", re.DOTALL)

@@ -4,30 +4,33 @@ from collections.abc import Callable, Iterator, Mapping
 
 from structgen.compiler.automata.budget import OverBudgetError
 from structgen.compiler.automata.language import Language
-from structgen.compiler.jsonschema.limits import Allowance
+from structgen.compiler.jsonschema.limits import ContainerBudget
 from structgen.compiler.jsonschema.shapes.algebra import Algebra
-from structgen.compiler.jsonschema.shapes.cases import (
+from structgen.compiler.jsonschema.shapes.operations import item_at, value_at
+from structgen.compiler.jsonschema.shapes.shape import (
+    ANYTHING,
     Arrays,
     Case,
     Constants,
-    Doubt,
-    Doubts,
     Objects,
+    Relaxation,
+    Relaxations,
+    Shape,
     Strings,
+    intersection,
+    negation,
 )
-from structgen.compiler.jsonschema.shapes.containers import item_at, value_at
-from structgen.compiler.jsonschema.shapes.terms import ANYTHING, Shape, both, negation
 
 _LEVELS = 4
 
 
-class Facts:
+class ShapeAnalysis:
     def __init__(self, algebra: Algebra) -> None:
         self.algebra = algebra
         self.given_up: dict[Case, Arrays | Objects] = {}
         """What stands in for a case that proved too costly. It stays, so that verdicts agree."""
         self._empty: dict[tuple[Shape, int], bool] = {}
-        self._texts: dict[Shape, tuple[Language, Doubts]] = {}
+        self._texts: dict[Shape, tuple[Language, Relaxations]] = {}
 
     def is_plainly_empty(self, shape: Shape, levels: int = _LEVELS) -> bool:
         """True is certain. False only means that a few levels of required entries show nothing."""
@@ -50,7 +53,7 @@ class Facts:
         value: Shape,
         tests: Mapping[Shape, str],
         has: Callable[[Shape], bool],
-        work: Allowance,
+        work: ContainerBudget,
     ) -> list[tuple[Shape, frozenset[Shape]]]:
         """Cuts `value` into parts that each pass or fail a test whole, with the tests failed.
 
@@ -63,17 +66,20 @@ class Facts:
                 parts = [cut for part in parts for cut in self._cut(*part, test, at, has)]
         return [(part, failed) for part, failed in parts if has(part)]
 
-    def texts(self, shape: Shape, at: str) -> tuple[Language, Doubts]:
+    def texts(self, shape: Shape, at: str) -> tuple[Language, Relaxations]:
         """The strings of a shape, as one language."""
         if shape not in self._texts:
             try:
                 self._texts[shape] = self._joined_texts(shape)
             except OverBudgetError:
-                self._texts[shape] = Language.anything(), (Doubt(at, "it needs too many rules"),)
+                self._texts[shape] = (
+                    Language.anything(),
+                    (Relaxation(at, "it needs too many rules"),),
+                )
         return self._texts[shape]
 
-    def _joined_texts(self, shape: Shape) -> tuple[Language, Doubts]:
-        every, doubts = Language.nothing(), list[Doubt]()
+    def _joined_texts(self, shape: Shape) -> tuple[Language, Relaxations]:
+        every, doubts = Language.nothing(), list[Relaxation]()
         for case in self.algebra.cases(shape):
             if isinstance(case, Strings):
                 language, dropped = self.algebra.languages.of(case)
@@ -92,7 +98,7 @@ class Facts:
         at: str,
         has: Callable[[Shape], bool],
     ) -> list[tuple[Shape, frozenset[Shape]]]:
-        passing, failing = both(part, test), both(part, negation(test, at))
+        passing, failing = intersection(part, test), intersection(part, negation(test, at))
         if passing == part:
             return [(part, failed)]
         if self.is_plainly_empty(passing):
@@ -114,8 +120,8 @@ def _demanded(left: Case, right: Case) -> Iterator[Shape]:
     """The entries that a value of both cases must have."""
     if isinstance(left, Objects) and isinstance(right, Objects):
         for key in dict.fromkeys(left.required + right.required):
-            yield both(value_at(left, key), value_at(right, key))
+            yield intersection(value_at(left, key), value_at(right, key))
     elif isinstance(left, Arrays) and isinstance(right, Arrays):
         distinct = max(len(left.prefix), len(right.prefix)) + 1
         for index in range(min(max(left.least, right.least), distinct)):
-            yield both(item_at(left, index), item_at(right, index))
+            yield intersection(item_at(left, index), item_at(right, index))

@@ -1,11 +1,21 @@
-"""jsonschema's errors in a few plain words, for a person or for a model that must try again."""
+"""jsonschema, assembled with our keywords and our registry."""
 
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
-from jsonschema import ValidationError
+from jsonschema import Draft202012Validator, ValidationError, validators
+from referencing.exceptions import Unresolvable
 
-from structgen.text.exact_json import Json
-from structgen.validation.quoting import shown
+from structgen.errors import ConstraintError, StructgenError
+from structgen.text.exact_json import Json, pointer, shown
+from structgen.validation.keywords import (
+    KEYWORDS,
+    PlainError,
+    unevaluated_items,
+    unevaluated_properties,
+)
+from structgen.validation.registry import exact, in_force, register
 
 _MOST_LISTED = 12
 _TYPES = {"array": "a list", "integer": "an integer", "null": "null", "object": "an object"}
@@ -17,10 +27,17 @@ _COMPARISONS = {
     "exclusiveMaximum": "less than ",
 }
 _COUNTED = {"Length": "character", "Items": "item", "Properties": "key"}
-
-
-class PlainError(ValidationError):
-    """An error whose message is already ours."""
+_RECURSION_LIMIT = 4000  # A level of a recursive value takes about ten frames.
+_AnyDraft = validators.create(
+    meta_schema=Draft202012Validator.META_SCHEMA,
+    validators={
+        **KEYWORDS,
+        "unevaluatedItems": unevaluated_items,
+        "unevaluatedProperties": unevaluated_properties,
+    },
+    type_checker=Draft202012Validator.TYPE_CHECKER,
+    applicable_validators=lambda schema: in_force(schema).items(),
+)
 
 
 def describe(error: ValidationError) -> tuple[Sequence[str | int], str]:
@@ -92,3 +109,28 @@ def _missing(keys: list[str], value: Json) -> str:
 def _series(values: list[Json]) -> str:
     more = len(values) - _MOST_LISTED
     return ", ".join(map(shown, values[:_MOST_LISTED])) + (f" and {more} more" if more > 0 else "")
+
+
+class SchemaEvaluator:
+    def __init__(self, schema: Json, base: Path | None) -> None:
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+        address, registry = register(schema, base)
+        self._validator = _AnyDraft({"$ref": address}, registry=registry)
+
+    def faults(self, value: Json) -> list[tuple[str, str]]:
+        """A pointer and a message for each."""
+        try:
+            described = [describe(error) for error in self._validator.iter_errors(exact(value))]
+        except Unresolvable as error:
+            raise _broken_reference(error) from None
+        return list(dict.fromkeys((pointer(path), message) for path, message in described))
+
+
+def _broken_reference(error: Unresolvable) -> ConstraintError:
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, StructgenError):
+        cause = cause.__cause__
+    return ConstraintError(
+        f"The schema's reference to {getattr(error, 'anchor', error.ref)} leads nowhere.",
+        hint=str(cause or "A reference may reach into the schema or a file beside it."),
+    )

@@ -1,33 +1,31 @@
-"""A set of JSON values as a union of cases, each of one kind.
+"""Shapes: formulas over sets of JSON values, worked out only when somebody looks inside.
 
-A case holds at least the values that it should. It holds no others unless it has `doubts`, which
-say what was left out. `at` is always a JSON Pointer to a keyword of the schema.
+Being lazy is what lets a shape contain itself. Formulas that are written alike are equal, so the
+intersection of two recursive shapes comes back to itself and ends.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeAlias, TypeVar
+from functools import cached_property
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from structgen.compiler.automata.language import Language
 from structgen.compiler.automata.numerals import Bound
 
-if TYPE_CHECKING:
-    from structgen.compiler.jsonschema.shapes.terms import Shape
-
 Scalar: TypeAlias = bool | Decimal | str | None
 
 
-class Doubt(NamedTuple):
+class Relaxation(NamedTuple):
     """A keyword that is left to validation, and why."""
 
     at: str
     reason: str
 
 
-Doubts: TypeAlias = tuple[Doubt, ...]
+Relaxations: TypeAlias = tuple[Relaxation, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +33,7 @@ class Constants:
     """Keyed by canonical JSON text, under which 1.0 is 1 and true is not."""
 
     values: Mapping[str, Scalar]
-    doubts: Doubts = ()
+    doubts: Relaxations = ()
 
 
 class Clause(NamedTuple):
@@ -61,7 +59,7 @@ class Strings:
     clauses: tuple[Clause, ...] = ()
     is_date: bool = False
     verbatim: bool | None = None
-    doubts: Doubts = ()
+    doubts: Relaxations = ()
 
     @property
     def is_free(self) -> bool:
@@ -81,7 +79,7 @@ class Numbers:
     steps_at: tuple[str, ...] = ()
     type_at: tuple[str, ...] = ()
     verbatim: bool | None = None
-    doubts: Doubts = ()
+    doubts: Relaxations = ()
 
     @property
     def is_free(self) -> bool:
@@ -117,7 +115,7 @@ class Arrays:
     contains: tuple[Contains, ...] = ()
     unique_at: tuple[str, ...] = ()
     excluded: tuple[Exclusion[Arrays], ...] = ()
-    doubts: Doubts = ()
+    doubts: Relaxations = ()
 
     @property
     def is_free(self) -> bool:
@@ -143,7 +141,7 @@ class KeyRule(NamedTuple):
         return any(key in pattern for pattern in self.patterns) == self.inside
 
 
-class Names(NamedTuple):
+class PropertyNames(NamedTuple):
     """Every key, as a string, has this shape."""
 
     shape: Shape
@@ -160,7 +158,7 @@ class Objects:
     properties: Mapping[str, Shape] = field(default_factory=dict)
     required: tuple[str, ...] = ()
     key_rules: tuple[KeyRule, ...] = ()
-    names: tuple[Names, ...] = ()
+    names: tuple[PropertyNames, ...] = ()
     least: int = 0
     most: int | None = None
     least_at: str = ""
@@ -168,7 +166,7 @@ class Objects:
     declared_at: tuple[str, ...] = ()
     mentioned: tuple[str, ...] = ()
     excluded: tuple[Exclusion[Objects], ...] = ()
-    doubts: Doubts = ()
+    doubts: Relaxations = ()
 
     @property
     def is_free(self) -> bool:
@@ -189,3 +187,94 @@ def lower_limit(first: int | None, second: int | None) -> int | None:
     if first is None or second is None:
         return second if first is None else first
     return min(first, second)
+
+
+@dataclass(frozen=True, eq=False)
+class Atom:
+    """What one keyword allows."""
+
+    cases: Cases
+    at: str
+
+
+@dataclass(eq=False)
+class Subschema:
+    """A schema object, read on first use. It has a `name` if references lead to it."""
+
+    at: str
+    read: Callable[[], Shape]
+    name: str | None = None
+
+    @cached_property
+    def body(self) -> Shape:
+        return self.read()
+
+
+@dataclass(frozen=True)
+class AllOf:
+    parts: tuple[Shape, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class AnyOf:
+    parts: tuple[Shape, ...]
+    at: str
+
+
+@dataclass(frozen=True, eq=False)
+class OneOf:
+    parts: tuple[Shape, ...]
+    at: str
+
+
+@dataclass(frozen=True)
+class Not:
+    part: Shape
+    at: str = field(compare=False)
+
+
+Shape: TypeAlias = Atom | Subschema | AllOf | AnyOf | OneOf | Not
+
+ANYTHING = Atom(EVERY_CASE, "")
+NOTHING = Atom((), "")
+
+
+def intersection(*shapes: Shape | None) -> Shape:
+    """The values that all of these hold. None holds every value."""
+    parts: dict[Shape, None] = {}
+    for shape in shapes:
+        if isinstance(shape, AllOf):
+            parts.update(dict.fromkeys(shape.parts))
+        elif shape is not None and shape is not ANYTHING:
+            parts[shape] = None
+    if len(parts) > 1:
+        return AllOf(tuple(parts))
+    return next(iter(parts), ANYTHING)
+
+
+def conjuncts(shape: Shape) -> Iterator[Atom | AnyOf | OneOf | Not]:
+    """The keywords that must all hold, through `allOf` and references."""
+    if isinstance(shape, Subschema):
+        yield from conjuncts(shape.body)
+    elif isinstance(shape, AllOf):
+        for part in shape.parts:
+            yield from conjuncts(part)
+    else:
+        yield shape
+
+
+def is_nothing(shape: Shape) -> bool:
+    """Whether it is, or is joined with, the schema `false`."""
+    parts = shape.parts if isinstance(shape, AllOf) else (shape,)
+    return any(isinstance(part, Atom) and not part.cases for part in parts)
+
+
+def negation(shape: Shape, at: str) -> Shape:
+    if isinstance(shape, Not):
+        return shape.part
+    return Not(shape, at)
+
+
+def of_kind(case: Case, at: str) -> Atom:
+    """A keyword limits the values of one kind, and lets every other kind through."""
+    return Atom(tuple(case if type(free) is type(case) else free for free in EVERY_CASE), at)
