@@ -10,8 +10,8 @@ from structgen.documents.labelled import read_labelled
 from structgen.documents.reader import DocumentReader
 from structgen.engine.settings import Settings
 from structgen.errors import UsageError
-from structgen.extraction.examples import read_examples
-from structgen.extraction.prompting import Prompter
+from structgen.extraction.prompt.builder import PromptBuilder
+from structgen.extraction.prompt.examples import read_examples
 from structgen.models.resolve import resolve
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
@@ -105,7 +105,7 @@ def _rows(job: Job, labelled: Path, most: int | None, scratch: Path) -> tuple[Ro
                 row.document.text,
                 row.gold,
                 model.render(task, row.document),
-                engine.count_tokens(Prompter(task).asking(row.document.text)),
+                engine.count_tokens(PromptBuilder(task).asking(row.document.text)),
             )
             for row in read_labelled(labelled, reader)[:most]
         )

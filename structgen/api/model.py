@@ -1,25 +1,52 @@
 """The Python interface: a loaded model, and the tasks that it runs."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from structgen.documents.document import Document, KeepImages
 from structgen.engine.protocol import Engine
 from structgen.engine.settings import Settings
-from structgen.errors import UsageError
-from structgen.extraction import calibration, pump
+from structgen.errors import FailureKind, InvalidAnswerError, UsageError
+from structgen.extraction import calibration, driver
 from structgen.extraction.extractor import Extractor
-from structgen.extraction.inquiry import Audience
-from structgen.extraction.instances import with_instance
-from structgen.extraction.prompting import Prompter
-from structgen.extraction.seeing import PagePrompter, check_sight, is_seen
+from structgen.extraction.prompt.builder import PromptBuilder
+from structgen.extraction.prompt.vision import PagePromptBuilder, check_vision, shows_images
+from structgen.extraction.session import Callbacks
 from structgen.extraction.task import Task
 from structgen.models.interaction import Interaction
-from structgen.records import Record
+from structgen.records import Failure, Record
+from structgen.text.exact_json import Json
+
+# JOINED from structgen.extraction.instances: Records whose value is an instance of the caller's Pydantic class.
+
+if TYPE_CHECKING:
+    from structgen.constraints.constraint import Constraint
+
+
+@dataclass(frozen=True)
+class InstanceRecord(Record):
+    """`written` is the model's JSON, which `fields` points into and `to_json` gives."""
+
+    written: Json = None
+
+    def to_json(self) -> Json:
+        return {**super().to_json(), "value": self.written}
+
+
+def with_instance(record: Record, constraint: "Constraint | None") -> Record:
+    if record.error or not (constraint and constraint.class_check):
+        return record
+    try:
+        instance = constraint.class_check.instance(record.value)
+    except InvalidAnswerError as error:  # A validator may ask a clock or a database.
+        failure = Failure(FailureKind.INVALID, error.message)
+        return replace(record, value=None, error=failure, fields={}, rejected=record.value)
+    return InstanceRecord(**{**vars(record), "value": instance}, written=record.value)
+
 
 Source = str | Path | Document | None
 """A text, or a file that is read as `--input` reads it."""
@@ -100,7 +127,7 @@ class Model:
 
         For a Pydantic class, each `value` is an instance.
         """
-        records = pump.in_order(self.as_completed(task, documents))
+        records = driver.in_order(self.as_completed(task, documents))
         return (with_instance(record, task.constraint) for record in records)
 
     def as_completed(self, task: Task, documents: Iterable[Source]) -> Iterator[tuple[int, Record]]:
@@ -112,10 +139,10 @@ class Model:
         is_at_hand = isinstance(documents, Sequence) and not any(
             isinstance(document, Path) for document in documents
         )
-        yield from pump.as_completed(self._engine, list(works) if is_at_hand else works)
+        yield from driver.as_completed(self._engine, list(works) if is_at_hand else works)
 
     def draw(
-        self, task: Task, document: Document | None, count: int, audience: Audience | None = None
+        self, task: Task, document: Document | None, count: int, callbacks: Callbacks | None = None
     ) -> Iterator[Record]:
         """Several answers for one document, under successive seeds."""
         if task.calibrate and task.calibration is None:
@@ -123,12 +150,12 @@ class Model:
         first = task.sampling.seed
         seeds = [None if first is None else first + number for number in range(count)]
         tasks = (replace(task, sampling=replace(task.sampling, seed=seed)) for seed in seeds)
-        works = [Extractor(each, self._engine, audience).extract(document) for each in tasks]
-        return pump.in_order(pump.as_completed(self._engine, works))
+        works = [Extractor(each, self._engine, callbacks).extract(document) for each in tasks]
+        return driver.in_order(driver.as_completed(self._engine, works))
 
     def calibrate(self, task: Task, sample: Iterable[Source]) -> Task:
         """The task with each choice's mean score over the sample, to be subtracted from then on."""
-        check_sight(task, self._engine)
+        check_vision(task, self._engine)
         documents = [found for each in sample if (found := _as_document(task, each))]
         task = replace(task, calibrate=True)
         return replace(task, calibration=calibration.calibrate(task, self._engine, documents))
@@ -144,11 +171,11 @@ class Model:
     def render(self, task: Task, document: Source = None) -> str:
         """The exact text that the model is first given."""
         found, engine = _as_document(task, document), self._engine
-        check_sight(task, engine)
-        pages = found.pages if found and is_seen(task, engine, found) else ()
-        prompter = PagePrompter(task, pages) if pages else Prompter(task)
+        check_vision(task, engine)
+        pages = found.pages if found and shows_images(task, engine, found) else ()
+        builder = PagePromptBuilder(task, pages) if pages else PromptBuilder(task)
         text = found.text if found else None
-        return engine.render(prompter.first(text, has_block=engine.can_think))
+        return engine.render(builder.first(text, has_block=engine.can_think))
 
     def close(self) -> None:
         if self._open_engine:

@@ -5,10 +5,10 @@ from statistics import fmean
 
 from structgen.documents.document import Document
 from structgen.engine.protocol import Completion, Engine, Ranking, Request
-from structgen.extraction.inquiry import Work
-from structgen.extraction.prompting import Prompter
-from structgen.extraction.pump import as_completed, in_order
-from structgen.extraction.seeing import PagePrompter, is_seen
+from structgen.extraction.driver import as_completed, in_order
+from structgen.extraction.prompt.builder import PromptBuilder
+from structgen.extraction.prompt.vision import PagePromptBuilder, shows_images
+from structgen.extraction.session import Work
 from structgen.extraction.task import Calibration, Task
 
 SAMPLE_SIZE = 64
@@ -18,13 +18,17 @@ _EMPTY_TEXTS = ("N/A", "...", "[text]")
 
 def calibrate(task: Task, engine: Engine, documents: Sequence[Document]) -> Calibration:
     """A mean over a few documents would cancel their own evidence; empty texts stand in then."""
-    sample = [each for each in documents if each.text.strip() or is_seen(task, engine, each)]
+    sample = [each for each in documents if each.text.strip() or shows_images(task, engine, each)]
     if len(sample) < _FEWEST_DOCUMENTS:
         sample = [Document(text) for text in _EMPTY_TEXTS]
-    prompter = Prompter(task)
+    builder = PromptBuilder(task)
 
     def score(document: Document) -> Work[Completion]:
-        own = PagePrompter(task, document.pages) if is_seen(task, engine, document) else prompter
+        own = (
+            PagePromptBuilder(task, document.pages)
+            if shows_images(task, engine, document)
+            else builder
+        )
         prompt = own.asking(document.text)
         return (yield Request(prompt, task.constraint, task.sampling, ranking=Ranking()))
 

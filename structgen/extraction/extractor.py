@@ -7,11 +7,12 @@ from functools import cached_property
 from structgen.documents.document import Document
 from structgen.engine.protocol import Engine, Message
 from structgen.errors import FailureKind, InputError, StructgenError
-from structgen.extraction import pieces, seeing
-from structgen.extraction.attempts import Outcome, answer
-from structgen.extraction.conversations import conversation_of
-from structgen.extraction.inquiry import Audience, Inquiry, NoAnswerError, Work
-from structgen.extraction.prompting import Prompter
+from structgen.extraction.chunking import chunks
+from structgen.extraction.prompt import vision
+from structgen.extraction.prompt.builder import PromptBuilder
+from structgen.extraction.prompt.conversations import conversation_of
+from structgen.extraction.retry import Outcome, answer
+from structgen.extraction.session import Callbacks, NoAnswerError, Session, Work
 from structgen.extraction.task import Task
 from structgen.records import Failure, NoteKind, Record
 
@@ -19,19 +20,19 @@ _log = logging.getLogger("structgen")
 
 
 class Extractor:
-    def __init__(self, task: Task, engine: Engine, audience: Audience | None = None) -> None:
-        seeing.check_sight(task, engine)
+    def __init__(self, task: Task, engine: Engine, callbacks: Callbacks | None = None) -> None:
+        vision.check_vision(task, engine)
         self._task = task
         self._engine = engine
-        self._audience = audience or Audience()
-        self._prompter = Prompter(task)
+        self._audience = callbacks or Callbacks()
+        self._builder = PromptBuilder(task)
 
     def extract(self, document: Document | None) -> Work[Record]:
         """With no document, the task's prompt is the text."""
-        inquiry = Inquiry(self._task, self._engine, self._audience)
+        session = Session(self._task, self._engine, self._audience)
         outcome, failure, rejected = Outcome(None, {}), None, None
         try:
-            outcome = yield from self._answer(inquiry, document)
+            outcome = yield from self._answer(session, document)
         except NoAnswerError as error:
             failure, rejected = error.failure, error.rejected
         except StructgenError:
@@ -47,28 +48,28 @@ class Extractor:
             value=outcome.value,
             error=failure,
             fields=outcome.fields,
-            notes=(*document.notes, *inquiry.notes),
+            notes=(*document.notes, *session.notes),
             model=self._engine.name,
-            usage=inquiry.usage,
+            usage=session.usage,
             input=document.input,
             rejected=rejected,
-            reasoning=inquiry.reasoning,
+            reasoning=session.reasoning,
         )
 
-    def _answer(self, inquiry: Inquiry, document: Document | None) -> Work[Outcome]:
+    def _answer(self, session: Session, document: Document | None) -> Work[Outcome]:
         if document is None:
-            return answer(inquiry, self._prompter, None)
+            return answer(session, self._builder, None)
         if document.failure:
             raise NoAnswerError(document.failure.kind, document.failure.message)
-        if seeing.is_seen(self._task, self._engine, document):
-            prompter = seeing.page_prompter(inquiry, document)
+        if vision.shows_images(self._task, self._engine, document):
+            builder = vision.page_prompt_builder(session, document)
             can_split = self._task.split and document.text.strip()
-            if not can_split or pieces.fits(inquiry, prompter, document.text):
-                return answer(inquiry, prompter, document.text)
-            inquiry.note(
+            if not can_split or chunks.fits(session, builder, document.text):
+                return answer(session, builder, document.text)
+            session.note(
                 NoteKind.SPLIT, "The images did not fit, so the text was read in their place."
             )
-        seeing.note_unread(inquiry, document)
+        vision.note_unread(session, document)
         if not document.text.strip():
             raise NoAnswerError(FailureKind.EMPTY, "The document has no text in it.")
         try:
@@ -76,19 +77,19 @@ class Extractor:
         except InputError as error:
             raise NoAnswerError(error.kind, str(error)) from error
         if messages:
-            inquiry.notes += notes
-            return self._continued(inquiry, messages)
-        if self._task.split and not pieces.fits(inquiry, self._prompter, document.text):
-            return pieces.answer_in_pieces(inquiry, self._piece_prompter, document.text)
-        return answer(inquiry, self._prompter, document.text)
+            session.notes += notes
+            return self._continued(session, messages)
+        if self._task.split and not chunks.fits(session, self._builder, document.text):
+            return chunks.answer_in_chunks(session, self._chunk_builder, document.text)
+        return answer(session, self._builder, document.text)
 
-    def _continued(self, inquiry: Inquiry, messages: tuple[Message, ...]) -> Work[Outcome]:
+    def _continued(self, session: Session, messages: tuple[Message, ...]) -> Work[Outcome]:
         task = replace(self._task, messages=(*self._task.messages, *messages))
-        outcome = yield from answer(inquiry, Prompter(task), "")
+        outcome = yield from answer(session, PromptBuilder(task), "")
         # A span would count characters of the messages, which are not those of the line.
         fields = {at: replace(report, span=None) for at, report in outcome.fields.items()}
         return Outcome(outcome.value, fields)
 
     @cached_property
-    def _piece_prompter(self) -> Prompter:
-        return Prompter(pieces.piece_task(self._task))
+    def _chunk_builder(self) -> PromptBuilder:
+        return PromptBuilder(chunks.chunk_task(self._task))

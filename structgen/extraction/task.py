@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from structgen.engine.protocol import Completion, Message, Sampling
 from structgen.errors import UsageError
-from structgen.extraction.conversations import messages_of
+from structgen.extraction.prompt.conversations import messages_of
 from structgen.extraction.requirements import Requirement, check_requirements
 from structgen.text import exact_json
 from structgen.text.exact_json import Json

@@ -16,7 +16,7 @@ from structgen.cli.app import dispatch
 from structgen.constraints.constraint import Constraint
 from structgen.documents.document import KeepImages
 from structgen.documents.reader import DocumentReader
-from structgen.extraction.grounding import Ground
+from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.records import FieldReport, Record
 from structgen.text.exact_json import loads
 from structgen.text.json_spans import value_spans
@@ -53,7 +53,7 @@ def structgen(*arguments):
 
 def answered(text, answer, confidence=0.9, **more):
     """The record of a JSON answer, with the spans that extraction would find."""
-    ground = Ground(text, None)
+    ground = SourceIndex(text, None)
     fields = {
         place.pointer: FieldReport(confidence, ground.span(place.value(answer)))
         for place in value_spans(answer)

@@ -19,7 +19,7 @@ from structgen.batch.ray.worker import Load, Model, Routine
 from structgen.documents.document import Document
 from structgen.errors import FailureKind, ModelError
 from structgen.extraction.calibration import SAMPLE_SIZE
-from structgen.extraction.pump import Feed
+from structgen.extraction.driver import Feed
 from structgen.extraction.task import Task
 from structgen.isolation import CrashedError, IsolatedProcess, StalledError
 from structgen.records import Failure, Record

@@ -50,8 +50,8 @@ def eval(
     from structgen.constraints.tools.reports import scored_form, scored_record
     from structgen.documents.labelled import read_labelled
     from structgen.evaluation.evaluation import Evaluation
-    from structgen.extraction.examples import gold_of
-    from structgen.extraction.pump import in_order
+    from structgen.extraction.driver import in_order
+    from structgen.extraction.prompt.examples import gold_of
 
     task = options.build(prompt)
     if output:

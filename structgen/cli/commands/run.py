@@ -30,8 +30,8 @@ from structgen.errors import (
     StructgenError,
     UsageError,
 )
-from structgen.extraction.conversations import check_open
-from structgen.extraction.inquiry import Audience
+from structgen.extraction.prompt.conversations import check_open
+from structgen.extraction.session import Callbacks
 from structgen.extraction.task import Task
 from structgen.records import Failure, Record
 from structgen.text import exact_json
@@ -142,7 +142,7 @@ class _Presenter:
 
         started = time.perf_counter()
         with live_view(wanted=self._count == 1 and not self._options.trace) as on_text:
-            audience = Audience(on_text, show_trace if self._options.trace else None)
+            audience = Callbacks(on_text, show_trace if self._options.trace else None)
             records = list(model.draw(self._task, document, self._count, audience))
         if self._options.stats:
             show_stats(records, time.perf_counter() - started)

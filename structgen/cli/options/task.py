@@ -10,7 +10,7 @@ from structgen.cli.options.documents import DocumentOptions, OcrOptions
 from structgen.cli.options.groups import Panel
 from structgen.engine.protocol import Sampling
 from structgen.errors import UsageError
-from structgen.extraction.conversations import read_conversation
+from structgen.extraction.prompt.conversations import read_conversation
 from structgen.extraction.requirements import Requirement
 from structgen.extraction.task import Example, Task
 
@@ -128,7 +128,7 @@ class TaskOptions:
     def _examples(self, constraint: "Constraint | None") -> tuple[Example, ...]:
         if self.examples is None:
             return ()
-        from structgen.extraction.examples import read_examples
+        from structgen.extraction.prompt.examples import read_examples
 
         with OcrOptions(self.documents.ocr).reader() as reader:
             return read_examples(self.examples, reader, constraint, self.locale)

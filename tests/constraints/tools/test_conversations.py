@@ -5,8 +5,8 @@ import pytest
 
 from structgen import Constraint, Model, Task
 from structgen.errors import InputError
-from structgen.extraction.conversations import read_conversation
-from structgen.extraction.prompting import Prompter
+from structgen.extraction.prompt.builder import PromptBuilder
+from structgen.extraction.prompt.conversations import read_conversation
 
 EXAMPLES = Path(__file__).parents[3] / "examples/tools"
 SHOP = Constraint.from_tools(json.loads((EXAMPLES / "shop.json").read_text()))
@@ -15,7 +15,7 @@ HELLO = {"role": "user", "content": "Hello"}
 
 
 def turns(messages, prompt="", constraint=SHOP):
-    asked = Prompter(Task(constraint, prompt, messages=messages)).asking(None)
+    asked = PromptBuilder(Task(constraint, prompt, messages=messages)).asking(None)
     return [(message.role, message.content) for message in asked.messages]
 
 

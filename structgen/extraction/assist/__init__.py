@@ -1,0 +1,1 @@
+"""Everything that moves an answer away from the model's own. `Task(assist=False)` turns it off."""

@@ -1,0 +1,277 @@
+"""Where a model wavers inside a string, the document and the examples tip the balance.
+
+Each cost is in nats, against the model's logit, so a model that is sure of itself has its way.
+"""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
+from itertools import islice, pairwise
+from statistics import fmean
+
+from structgen.extraction.grounding.source_index import SourceIndex, Span, is_spellable
+from structgen.extraction.task import Task
+from structgen.text import exact_json
+from structgen.text.json_spans import ValueSpan, value_spans
+
+# JOINED from structgen.extraction.habits: What a field's examples show of its values: how they look, and where in a document they stand.
+
+_EDGE = ""
+_SYMBOL = re.compile(r"\d+|[^\W\d]+|\s+|.", re.DOTALL)
+_LAST_WORD = re.compile(r"([^\W\d]+)[\W\d]*\Z")
+_CUE_REACH = 30
+_LONG_NUMBER = 5
+# Nats for a value that is e times too long or short, and for one a whole document out of place.
+_PER_LENGTH, _PER_DISTANCE = 2.0, 3.0
+_SHORT_SHAPE = 3  # Symbols. A longer value has more chances to differ, so each counts for less.
+_HOPELESS = 12.0
+
+
+class _Counts(Counter[str]):
+    def surprise(self, seen: str) -> float:
+        """In nats, beyond that of the commonest."""
+        return math.log((max(self.values(), default=0) + 0.5) / (self[seen] + 0.5))
+
+
+class SpanPrior:
+    """`shown` pairs each example's text with the spans at which the value stands in it."""
+
+    def __init__(self, shown: Sequence[tuple[str, Sequence[Span]]]) -> None:
+        lengths = [spans[0][1] - spans[0][0] for _, spans in shown]
+        depths = [start / len(text) for text, spans in shown for start, _ in spans]
+        self._lengths, self._depths = (min(lengths), max(lengths)), (min(depths), max(depths))
+        self._befores, self._afters, self._cues = _Counts(), _Counts(), _Counts()
+        self._followers: dict[str, _Counts] = defaultdict(_Counts)
+        shapes = [[*map(_symbol, _SYMBOL.findall(text, *spans[0]))] for text, spans in shown]
+        self._per_shape = math.sqrt(_SHORT_SHAPE / max(_SHORT_SHAPE, fmean(map(len, shapes))))
+        for (text, spans), shape in zip(shown, shapes, strict=True):
+            self._befores.update({_neighbour(text, start - 1) for start, _ in spans})
+            self._afters.update({_neighbour(text, end) for _, end in spans})
+            self._cues.update({_cue(text, start) for start, _ in spans})
+            for before, after in set(pairwise([_EDGE, *shape, _EDGE])):
+                self._followers[before][after] += 1
+
+    def costs_from(self, text: str, start: int) -> Iterator[tuple[int, float]]:
+        """For each end that a value starting here could have, how unlike the examples it is."""
+        cost = self._befores.surprise(_neighbour(text, start - 1))
+        cost += self._cues.surprise(_cue(text, start))
+        cost += _PER_DISTANCE * _outside(start / len(text), self._depths)
+        last, lengths = _EDGE, [math.log(length) for length in self._lengths]
+        for piece in _SYMBOL.finditer(text, start):
+            symbol = _symbol(piece[0])
+            cost += self._per_shape * self._followers[last].surprise(symbol)
+            last, end = symbol, piece.end()
+            if not piece[0].isspace():
+                ending = self._afters.surprise(_neighbour(text, end))
+                ending += self._per_shape * self._followers[last].surprise(_EDGE)
+                yield end, cost + ending + _PER_LENGTH * _outside(math.log(end - start), lengths)
+            if cost > _HOPELESS or end - start > 3 * self._lengths[1]:
+                return
+
+
+def _outside(value: float, bounds: Iterable[float]) -> float:
+    low, high = bounds
+    return max(low - value, value - high, 0)
+
+
+def _neighbour(text: str, at: int) -> str:
+    if not 0 <= at < len(text) or text[at] in "\r\n":
+        return "line"
+    return "space" if text[at].isspace() else "other"
+
+
+def _cue(text: str, start: int) -> str:
+    """The word before, as `total` is before `Total: 12.50`."""
+    found = _LAST_WORD.search(text, max(0, start - _CUE_REACH), start)
+    return found[1].casefold() if found else ""
+
+
+def _symbol(piece: str) -> str:
+    if piece.isdigit():
+        return "9" if len(piece) < _LONG_NUMBER else "99999"
+    if piece.isspace():
+        return " "
+    return ("A" if piece[0].isupper() else "a") if piece[0].isalpha() else piece
+
+
+_MISCOPY = 2.0
+_NOT_A_DATE = 3.0
+_ECHO = 5.0
+_UNSPELLED = 2.0
+_MOST_OPTIONS = 200
+_COPY_UNDER_WAY = 8  # Characters. Before that, the model may be starting on words of its own.
+_MOST_COST = 12.0
+_FEWEST_EXAMPLES = 2
+_MOST_OCCURRENCES = 32
+_DATE_FORM = re.compile("(?i:yy|format)|ISO")
+_ESCAPE = re.compile(r"\\(u[0-9A-Fa-f]{0,4}|.?)")
+
+_Field = tuple[str | int, ...]
+
+
+class BiasRules:
+    """What a task with a schema says of its strings: which are copied, and with what habit."""
+
+    def __init__(self, task: Task) -> None:
+        assert task.constraint
+        self._expected = task.constraint.expected
+        self._reworded: set[_Field] = set()
+        shown: dict[_Field, list[tuple[str, list[Span]]]] = defaultdict(list)
+        for example in task.examples:
+            answer = exact_json.dumps(example.gold)
+            for place in value_spans(answer):
+                if answer[place.start] != '"' or not (value := _content(answer, place).strip()):
+                    continue
+                if spans := _spans(example.text, value, whole=True):
+                    shown[_field(place)].append((example.text, spans))
+                else:
+                    self._reworded.add(_field(place))
+        self.habits = {
+            field: SpanPrior(found)
+            for field, found in shown.items()
+            if len(found) >= _FEWEST_EXAMPLES
+        }
+        self.is_copied = cache(self._is_copied)
+        self.description = cache(self._description)
+        self.options = cache(self._options)
+
+    def _options(self, field: _Field) -> list[str]:
+        """Those of an `enum` that a document might spell."""
+        choices = self._expected.within(field).choices[:_MOST_OPTIONS]
+        return [each for each in choices if isinstance(each, str) and is_spellable(each)]
+
+    def _description(self, field: _Field) -> str:
+        return " ".join(map(str, self._expected.within(field).stated("description")))
+
+    def _is_copied(self, field: _Field) -> bool:
+        expected = self._expected.within(field)
+        is_formed = expected.choices or expected.stated("format") or expected.stated("pattern")
+        return not (is_formed or field in self._reworded or False in expected.stated("x-verbatim"))
+
+
+class DocumentBias:
+    """The `Leaning` for one document."""
+
+    def __init__(self, leanings: BiasRules, source: SourceIndex) -> None:
+        self._leanings = leanings
+        self._ground = source
+        self._document = source.text
+        self._costs: dict[tuple[_Field, int], dict[int, float]] = {}
+        self._options: dict[_Field, list[str]] = {}
+        self._passed = self._stand_in = ""
+
+    def __call__(self, text: str, piece: str) -> float:
+        whole, text = text, self._shortened(text)
+        longer = text + piece
+        *_, place = None, *value_spans(longer)
+        if place is None or place.end <= len(text) or longer[place.start] != '"':
+            return 0.0
+        field, value = _field(place), _content(longer, place)
+        if not value.strip():
+            return 0.0
+        is_whole = not place.is_open_string
+        # An option that another field has taken was probably spelled for that one.
+        if spelled := [each for each in self._spelled(field) if f'"{each}"' not in whole]:
+            return _UNSPELLED * _fits_none(value, spelled, is_whole=is_whole)
+        if not self._leanings.is_copied(field):
+            return 0.0
+        before = _ESCAPE.sub(_unescaped, text[place.start + 1 :])
+        return self._cost_of_copy(field, before, value, is_whole=is_whole)
+
+    def _cost_of_copy(self, field: _Field, before: str, value: str, *, is_whole: bool) -> float:
+        if field in self._leanings.habits:
+            cost = self._least_cost(field, value, is_whole=is_whole)
+            if cost is None:
+                return _MISCOPY + (self._least_cost(field, before, is_whole=False) or 0)
+            return cost
+        description = self._leanings.description(field)
+        if description.startswith(value) and value not in self._document:
+            return _ECHO
+        if _names_a_date(field) and self._dates and not _DATE_FORM.search(description):
+            return _NOT_A_DATE * _fits_none(value.casefold(), self._dates, is_whole=is_whole)
+        return _MISCOPY * (len(before) >= _COPY_UNDER_WAY and _folded(value) not in self._folded)
+
+    def _spelled(self, field: _Field) -> list[str]:
+        if field not in self._options:
+            options = self._leanings.options(field)
+            self._options[field] = [o for o in options if _spans(self._document, o, whole=True)]
+        return self._options[field]
+
+    def _shortened(self, text: str) -> str:
+        """With the values that earlier calls have passed cut out, so that none is read again."""
+        if not text.startswith(self._passed):
+            self._passed = self._stand_in = ""
+        short = self._stand_in + text[len(self._passed) :]
+        *_, last = None, *value_spans(short)
+        if last:
+            keys = (isinstance(step, str) and exact_json.dumps(step) for step in last.path)
+            openings = "".join(f"{{{key}:" if key else "[" for key in keys)
+            self._passed = text[: len(text) - len(short) + last.start + 1]
+            self._stand_in = openings + short[last.start]
+        return short
+
+    @cached_property
+    def _folded(self) -> str:
+        return _folded(self._document)
+
+    @cached_property
+    def _dates(self) -> set[str]:
+        return {_folded(self._ground.spelling(date)) for date in self._ground.dates}
+
+    def _least_cost(self, field: _Field, value: str, *, is_whole: bool) -> float | None:
+        """Of the document's runs that the value is, or may yet become. None if there are none."""
+        spans = _spans(self._document, value, whole=False)
+        costs = (
+            cost
+            for start, reached in spans
+            for end, cost in self._costs_from(field, start).items()
+            if (end == reached if is_whole else end >= reached)
+        )
+        return min([_MOST_COST, *costs]) if spans else None
+
+    def _costs_from(self, field: _Field, start: int) -> dict[int, float]:
+        if (field, start) not in self._costs:
+            habit = self._leanings.habits[field]
+            self._costs[field, start] = dict(habit.costs_from(self._document, start))
+        return self._costs[field, start]
+
+
+def _field(place: ValueSpan) -> _Field:
+    """A list's items are all one field."""
+    return tuple(0 if isinstance(step, int) else step for step in place.path)
+
+
+def _fits_none(value: str, texts: Iterable[str], *, is_whole: bool) -> bool:
+    return not any(text == value if is_whole else text.startswith(value) for text in texts)
+
+
+def _names_a_date(field: _Field) -> bool:
+    """As `date`, `due_date` and `issueDate` do, and `date_time` and `candidate` do not."""
+    words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", str(field[-1:]))}
+    return "date" in words and "time" not in words
+
+
+def _content(text: str, place: ValueSpan) -> str:
+    return _ESCAPE.sub(_unescaped, text[place.start + 1 : place.end - (not place.is_open_string)])
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    if escape[1].startswith("u"):
+        return chr(int(escape[1][1:], 16)) if len(escape[0]) == len(r"\u00e9") else ""
+    return escape[1].strip("nrt") or " "
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.split()).casefold()
+
+
+def _spans(text: str, value: str, *, whole: bool) -> list[Span]:
+    """Where it stands from the start of a word, whatever its case and whitespace."""
+    if not (words := value.split()):
+        return []
+    body = r"\s+".join(map(re.escape, words)) + (r"\s" if value[-1].isspace() else "")
+    start = r"(?<!\d)" if value[0].isdigit() else r"(?<![^\W\d])" if value[0].isalpha() else ""
+    found = re.finditer(start + body + (r"(?!\w)" if whole else ""), text, re.IGNORECASE)
+    return [match.span() for match in islice(found, _MOST_OCCURRENCES)]

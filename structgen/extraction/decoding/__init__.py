@@ -1,0 +1,1 @@
+"""One generation from the model, with loops broken and word rules steered."""

@@ -1,0 +1,1 @@
+"""Where a document holds the values of an answer, and how far to trust each."""

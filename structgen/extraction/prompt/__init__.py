@@ -1,0 +1,1 @@
+"""The prompt: instructions, examples, conversations and page images."""

@@ -1,0 +1,110 @@
+"""What the model is told. All that documents share comes first, so that it is read once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+from structgen.compiler.jsonschema.expectations import Expectation
+from structgen.constraints.tools.shapes import turn_of
+from structgen.engine.protocol import Message, Prompt
+from structgen.extraction.assist.logit_bias import BiasRules
+from structgen.extraction.prompt import templates
+from structgen.extraction.prompt.conversations import arranged
+from structgen.extraction.task import Task
+from structgen.text import exact_json
+from structgen.text.exact_json import Json
+
+
+class PromptBuilder:
+    """Where `document` is None, the task's prompt is the text, and there is no instruction."""
+
+    _subject, _label = "the text", "Text:\n"
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        constraint = None if task.raw else task.constraint
+        is_schema = constraint is not None and constraint.is_json and not constraint.tools
+        self.leanings = BiasRules(task) if is_schema else None
+        self._form = templates.form(constraint)
+        self._worded = cache(partial(templates.system_and_lead, constraint))
+        self._examples = [(example.text, self._shown(example.gold)) for example in task.examples]
+        self.after_thinking = f"Now give the final answer. {self._form}".strip()
+
+    def text_of(self, document: str | None) -> str:
+        return self.task.prompt if document is None else document
+
+    def source_text(self, document: str | None) -> str:
+        """What an answer may rest on. The text is first, so that a span counts from its start."""
+        return _joined(self.text_of(document), *(each.content for each in self.task.messages))
+
+    def asking(self, document: str | None) -> Prompt:
+        return self._prompt(document, thinks_aloud=False)
+
+    def first(self, document: str | None, *, has_block: bool) -> Prompt:
+        """Asks for the reasoning, if there is to be any, and else for the answer."""
+        if not self.task.think:
+            return self.asking(document)
+        if has_block:
+            return replace(self.asking(document), thought="")
+        return self._prompt(document, thinks_aloud=True)
+
+    def _prompt(self, document: str | None, *, thinks_aloud: bool) -> Prompt:
+        task, text = self.task, self.text_of(document)
+        instruction = "" if document is None else task.prompt
+        if task.raw:
+            lead = f"{instruction}\n\n" if instruction else ""
+            users_own = text if document is None else lead
+            return Prompt((Message("user", lead + text),), len(users_own), raw=True)
+        if task.messages or (task.constraint and task.constraint.tools):
+            return self._conversation(instruction, text, thinks_aloud=thinks_aloud)
+        if thinks_aloud:  # Examples would teach the model to answer at once.
+            return _dialogue(task.system, _joined(instruction, templates.THINK_ALOUD), "", [], text)
+        system, lead = self._worded(None if task.prompt else self._subject)
+        lead = _joined(instruction, lead)
+        label = self._label if lead and document is not None else ""
+        return _dialogue(_joined(task.system, system), lead, label, self._examples, text)
+
+    def _conversation(self, instruction: str, text: str, *, thinks_aloud: bool) -> Prompt:
+        task, shown = self.task, []
+        form = templates.THINK_ALOUD if thinks_aloud else self._form
+        for example, gold in () if thinks_aloud else self._examples:
+            shown += [Message("user", example), Message("assistant", gold)]
+        if tools := task.constraint and task.constraint.tools:
+            standing, last = [task.system, tools.briefing, instruction], [text, form]
+        else:
+            standing, last = [task.system], [instruction, form, text]
+        return arranged(standing, shown, task.messages, last)
+
+    def _shown(self, gold: Json) -> str:
+        constraint = self.task.constraint
+        if constraint is None or not constraint.is_json:
+            return str(gold)
+        if constraint.tools:
+            return exact_json.dumps(turn_of(gold).written())
+        return exact_json.dumps(_in_key_order(gold, constraint.expected))
+
+
+def _dialogue(
+    system: str, lead: str, label: str, examples: Sequence[tuple[str, str]], text: str
+) -> Prompt:
+    """`lead` opens the first turn, and `label` stands before each text."""
+    turns = [Message("system", system)] if system else []
+    lead += "\n\n" if lead else ""
+    for example, gold in examples:
+        turns += Message("user", lead + label + example), Message("assistant", gold)
+        lead = ""
+    turns += [Message("user", lead + label + text)]
+    return Prompt(tuple(turns), sum(len(turn.content) for turn in turns) - len(text))
+
+
+def _joined(*paragraphs: str) -> str:
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _in_key_order(value: Json, expected: Expectation) -> Json:
+    if isinstance(value, list):
+        return [_in_key_order(item, expected.at(index)) for index, item in enumerate(value)]
+    if isinstance(value, dict):
+        keys = dict.fromkeys([*expected.keys, *value])
+        return {key: _in_key_order(value[key], expected.at(key)) for key in keys if key in value}
+    return value

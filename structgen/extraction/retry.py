@@ -1,0 +1,220 @@
+"""Asks until an answer passes its checks, showing the model each one that did not."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from structgen.constraints.constraint import Constraint
+from structgen.constraints.tools.reports import delivered_fields
+from structgen.engine.protocol import Message, Prompt, Ranking, Request
+from structgen.errors import ConstraintError, FailureKind, InvalidAnswerError
+from structgen.extraction.assist.logit_bias import DocumentBias
+from structgen.extraction.assist.postprocessing import (
+    finish_numbers,
+    mend_dates,
+    tidied,
+    without_guesses,
+)
+from structgen.extraction.decoding.generation import Generation, think, write
+from structgen.extraction.grounding import reports
+from structgen.extraction.grounding.source_index import SourceIndex
+from structgen.extraction.prompt.builder import PromptBuilder
+from structgen.extraction.requirements import unmet
+from structgen.extraction.session import NoAnswerError, Session, Work
+from structgen.extraction.task import Calibration, Task
+from structgen.records import FieldReport, Note, NoteKind, Usage
+from structgen.text import exact_json
+from structgen.text.exact_json import Json
+from structgen.text.json_spans import value_spans
+
+# JOINED from structgen.extraction.checks: Whether a text is an answer: valid under the constraint, and meeting every requirement.
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """With a `problem`, `value` is the answer as far as it could be read.
+
+    `written` is the model's own form of it, which differs only for tool calls.
+    """
+
+    value: Json
+    problem: str | None = None
+    written: Json = None
+
+
+def check(task: Task, text: str, document: str) -> Verdict:
+    written = as_read(task, text)
+    try:
+        value = task.constraint.parse(text, turn=len(task.messages)) if task.constraint else text
+    except InvalidAnswerError as error:
+        return Verdict(written, error.message, written)
+    return Verdict(value, " ".join(unmet(task.require, value, document)) or None, written)
+
+
+def as_read(task: Task, text: str) -> Json:
+    try:
+        return exact_json.loads(text) if task.constraint and task.constraint.is_json else text
+    except ValueError:
+        return text
+
+
+_RANKING_MARGIN = 7.0  # A choice this far behind has less than a thousandth of the best's chance.
+_SPARE_BEAMS = 3
+_MOST_BEAMS = 32
+_TEMPERATURE_FOR_ANOTHER = 0.8  # A server has no beams, so chance must find another answer.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    value: Json
+    fields: Mapping[str, FieldReport]
+
+
+def answer(session: Session, builder: PromptBuilder, document: str | None) -> Work[Outcome]:
+    """With no document, the task's prompt is the text. Raises NoAnswerError."""
+    task, leanings = builder.task, builder.leanings
+    source = SourceIndex(builder.source_text(document), task.locale)
+    prompt = (
+        (yield from think(session, builder, document)) if task.think else builder.asking(document)
+    )
+    held = _held(task, source)
+    leaning = DocumentBias(leanings, source) if leanings and document else None
+    request = Request(
+        prompt, held, task.sampling, verbatim=held is not task.constraint, logit_penalty=leaning
+    )
+    if task.ranks:
+        return (yield from _best_choice(session, request, source))
+    failed: list[Verdict] = []
+    while generation := (yield from _new_generation(session, request, source, failed)):
+        verdict = check(task, generation.text, source.text)
+        if verdict.problem is None:
+            if failed:
+                session.notes += _changes(failed[0].written, verdict.written)
+            return _outcome(session, task, verdict.value, generation, source)
+        failed.append(verdict)
+        # An answer that a stop text cut short would be cut there again.
+        if len(failed) > task.retries or generation.text.endswith(task.sampling.stop):
+            break
+        request = replace(
+            request, prompt=_with_feedback(request.prompt, generation.text, verdict.problem)
+        )
+    raise _gave_up(failed)
+
+
+def _held(task: Task, source: SourceIndex) -> Constraint | None:
+    constraint = task.constraint
+    if constraint is None or not (task.verbatim or constraint.has_verbatim_fields):
+        return constraint
+    try:
+        return constraint.held_to(source.evidence(everywhere=task.verbatim))
+    except (ConstraintError, InvalidAnswerError) as error:
+        raise NoAnswerError(FailureKind.INVALID, str(error)) from error
+
+
+def _best_choice(session: Session, request: Request, source: SourceIndex) -> Work[Outcome]:
+    """The best that meets the requirements. Scores need no second try to find the next best."""
+    task = session.task
+    calibration = task.calibration or Calibration({})
+    if known := calibration.scored.get(source.text):
+        scores = {choice: known.scores[choice] - mean for choice, mean in calibration.means.items()}
+        session.usage += Usage(known.prompt_tokens)
+    else:
+        ranking = Ranking(calibration.means, float("inf") if task.require else _RANKING_MARGIN)
+        scores = dict((yield from session.ask(replace(request, ranking=ranking))).scores)
+    session.usage += Usage(attempts=1)
+    failed = []
+    for choice in sorted(scores, key=lambda choice: -scores[choice]):
+        verdict = check(task, choice, source.text)
+        if verdict.problem is None:
+            return Outcome(verdict.value, reports.ranked_field(choice, scores, source))
+        failed.append(verdict)
+    raise _gave_up(failed[::-1] or [Verdict(None, "The model can write none of the choices.")])
+
+
+def _new_generation(
+    session: Session, request: Request, source: SourceIndex, failed: list[Verdict]
+) -> Work[Generation | None]:
+    """An answer that is none of the failed ones; None where the model can find no other."""
+    task = session.task
+
+    def is_old(text: str) -> bool:
+        return any(as_read(task, text) == verdict.written for verdict in failed)
+
+    session.usage += Usage(attempts=1)
+    try:
+        generation = yield from _generation(session, request, source, is_first=not failed)
+        if is_old(generation.text) and not session.engine.controls_decoding:
+            warmer = max(request.sampling.temperature, _TEMPERATURE_FOR_ANOTHER)
+            sampling = replace(request.sampling, temperature=warmer)
+            generation = yield from _generation(
+                session, replace(request, sampling=sampling), source
+            )
+        elif is_old(generation.text):
+            beams = min(_MOST_BEAMS, max(request.sampling.beams, len(failed) + _SPARE_BEAMS))
+            sampling = replace(request.sampling, temperature=0.0, beams=beams)
+            generation = yield from _generation(
+                session, replace(request, sampling=sampling, avoid=is_old), source
+            )
+    except NoAnswerError as error:
+        if failed and error.failure.kind not in (FailureKind.TIMEOUT, FailureKind.SERVER):
+            return None  # The failed check is what the user must hear of.
+        raise
+    return None if is_old(generation.text) else generation
+
+
+def _generation(
+    session: Session, request: Request, source: SourceIndex, *, is_first: bool = False
+) -> Work[Generation]:
+    generation = yield from write(session, request, source.text)
+    is_whole = not generation.text.endswith(request.sampling.stop)
+    if is_whole and not session.engine.controls_decoding:
+        generation = tidied(session, request, generation)
+    is_json = as_read(session.task, generation.text) != generation.text  # A server may send prose.
+    if not (is_whole and is_json):
+        return generation
+    generation = yield from finish_numbers(session, request, generation, source)
+    if session.engine.controls_decoding:
+        generation = yield from mend_dates(session, request, generation, source)
+    # A draw is meant to take chances, and a requirement may have asked for the very field.
+    if request.sampling.temperature == 0 and is_first:
+        generation = without_guesses(session, generation, source)
+    return generation
+
+
+def _with_feedback(prompt: Prompt, text: str, problem: str) -> Prompt:
+    complaint = f"That answer is wrong. {problem}\nAnswer again, with that put right."
+    turns = (Message("assistant", text), Message("user", complaint))
+    return replace(prompt, messages=(*prompt.messages, *turns), thought=None)
+
+
+def _outcome(
+    session: Session, task: Task, value: Json, generation: Generation, source: SourceIndex
+) -> Outcome:
+    if task.constraint is None or not task.constraint.is_json:
+        return Outcome(value, reports.text_field(generation, source))
+    session.notes += reports.ambiguities(generation, source)
+    fields, tools = reports.json_fields(generation, source), task.constraint.tools
+    return Outcome(value, delivered_fields(fields, tools.format) if tools else fields)
+
+
+def _changes(first: Json, last: Json) -> Iterator[Note]:
+    """A model may bend a true value to pass a check, so each change is there to be seen."""
+    before, after = _leaves(first), _leaves(last)
+    for pointer in {**before, **after}:
+        old, new = before.get(pointer, "nothing"), after.get(pointer, "nothing")
+        if old != new:
+            yield Note(
+                NoteKind.RETRY, f"A retry changed {pointer or 'the answer'} from {old} to {new}."
+            )
+
+
+def _leaves(value: Json) -> dict[str, str]:
+    text = exact_json.dumps(value)
+    return {place.pointer: text[place.start : place.end] for place in value_spans(text)}
+
+
+def _gave_up(failed: list[Verdict]) -> NoAnswerError:
+    last = failed[-1]
+    answers = (
+        "The answer is not valid" if len(failed) == 1 else f"None of {len(failed)} answers is valid"
+    )
+    return NoAnswerError(FailureKind.INVALID, f"{answers}. {last.problem}", last.value)

@@ -1,0 +1,117 @@
+import json
+
+import pytest
+
+from structgen import Constraint, Example, Model, Task
+from structgen.extraction.assist.logit_bias import BiasRules, DocumentBias
+from structgen.extraction.grounding.source_index import SourceIndex
+from structgen.text.json_spans import value_spans
+
+NOTES = [
+    Example("Order 17\nRef: AB-104 (old)\nSent by Ann", {"code": "AB-104"}),
+    Example("Order 5\nRef: QX-77 (new)\nSent by Bo", {"code": "QX-77"}),
+    Example("Order 230\nRef: TR-9 (new)\nSent by Cy", {"code": "TR-9"}),
+]
+NOTE = "Order 61\nRef: ZK-350 (old)\nSent by Di"
+
+
+def task_for(key, examples=(), **keywords):
+    schema = {"properties": {key: {"type": "string", **keywords}}, "required": [key]}
+    return Task(Constraint.from_schema({"type": "object", **schema}), examples=examples)
+
+
+def costs(key, document, written, pieces, examples=(), **keywords):
+    leaning = DocumentBias(
+        BiasRules(task_for(key, examples, **keywords)), SourceIndex(document, None)
+    )
+    return [leaning(f'{{{json.dumps(key)}: "{written}', piece) for piece in pieces]
+
+
+@pytest.mark.parametrize(
+    ("written", "right", "wrong"),
+    [
+        ("", "Z", "Order"),
+        ("", "Z", "6"),
+        ("", "Z", "Y"),
+        ("ZK", "-", '"}'),
+        ("ZK-35", "0", '"}'),
+        ("ZK-350", '"}', " ("),
+    ],
+)
+def test_examples_teach_where_a_value_starts_and_ends(written, right, wrong):
+    better, worse = costs("code", NOTE, written, [right, wrong], NOTES)
+    assert better + 1 < worse
+
+
+def test_a_copy_under_way_is_kept_to_the_document_across_lines():
+    document = "12 Harbour Road\nPort Ellen"
+    assert costs("at", document, "12 Harbour", [" Road", " ROAD", '"', " Street"]) == [0, 0, 0, 2]
+    assert costs("at", document, "12 Harbour Road", [" Port", "\\nPort", ", Port"]) == [0, 0, 2]
+
+
+def test_words_of_the_models_own_cost_nothing():
+    assert costs("summary", NOTE, "", ["An", "Order"]) == [0, 0]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"x-verbatim": False},
+        {"pattern": "^[A-Z].*$"},
+        {"examples": [Example("Guten Tag", {"text": "Good day"})]},
+    ],
+)
+def test_a_field_that_is_not_copied_is_left_alone(setting):
+    assert costs("text", NOTE, "Order 61", [" Ref", " is"], **setting) == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("key", "leans"), [("date", 3), ("dueDate", 3), ("date_time", 0), ("candidate", 0)]
+)
+def test_a_field_named_as_a_date_leans_to_the_documents_dates(key, leans):
+    document = "No. 55, 14/03/2026 18:30"
+    assert costs(key, document, "", ["14", "2026-", "55"]) == [0, leans, leans]
+    assert costs(key, document, "14/03/2026", ['"', " 18"]) == [0, leans]
+
+
+def test_a_date_whose_description_gives_a_form_is_left_alone():
+    assert costs("date", "14/03/2026", "", ["14", "2026-"], description="as YYYY-MM-DD") == [0, 0]
+
+
+def test_an_option_that_the_document_spells_is_preferred():
+    options, pieces = {"enum": ["low", "high", "yes"]}, ["hi", "lo", "ye"]
+    assert costs("risk", "Yes, a HIGH risk, as below.", "", pieces, **options) == [0, 2, 2]
+    assert costs("risk", "Yes, on the highway.", "", pieces, **options) == [0, 0, 0]
+
+
+def test_a_description_is_no_answer():
+    assert costs("by", NOTE, "", ["Di", "Sent", "Name"], description="Name of sender") == [0, 0, 5]
+    assert costs("by", NOTE, "", ["Sent"], description="Sent by whom") == [0]
+
+
+def test_a_real_model_is_led_to_the_value(tiny):
+    with Model.load(tiny) as model:
+        assert model.run(task_for("code", NOTES), NOTE).value == {"code": "ZK-350"}
+
+
+def test_an_escaped_character_is_the_one_that_the_document_has():
+    pieces = ["\\u00", "\\u00e9", "\\u00e8"]
+    assert costs("at", "12 Rue du Marché", "12 Rue du March", pieces) == [0, 0, 2]
+
+
+def test_a_long_answer_is_not_read_again_at_each_token(monkeypatch):
+    leanings, ground = (
+        BiasRules(task_for("lines")),
+        SourceIndex("12 Harbour Road, 14/03/2026", None),
+    )
+    line = {"at": "12 Harbour Street", "none": [], "on": [{'"date"': "15/03/2026"}]}
+    answer = json.dumps({"lines": [line] * 5})
+    steps = [(answer[:at], answer[at : at + 3]) for at in range(0, len(answer), 3)]
+    afresh = [DocumentBias(leanings, ground)(*step) for step in steps]
+    leaning, read = DocumentBias(leanings, ground), []
+    monkeypatch.setattr(
+        f"{BiasRules.__module__}.places", lambda text: read.append(text) or value_spans(text)
+    )
+    assert [leaning(*step) for step in steps * 2] == afresh * 2  # A retry starts over.
+    assert set(afresh) == {0, 2, 3}
+    assert max(map(len, read)) < len(answer) / 4
