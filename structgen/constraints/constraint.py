@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from structgen.compiler.gbnf.printer import to_gbnf
-from structgen.compiler.gbnf.tree import NEVER, ROOT, Grammar, RuleBook, Token
-from structgen.compiler.gbnf.trie import trie
+from structgen.compiler.gbnf.tree import NEVER, ROOT, Grammar, RuleBuilder, Token, trie
 from structgen.errors import ConstraintError, InvalidAnswerError
 from structgen.text import exact_json
 from structgen.text.charset import ANY
@@ -133,16 +132,16 @@ class Constraint:
                     f"The choice {text!a} has a character that no model can write.",
                     hint="Check the encoding of the file or terminal that it came from.",
                 )
-        book = RuleBook()
+        book = RuleBuilder()
         book.rules[ROOT] = trie(distinct, book, "choice")
         return cls("choices", book.rules, choices=distinct)
 
     @classmethod
     def from_gbnf(cls, text: str) -> Constraint:
+        from structgen.compiler.gbnf.parse import parse_gbnf
         from structgen.compiler.gbnf.passes import prepare
-        from structgen.compiler.gbnf.reader import read_gbnf
 
-        return cls("grammar", prepare(read_gbnf(text)), written=text)
+        return cls("grammar", prepare(parse_gbnf(text)), written=text)
 
     def parse(self, text: str, *, turn: int = 0) -> Json:
         """The value of an answer, which is the text itself for all but a schema.
@@ -257,13 +256,13 @@ class Constraint:
 
     @cached_property
     def _rules_as_written(self) -> Grammar:
-        from structgen.compiler.gbnf.reader import read_gbnf
+        from structgen.compiler.gbnf.parse import parse_gbnf
 
-        return read_gbnf(self.written or "")
+        return parse_gbnf(self.written or "")
 
     def _text_problems(self, text: str) -> list[str]:
-        from structgen.compiler.gbnf.caret import place
-        from structgen.compiler.gbnf.matcher import mismatch
+        from structgen.compiler.gbnf.match import mismatch
+        from structgen.compiler.gbnf.quoting import place
         from structgen.validation import full_match, word_problems
 
         if self.kind == "choices":
@@ -287,15 +286,15 @@ def _texts(given: Iterable[str]) -> tuple[str, ...]:
 
 
 def _text_rules(pattern: str | None, words: WordRules) -> tuple[Grammar, dict[str, str]]:
-    from structgen.compiler.automata.phrases import saying
-    from structgen.compiler.automata.regex import compile_regex
+    from structgen.compiler.automata.phrases import phrase_language
+    from structgen.compiler.regex.compiler import compile_regex
 
-    language, unenforced = saying(*words), {}
+    language, unenforced = phrase_language(*words), {}
     if pattern is not None:
         compiled = compile_regex(pattern, search=False)
         language &= compiled.language
         unenforced = {"": compiled.inexact} if compiled.inexact else {}
-    book = RuleBook()
+    book = RuleBuilder()
     book.rules[ROOT] = language.to_expr(book, "text")
     if book.rules[ROOT] == NEVER:
         if words == WordRules():

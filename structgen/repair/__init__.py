@@ -1,6 +1,6 @@
 """Sloppy JSON from any model to a value that is valid under a schema, with no model."""
 
-from structgen.repair.outcome import Repaired, RepairError
+from structgen.repair.parser import Repaired, RepairError
 from structgen.repair.selection import repair
 
 __all__ = ["RepairError", "Repaired", "repair"]

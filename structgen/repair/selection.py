@@ -1,13 +1,104 @@
 """The one valid value that a text holds."""
 
 import itertools
-from dataclasses import replace
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from structgen.repair.coercion import Coercer
-from structgen.repair.finding import Candidate, find_candidates
-from structgen.repair.outcome import Repaired, RepairError
+from structgen.repair.parser import JsonScanner, Repaired, RepairError, parse_value
 from structgen.text.exact_json import Json, dumps
+
+_THINKING = re.compile(r"\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)|[^{\[]*?</think>", re.S)
+_FENCE = re.compile(r"^[ \t]*(```+|~~~+)[ \t]*(\w*)[^\n`]*\n(.*?)(?:\1[ \t]*$|\Z)", re.S | re.M)
+_HEADLESS = re.compile(r'\s*("[^"\n]*")\s*:')
+_JSON_LANGUAGES = ("json", "jsonc", "json5", "jsonl")
+_OPENER = re.compile(r"[{\[]")
+_BRACKET = re.compile(r'"(?:\\.|[^"\\\n])*"|([{\[])|([}\]])')
+_SCALAR = re.compile(r"""\s*("[\s\S]*"|'.*'|[^\s{\[]+)\s*""")
+_ASIDE = re.compile(r"""\[[^\[\]{},"']*\]|\{[^{}:]*\}""")
+_END_OF_LINE = re.compile(r"`|[ \t.]*$", re.M)
+_MOST_REFUSALS = 200
+
+
+@dataclass(frozen=True)
+class JsonCandidate:
+    start: int
+    end: int
+    reading: Repaired | RepairError
+
+
+def find_candidates(text: str) -> list[JsonCandidate]:
+    """Those in fences if there are any, and never those in a leading block of reasoning."""
+    thinking = _THINKING.match(text)
+    start = thinking.end() if thinking else 0
+    if key := _HEADLESS.match(text, start):
+        refusal = JsonScanner(text, key.start(1), len(text)).refusal(
+            "a { is missing before this key"
+        )
+        return [JsonCandidate(start, len(text), refusal)]
+    everywhere = list(_within(text, start, len(text)))
+    fences = _fences(text, start, everywhere)
+    fenced = [each for fence in fences for each in _within(text, *fence.span(3))]
+    return fenced or [each for each in everywhere if not _is_prose(text, each)]
+
+
+def _fences(text: str, start: int, everywhere: list[JsonCandidate]) -> list[re.Match[str]]:
+    """Those marked as JSON, if any is. One inside a string of the JSON is only text."""
+    fences = [
+        fence
+        for fence in _FENCE.finditer(text, start)
+        if not any(
+            each.start < fence.start() < each.end
+            for each in everywhere
+            if isinstance(each.reading, Repaired) and not each.reading.warnings
+        )
+    ]
+    if everywhere:  # Then a lone word in a fence is no rival.
+        fences = [fence for fence in fences if _OPENER.search(fence[3])]
+    return [fence for fence in fences if fence[2].lower() in _JSON_LANGUAGES] or fences
+
+
+def _is_prose(text: str, candidate: JsonCandidate) -> bool:
+    """Prose has brackets too: `[1]`, `[see below]`, `- [ ]`. JSON like them stands apart."""
+    if not _ASIDE.fullmatch(text, candidate.start, candidate.end):
+        return False
+    before = text[text.rfind("\n", 0, candidate.start) + 1 : candidate.start].strip()
+    return not (before[-1:] in ("", ":", "`") and _END_OF_LINE.match(text, candidate.end))
+
+
+def _within(text: str, start: int, end: int) -> Iterator[JsonCandidate]:
+    if scalar := _SCALAR.fullmatch(text, start, end):
+        candidate = _read(text, *scalar.span(1))
+        if candidate.end == scalar.end(1):
+            yield candidate
+            return
+    refusals = 0
+    while refusals < _MOST_REFUSALS and (opener := _OPENER.search(text, start, end)):
+        candidate = _read(text, opener.start(), end)
+        refusals += isinstance(candidate.reading, RepairError)
+        start = candidate.end
+        yield candidate
+
+
+def _read(text: str, start: int, end: int) -> JsonCandidate:
+    scanner = JsonScanner(text, start, end)
+    try:
+        reading = parse_value(scanner)
+    except RepairError as error:
+        # A sound part of a broken value must not pass for the whole.
+        return JsonCandidate(start, max(scanner.position, _balanced_end(text, start, end)), error)
+    return JsonCandidate(start, scanner.position, reading)
+
+
+def _balanced_end(text: str, start: int, end: int) -> int:
+    depth = 0
+    for token in _BRACKET.finditer(text, start, end):
+        depth += bool(token[1]) - bool(token[2])
+        if depth == 0:
+            return token.end()
+    return end
 
 
 def repair(
@@ -46,7 +137,7 @@ def repair(
     return _in_context(text, chosen, repaired)
 
 
-def _coerced(candidate: Candidate, coercer: Coercer) -> Candidate:
+def _coerced(candidate: JsonCandidate, coercer: Coercer) -> JsonCandidate:
     if isinstance(candidate.reading, RepairError):
         return candidate
     try:
@@ -55,7 +146,7 @@ def _coerced(candidate: Candidate, coercer: Coercer) -> Candidate:
         return replace(candidate, reading=error)
 
 
-def _as_series(text: str, candidates: list[Candidate]) -> Candidate | None:
+def _as_series(text: str, candidates: list[JsonCandidate]) -> JsonCandidate | None:
     """Objects that follow one another, as in JSON Lines, taken as one list."""
     readings = [each.reading for each in candidates if isinstance(each.reading, Repaired)]
     gaps = [text[left.end : right.start] for left, right in itertools.pairwise(candidates)]
@@ -69,10 +160,10 @@ def _as_series(text: str, candidates: list[Candidate]) -> Candidate | None:
         (*mends, f"Put {len(readings)} objects in a list."),
         readings[-1].warnings,
     )
-    return Candidate(candidates[0].start, candidates[-1].end, series)
+    return JsonCandidate(candidates[0].start, candidates[-1].end, series)
 
 
-def _in_context(text: str, candidate: Candidate, repaired: Repaired) -> Repaired:
+def _in_context(text: str, candidate: JsonCandidate, repaired: Repaired) -> Repaired:
     if not (text[: candidate.start] + text[candidate.end :]).strip():
         return repaired
     found = (
@@ -81,5 +172,5 @@ def _in_context(text: str, candidate: Candidate, repaired: Repaired) -> Repaired
     return replace(repaired, changes=(found, *repaired.changes))
 
 
-def _line(text: str, candidate: Candidate) -> int:
+def _line(text: str, candidate: JsonCandidate) -> int:
     return text.count("\n", 0, candidate.start) + 1

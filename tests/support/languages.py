@@ -3,10 +3,10 @@
 import itertools
 import random
 
-from structgen.compiler.automata.regex import compile_regex
 from structgen.compiler.gbnf.printer import to_gbnf
-from structgen.compiler.gbnf.sampler import sentence
-from structgen.compiler.gbnf.tree import ROOT, RuleBook
+from structgen.compiler.gbnf.sample import sentence
+from structgen.compiler.gbnf.tree import ROOT, RuleBuilder
+from structgen.compiler.regex.compiler import compile_regex
 from tests.support.native_grammar import NativeGrammar
 
 
@@ -15,7 +15,7 @@ def matching(pattern, *, search=False):
 
 
 def rules_of(language, **options):
-    book = RuleBook()
+    book = RuleBuilder()
     book.rules[ROOT] = language.to_expr(book, "text", **options)
     return book.rules
 

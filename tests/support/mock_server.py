@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from structgen import Constraint
-from structgen.compiler.gbnf.sampler import sentence
+from structgen.compiler.gbnf.sample import sentence
 
 GREETING = "Say hello."
 OPENAI_FIELDS = {

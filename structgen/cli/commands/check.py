@@ -73,7 +73,7 @@ def _check_logic(requirements: list[Requirement], value: Json, document: Path | 
 
 
 def _refusal(constraint: "Constraint", text: str) -> InvalidAnswerError | None:
-    from structgen.compiler.gbnf.matcher import mismatch
+    from structgen.compiler.gbnf.match import mismatch
 
     # `parse` leaves such a grammar to llama.cpp, which has not seen this text.
     if constraint.names_tokens and mismatch(constraint.rules, text):

@@ -13,7 +13,7 @@ from structgen.errors import InvalidAnswerError
 from structgen.text.exact_json import Json, dumps
 
 if TYPE_CHECKING:
-    from structgen.compiler.gbnf.sampler import Sampler
+    from structgen.compiler.gbnf.sample import SentenceSampler
     from structgen.constraints.constraint import Constraint
 
 _MOST_TRIES = 2_000
@@ -35,10 +35,10 @@ def sample(
       structgen sample --schema invoice --count 100 --seed 1 > invoices.jsonl
       structgen sample --regex '[A-Z]{2}-[0-9]{4}'
     """
-    from structgen.compiler.gbnf.sampler import Sampler
+    from structgen.compiler.gbnf.sample import SentenceSampler
 
     constraint = options.require()
-    sampler, rng = Sampler(constraint.rules), random.Random(seed)
+    sampler, rng = SentenceSampler(constraint.rules), random.Random(seed)
     warned = False
     for _ in range(count):
         text, value = _draw(constraint, sampler, rng)
@@ -52,7 +52,9 @@ def sample(
         console.emit(text)
 
 
-def _draw(constraint: "Constraint", sampler: "Sampler", rng: random.Random) -> tuple[str, Json]:
+def _draw(
+    constraint: "Constraint", sampler: "SentenceSampler", rng: random.Random
+) -> tuple[str, Json]:
     """The grammar may allow more than the constraint does, so draws are made until one passes."""
     tries = characters = 0
     while True:

@@ -4,9 +4,8 @@ import json
 import re
 from dataclasses import replace
 
-from structgen.compiler.gbnf.caret import excerpt, place
-from structgen.compiler.gbnf.escapes import bracketed, quoted
-from structgen.compiler.gbnf.matcher import Mismatch, mismatch
+from structgen.compiler.gbnf.match import Mismatch, mismatch
+from structgen.compiler.gbnf.quoting import bracketed, excerpt, place, quoted
 from structgen.constraints.constraint import Constraint
 from structgen.errors import InvalidAnswerError
 from structgen.text import exact_json

@@ -1,10 +1,10 @@
 """Intersection, union, difference and limits on length, as crawls over pairs of states."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from structgen.compiler.automata.alphabet import Alphabet, Mask
 from structgen.compiler.automata.budget import STEPS, Budget, OverBudgetError, unlimited
-from structgen.compiler.automata.dfa import OUTSIDE, STATE_COST, Dfa, Row, crawl
+from structgen.compiler.automata.dfa import OUTSIDE, STATE_COST, Alphabet, Dfa, Mask, Row, build_dfa
 
 _Pair = tuple[int, int]
 _TESTS_A_STEP = 8  # Testing two masks is far quicker than making an edge.
@@ -26,13 +26,13 @@ def product(left: Dfa, right: Dfa, keep: Callable[[bool, bool], bool]) -> Dfa:
     def accepts(pair: _Pair) -> bool:
         return keep(left_accepts[pair[0]], right_accepts[pair[1]])
 
-    return crawl(alphabet, (0, 0), follow, accepts, budget)
+    return build_dfa(alphabet, (0, 0), follow, accepts, budget)
 
 
 def complement(dfa: Dfa) -> Dfa:
     rows = _completed(dfa.rows, dfa.alphabet)
     accepting = [*dfa.accepting, False]
-    return crawl(dfa.alphabet, 0, rows.__getitem__, lambda at: not accepting[at], unlimited())
+    return build_dfa(dfa.alphabet, 0, rows.__getitem__, lambda at: not accepting[at], unlimited())
 
 
 def within_lengths(dfa: Dfa, least: int, most: int | None) -> Dfa:
@@ -52,10 +52,12 @@ def within_lengths(dfa: Dfa, least: int, most: int | None) -> Dfa:
             for mask, target in dfa.rows[state]:
                 yield mask, (target, count)
 
-    return crawl(dfa.alphabet, (0, 0), follow, lambda at: at[1] >= least and dfa.accepting[at[0]])
+    return build_dfa(
+        dfa.alphabet, (0, 0), follow, lambda at: at[1] >= least and dfa.accepting[at[0]]
+    )
 
 
-def same(left: Dfa, right: Dfa) -> bool:
+def equivalent(left: Dfa, right: Dfa) -> bool:
     """Whether two minimal automata are one language: minimising numbers states canonically."""
 
     def edges(dfa: Dfa) -> list[object]:
@@ -77,3 +79,63 @@ def _completed(rows: list[Row], alphabet: Alphabet) -> list[Row]:
         rest = alphabet.everything - sum(mask for mask, _ in row)
         complete.append([*row, (rest, OUTSIDE)] if rest else row)
     return complete
+
+
+def minimise(dfa: Dfa) -> Dfa:
+    """The fewest states, numbered so that equal languages have equal rows."""
+    if not dfa.rows:
+        return dfa
+    block_of = _blocks(dfa)
+    member = {block: state for state, block in enumerate(block_of)}
+
+    def follow(block: int) -> Row:
+        edges = [(mask, block_of[target]) for mask, target in dfa.rows[member[block]]]
+        return sorted(edges, key=_first_class) if len(edges) > 1 else edges
+
+    def accepts(block: int) -> bool:
+        return dfa.accepting[member[block]]
+
+    return build_dfa(dfa.alphabet, block_of[0], follow, accepts, unlimited())
+
+
+def _first_class(edge: tuple[Mask, int]) -> Mask:
+    return edge[0] & -edge[0]
+
+
+def _blocks(dfa: Dfa) -> list[int]:
+    """For each state, a number that it shares with the states that accept the same texts."""
+    incoming: list[Row] = [[] for _ in dfa.rows]
+    for state, row in enumerate(dfa.rows):
+        for mask, target in row:
+            incoming[target].append((mask, state))
+    block_of = [int(accepts) for accepts in dfa.accepting]
+    blocks = [{state for state, at in enumerate(block_of) if at == side} for side in (0, 1)]
+    pending = [0, 1]
+    while pending:
+        reach: defaultdict[int, Mask] = defaultdict(int)
+        for state in blocks[pending.pop()]:
+            for mask, source in incoming[state]:
+                reach[source] |= mask
+        groups: defaultdict[tuple[int, Mask], set[int]] = defaultdict(set)
+        for source, mask in reach.items():
+            groups[block_of[source], mask].add(source)
+        for group in groups.values():
+            _split(group, blocks, block_of, pending)
+    return block_of
+
+
+def _split(
+    group: set[int], blocks: list[set[int]], block_of: list[int], pending: list[int]
+) -> None:
+    """The smaller part takes a new number and is queued, which bounds the work by n log n."""
+    number = block_of[next(iter(group))]
+    block = blocks[number]
+    if len(group) == len(block):
+        return
+    block -= group
+    if len(group) > len(block):
+        blocks[number], group = group, block
+    for state in group:
+        block_of[state] = len(blocks)
+    pending.append(len(blocks))
+    blocks.append(group)

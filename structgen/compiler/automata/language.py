@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
 from weakref import WeakKeyDictionary
 
 from structgen.compiler.automata import algebra, expressions
-from structgen.compiler.automata.ambiguity import is_nearly_deterministic
+from structgen.compiler.automata.algebra import minimise
 from structgen.compiler.automata.budget import Budget, OverBudgetError
-from structgen.compiler.automata.counts import with_lengths
-from structgen.compiler.automata.dfa import Dfa, Lengths, of_words
-from structgen.compiler.automata.minimal import minimal
-from structgen.compiler.automata.nfa import determinise
-from structgen.compiler.automata.rules import Spell, Writer, raw
-from structgen.compiler.gbnf.tree import NEVER, Chars, Expr, Literal, RuleBook, choice, repeat
-from structgen.text.charset import ANY
+from structgen.compiler.automata.dfa import Alphabet, Dfa, Lengths, Mask, build_dfa, of_words
+from structgen.compiler.automata.expressions import with_lengths
+from structgen.compiler.automata.nfa import determinise, is_nearly_deterministic
+from structgen.compiler.automata.rules import LanguageWriter, Spell, raw
+from structgen.compiler.gbnf.tree import NEVER, Chars, Expr, Literal, RuleBuilder, choice, repeat
+from structgen.text.charset import ANY, CharSet
 
 _FEW_WORDS = 8
-_written: WeakKeyDictionary[RuleBook, dict[tuple[Language, Spell], Expr]] = WeakKeyDictionary()
+_written: WeakKeyDictionary[RuleBuilder, dict[tuple[Language, Spell], Expr]] = WeakKeyDictionary()
 
 
 class Language(ABC):
@@ -51,11 +50,11 @@ class Language(ABC):
     @staticmethod
     def from_expr(expr: Expr, name: str | None = None) -> Language:
         """`expr` has no references. Its rules are called `name`, whichever field they serve."""
-        return _Plain(expressions.without_empty_loops(expr, Budget()), name)
+        return _Expression(expressions.without_empty_loops(expr, Budget()), name)
 
     @staticmethod
     def from_dfa(dfa: Dfa) -> Language:
-        return _States(dfa)
+        return _Automaton(dfa)
 
     def __and__(self, other: Language) -> Language:
         if self is other:
@@ -73,7 +72,7 @@ class Language(ABC):
         if isinstance(self, _Words) and isinstance(other, _Words):
             return _Words([*self.texts, *other.texts])
         if self.expr is not None and other.expr is not None:
-            return _Plain(choice(self.expr, other.expr))
+            return _Expression(choice(self.expr, other.expr))
         return _remembered(_union, self, other)
 
     def __sub__(self, other: Language) -> Language:
@@ -106,11 +105,11 @@ class Language(ABC):
         count = None if self.length_range()[1] is None else self.dfa.count()
         return None if count is None or count > limit else sorted(self.dfa.words())
 
-    def to_expr(self, book: RuleBook, name: str, spell: Spell = raw) -> Expr:
+    def to_expr(self, book: RuleBuilder, name: str, spell: Spell = raw) -> Expr:
         """Adds rules that llama.cpp follows quickly and can always finish; once for each book."""
         written = _written.setdefault(book, {})
         if (self, spell) not in written:
-            written[self, spell] = self.write(Writer(book, name, spell))
+            written[self, spell] = self.write(LanguageWriter(book, name, spell))
         return written[self, spell]
 
     @property
@@ -128,7 +127,7 @@ class Language(ABC):
     @abstractmethod
     def build(self) -> Dfa: ...
 
-    def write(self, writer: Writer) -> Expr:
+    def write(self, writer: LanguageWriter) -> Expr:
         return writer.automaton(self.dfa)
 
     def shortcut_to_intersection(self, other: Language) -> Language | None:
@@ -144,7 +143,7 @@ class Language(ABC):
     @cached_property
     def _automaton(self) -> Dfa | None:
         try:
-            return minimal(self.build())
+            return minimise(self.build())
         except OverBudgetError:
             return None
 
@@ -160,12 +159,12 @@ class Language(ABC):
             least, most = self.length_range()
             longer = _NOTHING if most is None else Language.of_lengths(most + 1, None)
             return Language.of_lengths(0, least - 1) | longer
-        rest = _States(algebra.complement(self.dfa))
+        rest = _Automaton(algebra.complement(self.dfa))
         rest._complement = self
         return rest
 
 
-class _States(Language):
+class _Automaton(Language):
     def __init__(self, dfa: Dfa) -> None:
         self._states = dfa
 
@@ -199,14 +198,14 @@ class _Words(Language):
     def build(self) -> Dfa:
         return of_words(self.texts)
 
-    def write(self, writer: Writer) -> Expr:
+    def write(self, writer: LanguageWriter) -> Expr:
         return super().write(writer) if self.expr is None else writer.expression(self.expr)
 
     def shortcut_to_intersection(self, other: Language) -> Language:
         return _Words(word for word in self.texts if word in other)
 
 
-class _Plain(Language):
+class _Expression(Language):
     def __init__(self, expr: Expr, name: str | None = None) -> None:
         self._expr, self._name = expr, name
 
@@ -223,7 +222,7 @@ class _Plain(Language):
     def build(self) -> Dfa:
         return determinise(self._expr)
 
-    def write(self, writer: Writer) -> Expr:
+    def write(self, writer: LanguageWriter) -> Expr:
         writer.name = self._name or writer.name
         if self._is_light or self.is_ambiguous():
             return writer.expression(self._expr)
@@ -237,7 +236,7 @@ class _Plain(Language):
         return is_nearly_deterministic(self._expr)
 
 
-class _AnyOfLength(_Plain):
+class _AnyOfLength(_Expression):
     def __init__(self, least: int, most: int | None) -> None:
         super().__init__(repeat(Chars(ANY), least, most))
         self._is_light = True
@@ -277,17 +276,40 @@ def _attempt(operation: _Operation, left: Language, right: Language) -> Language
 
 def _intersection(left: Language, right: Language) -> Language:
     """An operand that the other does not narrow is returned itself, to stay plain."""
-    shared = _States(algebra.product(left.dfa, right.dfa, operator.and_))
+    shared = _Automaton(algebra.product(left.dfa, right.dfa, operator.and_))
     plain = (side for side in (left, right) if side.expr is not None)
-    return next((side for side in plain if algebra.same(side.dfa, shared.dfa)), shared)
+    return next((side for side in plain if algebra.equivalent(side.dfa, shared.dfa)), shared)
 
 
 def _union(left: Language, right: Language) -> Language:
-    return _States(algebra.product(left.dfa, right.dfa, operator.or_))
+    return _Automaton(algebra.product(left.dfa, right.dfa, operator.or_))
 
 
 def _limited(language: Language, lengths: Language) -> Language:
     least, most = lengths.length_range()
     if language.expr is not None and (counted := with_lengths(language.expr, least, most)):
-        return _Plain(counted)
-    return _States(algebra.within_lengths(language.dfa, least, most))
+        return _Expression(counted)
+    return _Automaton(algebra.within_lengths(language.dfa, least, most))
+
+
+_Comparison = tuple[str, str]
+"""What is left of the lower and the upper text, while all so far has equalled them."""
+
+
+def prefixes_between(first: str, last: str) -> Language:
+    """The texts whose beginning sorts from `first` to `last`. An empty bound is no bound."""
+    codes = [ord(character) for character in first + last]
+    alphabet = Alphabet(CharSet(((0, end),)) for code in codes for end in (code - 1, code))
+
+    def follow(state: _Comparison) -> Iterator[tuple[Mask, _Comparison]]:
+        low, high = state
+        for number, members in enumerate(alphabet.classes):
+            character = chr(members.ranges[0][0])
+            if character >= low[:1] and (not high or character <= high[0]):
+                yield 1 << number, (_rest(low, character), _rest(high, character))
+
+    return Language.from_dfa(build_dfa(alphabet, (first, last), follow, lambda state: not state[0]))
+
+
+def _rest(bound: str, character: str) -> str:
+    return bound[1:] if bound.startswith(character) else ""

@@ -3,11 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from structgen.compiler.automata.alphabet import Alphabet, Mask, disjoint
-from structgen.compiler.automata.budget import Budget
-from structgen.compiler.automata.dfa import Dfa, crawl
+from structgen.compiler.automata.budget import STEPS, Budget, OverBudgetError
+from structgen.compiler.automata.dfa import Alphabet, Dfa, Mask, build_dfa, disjoint
 from structgen.compiler.automata.expressions import ANY_TEXT, character_sets
-from structgen.compiler.gbnf.tree import Chars, Choice, Expr, Literal, Ref, Repeat, parts_of
+from structgen.compiler.gbnf.tree import (
+    Chars,
+    Choice,
+    Expr,
+    Literal,
+    Ref,
+    Repeat,
+    parts_of,
+    repeat,
+    with_parts,
+)
 
 FINAL = 0
 MATCHED = 1
@@ -129,4 +138,46 @@ def determinise(expr: Expr) -> Dfa:
     def accepts(states: _Subset) -> bool:
         return FINAL in states or MATCHED in states
 
-    return crawl(nfa.alphabet, nfa.closure(nfa.add(expr, FINAL)), follow, accepts, nfa.budget)
+    return build_dfa(nfa.alphabet, nfa.closure(nfa.add(expr, FINAL)), follow, accepts, nfa.budget)
+
+
+_HEAVIEST = 7
+_WILDCARD_WEIGHT = 4
+_WILDCARD_SIZE = 1000
+
+
+def is_nearly_deterministic(expr: Expr) -> bool:
+    """An estimate, made with the counts cut short. It decides speed, never the language."""
+    try:
+        nfa = Nfa(Alphabet(character_sets(expr)), Budget(STEPS // 3))
+        # Not straight to FINAL: llama.cpp keeps its other stacks even once anything may follow.
+        return _stays_light(nfa, nfa.add(_shortened(expr), nfa.state(0, FINAL)))
+    except OverBudgetError:
+        return False
+
+
+def _stays_light(nfa: Nfa, start: int) -> bool:
+    weights = {
+        mask: _WILDCARD_WEIGHT if len(nfa.alphabet.members(mask)) > _WILDCARD_SIZE else 1
+        for mask in set(nfa.masks)
+    }
+    pending = [nfa.closure(start)]
+    seen = set(pending)
+    while pending:
+        for _, readers in nfa.readers(pending.pop()):
+            if len(readers) > 1 and sum(weights[nfa.masks[at]] for at in readers) > _HEAVIEST:
+                return False
+            if (reached := nfa.after(readers)) not in seen:
+                seen.add(reached)
+                pending.append(reached)
+    return True
+
+
+def _shortened(expr: Expr) -> Expr:
+    """Keeps just enough of each count for an ambiguous one to be too heavy."""
+    expr = with_parts(expr, _shortened)
+    if not isinstance(expr, Repeat):
+        return expr
+    least = min(expr.least, _HEAVIEST + 1)
+    most = expr.most and least + min(expr.most - expr.least, _HEAVIEST + 1)
+    return repeat(expr.item, least, most)

@@ -5,13 +5,72 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
+from typing import NamedTuple
 
 from structgen.compiler.automata.budget import OverBudgetError
-from structgen.compiler.automata.digits import Places
+from structgen.compiler.automata.decimals import (
+    FractionPlaces,
+    Interval,
+    decimals,
+    integers,
+    scientific,
+)
+from structgen.compiler.automata.dfa import Alphabet, Dfa, Mask, build_dfa
 from structgen.compiler.automata.language import Language
-from structgen.compiler.automata.magnitudes import Span, decimals, integers, scientific
-from structgen.compiler.automata.multiples import in_units, multiples_of
 from structgen.compiler.gbnf.tree import Expr, Literal, choice, optional, sequence
+from structgen.text.charset import CharSet
+
+_ALPHABET = Alphabet(map(CharSet.of, "0123456789.-"))
+_DIGITS = [_ALPHABET.class_of(character) for character in "0123456789"]
+_POINT, _MINUS = map(_ALPHABET.class_of, ".-")
+
+
+class _Division(NamedTuple):
+    """Trailing zeros are held back, so that a step of a million takes seven states."""
+
+    remainder: int
+    zeros: int
+    places: int | None
+
+
+def in_units(step: Fraction) -> tuple[int, int]:
+    """(n, p) such that the step is n / 10**p, with the least p that is not negative."""
+    places = 0
+    while 10**places % step.denominator:
+        places += 1
+    return int(step * 10**places), places
+
+
+def multiples_of(step: Fraction) -> Dfa:
+    """Leaves it to the range that it is joined with to see that the number is well formed."""
+    units, free = in_units(step)
+    tens = len(str(units)) - len(str(units).rstrip("0"))
+    divisor = units // 10**tens
+
+    def follow(state: _Division) -> Iterator[tuple[Mask, _Division]]:
+        remainder, zeros, places = state
+        if places is None:
+            yield _MINUS, state
+            yield _POINT, _Division(remainder, zeros, 0)
+        elif places == free:
+            yield _DIGITS[0], state
+            return
+        else:
+            places += 1
+        for value, mask in enumerate(_DIGITS):
+            if value:
+                yield mask, _Division((remainder * 10 ** (zeros + 1) + value) % divisor, 0, places)
+            elif zeros < tens:
+                yield mask, _Division(remainder, zeros + 1, places)
+            else:
+                yield mask, _Division(remainder * 10 % divisor, zeros, places)
+
+    def accepts(state: _Division) -> bool:
+        scaled = state.remainder * pow(10, free - (state.places or 0), divisor)
+        return state.zeros == tens and scaled % divisor == 0
+
+    return build_dfa(_ALPHABET, _Division(0, tens, None), follow, accepts)
+
 
 _LARGEST_EXPONENT = 999
 _LONGEST_FRACTION = 60
@@ -51,10 +110,14 @@ def numerals(
     if free is not None and free > _LONGEST_FRACTION:
         raise OverBudgetError
 
-    def plain(span: Span) -> Expr:
-        return integers(span, max_digits) if integer else decimals(span, Places(free, max_digits))
+    def plain(span: Interval) -> Expr:
+        return (
+            integers(span, max_digits)
+            if integer
+            else decimals(span, FractionPlaces(free, max_digits))
+        )
 
-    def with_exponent(span: Span) -> Expr:
+    def with_exponent(span: Interval) -> Expr:
         return choice(*_with_exponent(span, step, avoided, max_digits))
 
     spans = _spans(low, high, negative_zero=max_digits is None)
@@ -74,44 +137,46 @@ def _exact(value: Decimal) -> Fraction:
     return Fraction(value)
 
 
-def _spans(low: Bound | None, high: Bound | None, *, negative_zero: bool) -> tuple[Span, Span]:
+def _spans(
+    low: Bound | None, high: Bound | None, *, negative_zero: bool
+) -> tuple[Interval, Interval]:
     """The magnitudes of the numbers from zero up, and of those from zero down."""
-    up, down = Span(Fraction(0), None), Span(Fraction(0), None)
+    up, down = Interval(Fraction(0), None), Interval(Fraction(0), None)
     if low:
-        up &= Span(_exact(low.value), None, with_low=low.inclusive)
-        down &= Span(Fraction(0), -_exact(low.value), with_high=low.inclusive)
+        up &= Interval(_exact(low.value), None, with_low=low.inclusive)
+        down &= Interval(Fraction(0), -_exact(low.value), with_high=low.inclusive)
     if high:
-        up &= Span(Fraction(0), _exact(high.value), with_high=high.inclusive)
-        down &= Span(-_exact(high.value), None, with_low=high.inclusive)
+        up &= Interval(Fraction(0), _exact(high.value), with_high=high.inclusive)
+        down &= Interval(-_exact(high.value), None, with_low=high.inclusive)
     if down.high == 0 and not negative_zero:
-        down &= Span(Fraction(0), None, with_low=False)
+        down &= Interval(Fraction(0), None, with_low=False)
     return up, down
 
 
-def _signed(spell: Callable[[Span], Expr], up: Span, down: Span) -> Expr:
+def _signed(spell: Callable[[Interval], Expr], up: Interval, down: Interval) -> Expr:
     if up == down:
         return sequence(optional(Literal("-")), spell(up))
     return choice(spell(up), sequence(Literal("-"), spell(down)))
 
 
 def _with_exponent(
-    span: Span, step: Fraction | None, avoided: list[Fraction], run: int | None
+    span: Interval, step: Fraction | None, avoided: list[Fraction], run: int | None
 ) -> Iterator[Expr]:
     most = 99 if run else _LARGEST_EXPONENT
     if avoided:
         # A positive number below a step is no multiple of it.
-        span &= Span(Fraction(0), min(avoided), with_high=False)
+        span &= Interval(Fraction(0), min(avoided), with_high=False)
     if step:
         yield from _multiples_with_exponent(span, step, most, run)
     elif span.high is None:
-        yield scientific(span, -most, most, Places(None, run))
+        yield scientific(span, -most, most, FractionPlaces(None, run))
     else:
-        yield scientific(span, -most, _SMALL, Places(None, run))
-        yield scientific(span, _LARGE, most, Places(None, run))
+        yield scientific(span, -most, _SMALL, FractionPlaces(None, run))
+        yield scientific(span, _LARGE, most, FractionPlaces(None, run))
 
 
 def _multiples_with_exponent(
-    span: Span, step: Fraction, most: int, run: int | None
+    span: Interval, step: Fraction, most: int, run: int | None
 ) -> Iterator[Expr]:
     """Those that are multiples of a power of ten that is itself a multiple of the step."""
     units, free = in_units(step)
@@ -119,6 +184,6 @@ def _multiples_with_exponent(
     if power is None:
         return
     power -= free
-    yield scientific(span, _LARGE + max(power, 0), most, Places(_MANTISSA_PLACES, run))
+    yield scientific(span, _LARGE + max(power, 0), most, FractionPlaces(_MANTISSA_PLACES, run))
     for exponent in range(power, _SMALL + 1):
-        yield scientific(span, exponent, exponent, Places(exponent - power, run))
+        yield scientific(span, exponent, exponent, FractionPlaces(exponent - power, run))

@@ -7,8 +7,7 @@ from functools import cache
 
 from structgen.compiler.automata.expressions import ANY_TEXT
 from structgen.compiler.automata.language import Language
-from structgen.compiler.automata.scripts import SPACELESS, WHITESPACE
-from structgen.compiler.automata.unicode import in_either_case, with_property
+from structgen.compiler.automata.unicode import SPACELESS, WHITESPACE, in_either_case, with_property
 from structgen.compiler.gbnf.tree import Expr, chars, choice, optional, repeat, sequence
 from structgen.errors import ConstraintError
 from structgen.text.charset import CharSet
@@ -18,7 +17,7 @@ _SPACE = chars(WHITESPACE)
 _SHARED_LETTERS = 2
 
 
-def saying(must: Sequence[str], never: Sequence[str], max_words: int | None) -> Language:
+def phrase_language(must: Sequence[str], never: Sequence[str], max_words: int | None) -> Language:
     """The texts that say each of `must` and none of `never`, in at most `max_words` words.
 
     A text says a phrase if it holds the phrase's characters in order, and:

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TypeAlias
 
-from structgen.compiler.automata.alphabet import Alphabet, Mask, indexes
 from structgen.compiler.automata.budget import unlimited
-from structgen.compiler.automata.dfa import Dfa, crawl
+from structgen.compiler.automata.dfa import Alphabet, Dfa, Mask, build_dfa, indexes
 from structgen.compiler.automata.expressions import nodes
 from structgen.compiler.gbnf.tree import (
     EMPTY,
@@ -16,7 +15,7 @@ from structgen.compiler.gbnf.tree import (
     Expr,
     Literal,
     Repeat,
-    RuleBook,
+    RuleBuilder,
     Sequence,
     chars,
     choice,
@@ -44,10 +43,10 @@ def raw(members: CharSet) -> Expr:
     return NEVER if members == _NUL else chars(members)
 
 
-class Writer:
+class LanguageWriter:
     """Adds one language to a book, under rule names that begin with `name`."""
 
-    def __init__(self, book: RuleBook, name: str, spell: Spell) -> None:
+    def __init__(self, book: RuleBuilder, name: str, spell: Spell) -> None:
         self.book, self.name, self._spell = book, name, spell
         self._sets: dict[CharSet, Expr] = {}
         self._texts: dict[str, Expr] = {}
@@ -144,7 +143,7 @@ def _uses(expr: Expr) -> Counter[Expr]:
 
 def _without(dfa: Dfa, masks: set[Mask]) -> Dfa:
     rows = [[edge for edge in row if edge[0] not in masks] for row in dfa.rows]
-    return crawl(dfa.alphabet, 0, rows.__getitem__, dfa.accepting.__getitem__, unlimited())
+    return build_dfa(dfa.alphabet, 0, rows.__getitem__, dfa.accepting.__getitem__, unlimited())
 
 
 def _is_worth_a_name(label: Expr) -> bool:

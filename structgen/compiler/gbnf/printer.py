@@ -1,10 +1,16 @@
 """Rules to GBNF that people can read and stock llama.cpp can load."""
 
 import re
+from functools import cached_property
 
-from structgen.compiler.gbnf.counts import MAX_COUNT, Counts
-from structgen.compiler.gbnf.descent import Descents, TooDeepError
-from structgen.compiler.gbnf.escapes import bracketed, quoted
+from structgen.compiler.gbnf.analysis import (
+    Descents,
+    TooDeepError,
+    cycles,
+    reference_graph,
+    references,
+)
+from structgen.compiler.gbnf.quoting import bracketed, quoted
 from structgen.compiler.gbnf.tree import (
     ROOT,
     Chars,
@@ -14,12 +20,83 @@ from structgen.compiler.gbnf.tree import (
     Literal,
     Ref,
     Repeat,
-    RuleBook,
+    RuleBuilder,
     Sequence,
     Token,
+    choice,
+    optional,
+    repeat,
+    sequence,
 )
 from structgen.errors import ConstraintError
 from structgen.text.charset import CharSet
+
+MAX_COUNT = 2000
+_BLOCK = 1000
+_LONGER_THAN_ANY_TEXT = 2**63
+
+
+class LargeCounts:
+    """Adds the rules that large counts need to `book`, each once."""
+
+    def __init__(self, grammar: Grammar, book: RuleBuilder) -> None:
+        self._grammar = grammar
+        self._book = book
+        self._shared: dict[Expr, Ref] = {}
+
+    def within_limit(self, large: Repeat, owner: str) -> Expr:
+        """`large`, a part of rule `owner`, with no count above `MAX_COUNT`."""
+        item = (
+            large.item if isinstance(large.item, Ref) else self._rule(f"{owner}-item", large.item)
+        )
+        required = self._exactly(item, min(large.least, _LONGER_THAN_ANY_TEXT))
+        if large.most is None or large.most >= _LONGER_THAN_ANY_TEXT:
+            return sequence(required, repeat(item))
+        spare = large.most - large.least
+        if spare > MAX_COUNT and self._nests(large.item, owner):
+            return sequence(required, self._one_by_one(item, spare))
+        return sequence(required, self._up_to(item, spare))
+
+    def _exactly(self, item: Ref, count: int) -> Expr:
+        if count <= MAX_COUNT:
+            return repeat(item, count, count)
+        blocks, rest = divmod(count, _BLOCK)
+        return sequence(self._exactly(self._block(item), blocks), repeat(item, rest, rest))
+
+    def _up_to(self, item: Ref, count: int) -> Expr:
+        if count <= MAX_COUNT:
+            return repeat(item, 0, count)
+        blocks, rest = divmod(count, _BLOCK)
+        block = self._block(item)
+        few = self._rule(f"{item.name}-under-{_BLOCK}", repeat(item, 0, _BLOCK - 1))
+        fewer_blocks = sequence(self._up_to(block, blocks - 2), few)
+        all_blocks = sequence(self._exactly(block, blocks - 1), repeat(item, 0, rest))
+        body = choice(few, sequence(block, choice(fewer_blocks, all_blocks)))
+        return self._rule(f"{item.name}-up-to-{count}", body)
+
+    def _one_by_one(self, item: Ref, count: int) -> Expr:
+        """Blocks keep two stacks alive, which would double at each level of a nested list."""
+        rest = self._up_to(item, count - _BLOCK)
+        for left in range(count - _BLOCK + 1, count + 1):
+            rest = self._rule(f"{item.name}-up-to-{left}", optional(sequence(item, rest)))
+        return rest
+
+    def _nests(self, item: Expr, owner: str) -> bool:
+        names = references(item)
+        return any(owner in cycle and not cycle.isdisjoint(names) for cycle in self._cycles)
+
+    @cached_property
+    def _cycles(self) -> list[set[str]]:
+        return [set(cycle) for cycle in cycles(reference_graph(self._grammar))]
+
+    def _block(self, item: Ref) -> Ref:
+        return self._rule(f"{item.name}-x{_BLOCK}", repeat(item, _BLOCK, _BLOCK))
+
+    def _rule(self, hint: str, body: Expr) -> Ref:
+        if body not in self._shared:
+            self._shared[body] = self._book.add(hint, body)
+        return self._shared[body]
+
 
 _WIDTH = 100
 _MAX_NESTING = 24
@@ -39,7 +116,7 @@ def to_gbnf(grammar: Grammar) -> str:
     try:
         return _Printer(grammar, max_levels=100, max_visits=5_000).text()
     except (_UnloadableError, TooDeepError):
-        from structgen.compiler.gbnf.loadable import loadable
+        from structgen.compiler.gbnf.passes.left_recursion import loadable
 
         rewritten = loadable(grammar)
     try:
@@ -53,8 +130,8 @@ def to_gbnf(grammar: Grammar) -> str:
 
 class _Printer:
     def __init__(self, grammar: Grammar, max_levels: int, max_visits: int) -> None:
-        self._book = RuleBook(grammar)
-        self._counts = Counts(grammar, self._book)
+        self._book = RuleBuilder(grammar)
+        self._counts = LargeCounts(grammar, self._book)
         self._descents = Descents(self._book.rules, max_levels)
         self._max_levels, self._max_visits = max_levels, max_visits
         self._names = {ROOT: ROOT}

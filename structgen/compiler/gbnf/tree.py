@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -139,7 +139,7 @@ def origin(name: str) -> str:
     return name.partition("#")[0]
 
 
-class RuleBook:
+class RuleBuilder:
     """Collects rules under names that are readable, unique and legal in GBNF."""
 
     def __init__(self, rules: Grammar | None = None) -> None:
@@ -162,3 +162,51 @@ class RuleBook:
 
     def add(self, hint: str, body: Expr) -> Ref:
         return self.define(self.reserve(hint), body)
+
+
+_MOST_WORDS_INLINE = 24
+
+
+def trie(words: Iterable[str], book: RuleBuilder, name: str) -> Expr:
+    """Matches exactly `words`. Large branches become rules of `book`, named after `name`."""
+    pending: list[tuple[Ref, list[str], int]] = []
+
+    def branch(group: list[str], start: int) -> Expr:
+        if len(group) == 1:
+            return Literal(group[0][start:])
+        prefix = shared_prefix(group)
+        if len(group) <= _MOST_WORDS_INLINE:
+            return sequence(Literal(prefix[start:]), fork(group, len(prefix)))
+        rule = book.reserve(f"{name}-{prefix[:20]}")
+        pending.append((rule, group, len(prefix)))
+        return sequence(Literal(prefix[start:]), rule)
+
+    def fork(group: list[str], start: int) -> Expr:
+        by_next: dict[str, list[str]] = {}
+        for word in group:
+            by_next.setdefault(word[start : start + 1], []).append(word)
+        may_end = by_next.pop("", None)
+        rest = _one_of([branch(members, start) for members in by_next.values()])
+        if may_end:
+            return optional(rest) if by_next else EMPTY
+        return rest
+
+    whole = fork(list(dict.fromkeys(words)), 0)
+    while pending:
+        rule, group, start = pending.pop()
+        book.define(rule, fork(group, start))
+    return whole
+
+
+def shared_prefix(words: list[str]) -> str:
+    first, last = min(words), max(words)
+    return next((first[:at] for at, letter in enumerate(first) if letter != last[at]), first)
+
+
+def _one_of(options: list[Expr]) -> Expr:
+    """The options all differ, so `choice` would hash them for nothing."""
+    single = {o.text for o in options if isinstance(o, Literal) and len(o.text) == 1}
+    if len(single) > 2:
+        longer = (o for o in options if not (isinstance(o, Literal) and o.text in single))
+        options = [chars(CharSet.of(single)), *longer]
+    return options[0] if len(options) == 1 else Choice(tuple(options))

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache, lru_cache
 
-from structgen.compiler.automata.language import Language
-from structgen.compiler.automata.ordering import starting_between
-from structgen.compiler.automata.regex import compile_regex
-from structgen.compiler.automata.regex_parser import parse_regex
+from structgen.compiler.automata.language import Language, prefixes_between
+from structgen.compiler.regex.compiler import compile_regex
+from structgen.compiler.regex.parser import parse_regex
 from structgen.errors import ConstraintError
 
 # RFC 3339. A leap second is admitted in UTC only: each other offset has its own minute for it.
@@ -182,7 +181,7 @@ def datetimes_between(name: str, least: str | None, most: str | None) -> Languag
             message = f'The limit "{limit}" is not a {name}.'
             raise ConstraintError(message, hint=f'Write it like "{_EXAMPLES[name]}".')
     if name == "date":
-        return known.language & starting_between(least or "", most or "")
+        return known.language & prefixes_between(least or "", most or "")
     prefix = _SOME_DAY if name == "time" else ""
     low, high = (_instant(prefix + limit) if limit else None for limit in (least, most))
     if low and least and _ROUNDED_DOWN.search(least):
@@ -210,7 +209,7 @@ def _days_well_inside(low: datetime | None, high: datetime | None) -> Language:
         last = (high.astimezone(UTC) - 2 * _DAY).date().isoformat() if high else ""
     except OverflowError:
         return Language.nothing()
-    return starting_between(first, last)
+    return prefixes_between(first, last)
 
 
 def _in_zone(low: datetime | None, high: datetime | None, zone: tzinfo, prefix: str) -> Language:
@@ -232,7 +231,7 @@ def _sorted(first: str, last: str, prefix: str) -> Language:
     if first[: len(prefix)] > prefix or (last and last[: len(prefix)] < prefix):
         return Language.nothing()
     first, last = (text[len(prefix) :] if text.startswith(prefix) else "" for text in (first, last))
-    return starting_between(first, last)
+    return prefixes_between(first, last)
 
 
 def _matching(pattern: str) -> Language:

@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import cached_property
 
 from structgen.compiler.automata.language import Language
-from structgen.compiler.automata.runs import runs_of
+from structgen.compiler.automata.substrings import substrings_of
 from structgen.compiler.jsonschema.limits import LONGEST_NUMBER
 from structgen.compiler.jsonschema.shapes.scalars import admits_number, admits_string, canonical
 from structgen.compiler.jsonschema.shapes.shape import (
@@ -47,7 +47,7 @@ class VerbatimSource:
 
     @cached_property
     def _runs(self) -> Language:
-        return runs_of(self.text)
+        return substrings_of(self.text)
 
     def _numbers_in(self, case: Numbers) -> dict[str, Scalar]:
         written = ((spelling, Decimal(spelling)) for spelling in self.numbers)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
-from structgen.compiler.gbnf.matcher import mismatch
+from structgen.compiler.gbnf.match import mismatch
 from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.constraints.constraint import Constraint
 from structgen.engine.protocol import Request

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from structgen.compiler.gbnf.matcher import mismatch
+from structgen.compiler.gbnf.match import mismatch
 from structgen.text.exact_json import pointer
 from structgen.text.json_spans import ValueSpan, value_spans
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from structgen.compiler.gbnf.matcher import mismatch
+from structgen.compiler.gbnf.match import mismatch
 from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.constraints.constraint import Constraint
 from structgen.engine.protocol import DecodeStep, FinishReason, Message, Prompt, Request

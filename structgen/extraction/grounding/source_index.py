@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 from functools import cached_property
 
-from structgen.compiler.automata.runs import locate
+from structgen.compiler.automata.substrings import locate
 from structgen.compiler.jsonschema.verbatim import VerbatimSource
 from structgen.text.dates import WrittenDate, find_dates
 from structgen.text.exact_json import Json

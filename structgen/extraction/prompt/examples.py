@@ -10,7 +10,7 @@ from structgen.documents.reader import DocumentReader
 from structgen.documents.tables.columns import find_name
 from structgen.errors import InputError, InvalidAnswerError
 from structgen.extraction.task import Example
-from structgen.repair.scalars import meanings
+from structgen.repair.coercion import meanings
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
 

@@ -7,7 +7,7 @@ import pytest
 from structgen.compiler.automata.budget import OverBudgetError
 from structgen.compiler.automata.language import Language
 from structgen.compiler.gbnf.printer import to_gbnf
-from structgen.compiler.gbnf.tree import NEVER, Literal, RuleBook, chars, choice, sequence
+from structgen.compiler.gbnf.tree import NEVER, Literal, RuleBuilder, chars, choice, sequence
 from structgen.text.charset import CharSet
 from tests.support.languages import all_texts, gbnf_of, matching, native, rules_of
 from tests.support.native_grammar import NativeGrammar
@@ -46,7 +46,7 @@ def test_llama_cpp_accepts_just_the_language_and_meets_no_dead_end():
         left, right = rng.sample(LANGUAGES, 2)
         language = rng.choice([left, left & right, left | right, left - right])
         if language.is_empty():
-            assert language.to_expr(RuleBook(), "text") == NEVER
+            assert language.to_expr(RuleBuilder(), "text") == NEVER
             continue
         grammar = native(language)
         assert all(
@@ -142,7 +142,7 @@ def test_a_path_through_nul_is_left_out_unless_it_can_be_escaped(pattern):
 
 
 def test_a_large_language_is_written_once_in_a_book():
-    book, language = RuleBook(), matching("needle", search=True)
+    book, language = RuleBuilder(), matching("needle", search=True)
     first = language.to_expr(book, "one")
     size = len(book.rules)
     assert language.to_expr(book, "two") == first

@@ -2,14 +2,13 @@ import random
 
 import pytest
 
-from structgen.compiler.gbnf.ambiguity import ambiguity
-from structgen.compiler.gbnf.draft import Draft
-from structgen.compiler.gbnf.factoring import factored
-from structgen.compiler.gbnf.loadable import advancing
-from structgen.compiler.gbnf.operands import separate_operands
+from structgen.compiler.gbnf.parse import parse_gbnf
 from structgen.compiler.gbnf.passes import prepare
+from structgen.compiler.gbnf.passes.ambiguity import ambiguity
+from structgen.compiler.gbnf.passes.factoring import factored
+from structgen.compiler.gbnf.passes.left_recursion import separate_operands, without_empty_cycles
+from structgen.compiler.gbnf.passes.rewriter import Rewriter
 from structgen.compiler.gbnf.printer import to_gbnf
-from structgen.compiler.gbnf.reader import read_gbnf
 from structgen.errors import ConstraintError
 from tests.support.native_grammar import NativeGrammar
 from tests.support.random_grammars import random_grammar, short_sentences
@@ -18,14 +17,14 @@ DEEP = 40
 
 
 def compiled(text):
-    return NativeGrammar(to_gbnf(prepare(read_gbnf(text))))
+    return NativeGrammar(to_gbnf(prepare(parse_gbnf(text))))
 
 
 def test_each_pass_keeps_the_language_of_random_grammars():
     for seed in range(100):
         grammar = random_grammar(random.Random(seed))
         if language := short_sentences(grammar):
-            draft = Draft(advancing(grammar))
+            draft = Rewriter(without_empty_cycles(grammar))
             assert short_sentences(draft.rules) == language, seed
             separate_operands(draft)
             assert short_sentences(factored(draft.finished())) == language, seed
@@ -65,13 +64,13 @@ def test_deep_nesting_is_no_trouble_once_prefixes_are_shared(text, opening, clos
 
 def test_a_grammar_that_needs_nothing_is_left_as_written():
     text = 'root ::= select | sum\nselect ::= "SELECT"\nsum ::= "SUM(" root ")"\n'
-    assert to_gbnf(prepare(read_gbnf(text))) == text
+    assert to_gbnf(prepare(parse_gbnf(text))) == text
 
 
 def test_many_rules_that_begin_alike_become_one_trie():
     names = [f"w{number}" for number in range(200)]
     text = f"root ::= {' | '.join(names)}\n" + "".join(f'{w} ::= "shared-{w}"\n' for w in names)
-    printed = to_gbnf(prepare(read_gbnf(text)))
+    printed = to_gbnf(prepare(parse_gbnf(text)))
     assert printed.count("shared") == 1
     assert all(NativeGrammar(printed).accepts(f"shared-{name}") for name in names)
 
@@ -86,12 +85,12 @@ def test_many_rules_that_begin_alike_become_one_trie():
 )
 def test_ambiguity_that_would_hang_llama_cpp_is_refused_by_name(body):
     with pytest.raises(ConstraintError, match="Rule 'bad_rule' is too ambiguous"):
-        prepare(read_gbnf(f'root ::= "fine" | "start " bad_rule\nbad_rule ::= {body}'))
+        prepare(parse_gbnf(f'root ::= "fine" | "start " bad_rule\nbad_rule ::= {body}'))
 
 
 def test_stacks_that_double_without_recursion_are_found():
     rules = [f'r{n} ::= [ab] r{n + 1} "x" | [ac] r{n + 1} "y" | "z"\n' for n in range(30)]
-    assert ambiguity(read_gbnf("".join(rules) + 'r30 ::= "z"')).stacks >= 3000
+    assert ambiguity(parse_gbnf("".join(rules) + 'r30 ::= "z"')).stacks >= 3000
 
 
 @pytest.mark.parametrize(

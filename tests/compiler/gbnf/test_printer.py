@@ -2,23 +2,23 @@ import random
 
 import pytest
 
-from structgen.compiler.gbnf.matcher import mismatch
+from structgen.compiler.gbnf.match import mismatch
+from structgen.compiler.gbnf.parse import parse_gbnf
 from structgen.compiler.gbnf.printer import to_gbnf
-from structgen.compiler.gbnf.reader import read_gbnf
 from structgen.compiler.gbnf.tree import (
     EMPTY,
     NEVER,
     Literal,
     Ref,
-    RuleBook,
+    RuleBuilder,
     Token,
     chars,
     choice,
     optional,
     repeat,
     sequence,
+    trie,
 )
-from structgen.compiler.gbnf.trie import trie
 from structgen.errors import ConstraintError
 from structgen.text.charset import CharSet
 from tests.support.native_grammar import NativeGrammar
@@ -72,7 +72,7 @@ def test_counts_above_two_thousand_are_exact(least, most):
 
 
 def test_every_count_up_to_a_large_maximum_may_end_the_text():
-    rules = read_gbnf(to_gbnf({"root": sequence(repeat(A, 0, 4100), B)}))
+    rules = parse_gbnf(to_gbnf({"root": sequence(repeat(A, 0, 4100), B)}))
     for count in (0, 999, 1000, 1001, 1999, 2000, 3999, 4000, 4100):
         assert mismatch(rules, "a" * count + "b") is None, count
     assert mismatch(rules, "a" * 4101 + "b").offset == 4100
@@ -136,7 +136,7 @@ def test_an_option_that_matches_nothing_is_dropped_and_such_a_root_is_refused():
 def test_a_trie_holds_exactly_its_words(count):
     rng = random.Random(count)
     drawn = ["".join(rng.choices('abcЖ"-', k=rng.randint(0, 8))) for _ in range(count + 200)]
-    words, book = set(drawn[:count]), RuleBook()
+    words, book = set(drawn[:count]), RuleBuilder()
     book.rules["root"] = trie(drawn[:count], book, "word")
     grammar = NativeGrammar(to_gbnf(book.rules))
     for text in drawn[-400:]:

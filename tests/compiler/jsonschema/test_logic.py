@@ -5,8 +5,8 @@ import json
 import pytest
 
 from structgen import Constraint, ConstraintError
-from structgen.compiler.gbnf.ambiguity import ambiguity
 from structgen.compiler.gbnf.analysis import reachable
+from structgen.compiler.gbnf.passes.ambiguity import ambiguity
 from structgen.errors import InvalidAnswerError
 from tests.support.schemas import (
     BOOLEAN,

@@ -8,7 +8,7 @@ from structgen.compiler.gbnf.tree import (
     Expr,
     Literal,
     Ref,
-    RuleBook,
+    RuleBuilder,
     chars,
     choice,
     optional,
@@ -23,7 +23,7 @@ _LONGEST_NAME = 40
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
-class JsonRuleBuilder(RuleBook):
+class JsonRuleBuilder(RuleBuilder):
     """Whitespace allows the compact, the spaced and the indented layout, and no other."""
 
     def __init__(self, work: WorkBudget) -> None:

@@ -18,8 +18,8 @@ from structgen.compiler.gbnf.tree import (
     optional,
     repeat,
     sequence,
+    trie,
 )
-from structgen.compiler.gbnf.trie import trie
 from structgen.compiler.jsonschema.emission.builder import Deviations, JsonRuleBuilder
 from structgen.compiler.jsonschema.limits import MOST_DIGITS, SPENT
 from structgen.compiler.jsonschema.shapes.shape import Constants, Numbers, Relaxation, Scalar

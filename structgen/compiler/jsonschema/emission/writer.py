@@ -75,8 +75,7 @@ class RecursionUnroller:
             suspects := [loop for loop in loops if not self._branching.keys().isdisjoint(loop)]
         ):
             return []
-        from structgen.compiler.gbnf.ambiguity import ambiguities
-        from structgen.compiler.gbnf.probes import Probes
+        from structgen.compiler.gbnf.passes.ambiguity import Probes, ambiguities
 
         probes, found = Probes(rules), []
         for loop in suspects:

@@ -6,7 +6,7 @@ from decimal import Decimal
 from structgen.compiler.automata.budget import OverBudgetError
 from structgen.compiler.automata.language import Language
 from structgen.compiler.automata.numerals import Bound
-from structgen.compiler.automata.phrases import saying
+from structgen.compiler.automata.phrases import phrase_language
 from structgen.compiler.jsonschema.formats import datetimes_between, format_language
 from structgen.compiler.jsonschema.reading.node import SchemaNode
 from structgen.compiler.jsonschema.shapes.scalars import constants, exact, one_of_values
@@ -122,7 +122,7 @@ def moment_bound(node: SchemaNode, keyword: str) -> Shape:
 def phrases(node: SchemaNode, keyword: str) -> Shape:
     given = [node[keyword]] if isinstance(node[keyword], str) else node[keyword]
     must, never = (given, []) if keyword == "x-must-say" else ([], given)
-    return _text_built(lambda: saying(must, never, None), node.at(keyword))
+    return _text_built(lambda: phrase_language(must, never, None), node.at(keyword))
 
 
 def _text_built(build: Callable[[], Language], at: str, *, partial: bool = False) -> Shape:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from structgen.compiler.automata.language import Language
-from structgen.compiler.automata.regex import CompiledRegex, compile_regex
-from structgen.compiler.automata.regex_parser import parse_regex
 from structgen.compiler.jsonschema.limits import SPENT, WorkBudget
 from structgen.compiler.jsonschema.reading.references import Location
 from structgen.compiler.jsonschema.shapes.shape import Shape
+from structgen.compiler.regex.compiler import CompiledRegex, compile_regex
+from structgen.compiler.regex.parser import parse_regex
 from structgen.errors import ConstraintError
 from structgen.text.exact_json import Json, pointer
 

@@ -1,0 +1,261 @@
+"""The runs of a document: what a verbatim field may hold, and where a value stands."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property
+from itertools import groupby
+from typing import TypeAlias
+
+from structgen.compiler.automata.budget import STEPS, Budget, unlimited
+from structgen.compiler.automata.dfa import (
+    OUTSIDE,
+    Alphabet,
+    Dfa,
+    Lengths,
+    Mask,
+    build_dfa,
+    explore,
+    topological_order,
+)
+from structgen.compiler.automata.expressions import shared_length
+from structgen.compiler.automata.language import Language
+from structgen.compiler.automata.rules import LanguageWriter, one_of
+from structgen.compiler.automata.unicode import SPACELESS
+from structgen.compiler.gbnf.tree import NEVER, Expr, optional, sequence
+from structgen.text.charset import CharSet
+
+_Edge: TypeAlias = tuple[str, int]
+_Subset: TypeAlias = frozenset[_Edge]
+"""For each edge that the text may be on, what is left of its piece and where it leads."""
+
+_DEEPEST = 8
+_STEPS_A_STATE = 20
+
+
+class WordGraph(Language):
+    """State 0 starts, there is no cycle, and every state leads to acceptance."""
+
+    def __init__(self, rows: list[list[_Edge]], accepting: list[bool]) -> None:
+        self._rows, self._accepting = rows, accepting
+
+    def __contains__(self, text: str) -> bool:
+        pending = [(0, 0)] if self._rows else []
+        while pending:
+            state, at = pending.pop()
+            if at == len(text) and self._accepting[state]:
+                return True
+            row = self._rows[state]
+            pending += ((to, at + len(piece)) for piece, to in row if text.startswith(piece, at))
+        return False
+
+    def is_empty(self) -> bool:
+        return not self._rows
+
+    def words(self, limit: int) -> list[str] | None:
+        found: list[str] = []
+        pending = [("", 0)] if self._rows else []
+        while pending and len(found) <= limit:
+            text, state = pending.pop()
+            found += [text] * self._accepting[state]
+            pending += ((text + piece, target) for piece, target in self._rows[state])
+        return sorted(found) if len(found) <= limit else None
+
+    def shortcut_to_intersection(self, other: Language) -> Language:
+        if other.limits_only_length():
+            return self._within(*other.length_range())
+        if other.is_empty():
+            return other
+        return self._beside(cache(other.dfa.after), other.dfa.accepting.__getitem__)
+
+    def _within(self, least: int, most: int | None) -> Language:
+        shortest, longest = self.length_range()
+        if most is not None and most >= (longest or 0):
+            most = None
+        if most is None and least <= shortest:
+            return self
+
+        def after(count: int, piece: str) -> int:
+            count += len(piece)
+            return min(count, least) if most is None else count if count <= most else OUTSIDE
+
+        return self._beside(after, lambda count: count >= least)
+
+    def _beside(self, after: Callable[[int, str], int], accepts: Callable[[int], bool]) -> Language:
+        """The texts that a second automaton accepts too."""
+
+        def follow(pair: tuple[int, int]) -> Iterator[tuple[str, tuple[int, int]]]:
+            for piece, target in self._rows[pair[0]]:
+                if (other := after(pair[1], piece)) != OUTSIDE:
+                    yield piece, (target, other)
+
+        def both(pair: tuple[int, int]) -> bool:
+            return self._accepting[pair[0]] and accepts(pair[1])
+
+        budget = Budget(STEPS + _STEPS_A_STATE * len(self._rows))
+        return WordGraph(*explore((0, 0), follow, both, budget)) if self._rows else self
+
+    def build(self) -> Dfa:
+        characters = {c for row in self._rows for piece, _ in row for c in piece}
+        alphabet = Alphabet(map(CharSet.of, sorted(characters)))
+
+        def follow(place: _Subset) -> list[tuple[Mask, _Subset]]:
+            onward: defaultdict[str, set[_Edge]] = defaultdict(set)
+            for left, state in place:
+                for piece, target in [(left, state)] if left else self._rows[state]:
+                    onward[piece[0]].add((piece[1:], target))
+            return [(alphabet.class_of(c), frozenset(onward[c])) for c in sorted(onward)]
+
+        def accepts(place: _Subset) -> bool:
+            return any(not left and self._accepting[state] for left, state in place)
+
+        return build_dfa(alphabet, frozenset([("", 0)] if self._rows else []), follow, accepts)
+
+    def write(self, writer: LanguageWriter) -> Expr:
+        entries = Counter(target for row in self._rows for _, target in row)
+        written: list[Expr] = [NEVER] * len(self._rows)
+        depths = [0] * len(self._rows)
+        for state in self._last_first:
+            row = self._rows[state]
+            body = _trie(writer, sorted(row), written)
+            if self._accepting[state]:
+                body = optional(body)
+            depths[state] = 1 + max((depths[target] for _, target in row), default=0)
+            if row and body != NEVER and (entries[state] != 1 or depths[state] > _DEEPEST):
+                body, depths[state] = writer.book.add(writer.name, body), 0
+            written[state] = body
+        return written[0] if written else NEVER
+
+    @cached_property
+    def _last_first(self) -> list[int]:
+        return (topological_order(self._rows) or [])[::-1]
+
+    @cached_property
+    def _lengths(self) -> Lengths:
+        shortest, longest = [0] * len(self._rows), [0] * len(self._rows)
+        for state in self._last_first:
+            if row := self._rows[state]:
+                longest[state] = max(len(piece) + longest[to] for piece, to in row)
+            if not self._accepting[state]:
+                shortest[state] = min(len(piece) + shortest[to] for piece, to in row)
+        return (shortest[0], longest[0]) if self._rows else (0, 0)
+
+
+def _trie(writer: LanguageWriter, edges: list[_Edge], targets: list[Expr], depth: int = 0) -> Expr:
+    """Sorted edges, with shared beginnings written once: llama.cpp tries every alternative."""
+    if len(edges) == 1 or depth > _DEEPEST:
+        return one_of([sequence(writer.text(piece), targets[to]) for piece, to in edges])
+    options = []
+    for _, group in groupby(edges, key=lambda edge: edge[0][:1]):
+        alike = list(group)
+        shared = shared_length(alike[0][0], alike[-1][0]) if len(alike) > 1 else 0
+        rest = _trie(writer, [(piece[shared:], to) for piece, to in alike], targets, depth + 1)
+        options.append(sequence(writer.text(alike[0][0][:shared]), rest) if shared else rest)
+    return one_of(options)
+
+
+def suffix_automaton(items: Iterable[str]) -> list[dict[str, int]]:
+    """The edges of each state, by Blumer's online construction. Each path from state 0 is a run."""
+    edges: list[dict[str, int]] = [{}]
+    links, lengths = [-1], [0]
+
+    def add(exits: dict[str, int], link: int, length: int) -> int:
+        edges.append(exits)
+        links.append(link)
+        lengths.append(length)
+        return len(edges) - 1
+
+    last = 0
+    for item in items:
+        state, last = last, add({}, 0, lengths[last] + 1)
+        while state >= 0 and item not in edges[state]:
+            edges[state][item] = last
+            state = links[state]
+        if state < 0:
+            continue
+        links[last] = old = edges[state][item]
+        if lengths[old] != lengths[state] + 1:
+            links[old] = links[last] = clone = add(dict(edges[old]), links[old], lengths[state] + 1)
+            while state >= 0 and edges[state].get(item) == old:
+                edges[state][item] = clone
+                state = links[state]
+    return edges
+
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def substrings_of(text: str) -> Language:
+    """Each stretch of the text from one border to another, with no space at either end.
+
+    Whitespace is folded to one space. There is a border everywhere but inside a word, which is
+    letters and digits of scripts that have spaces, and before a combining mark.
+    """
+    folded = _SURROGATE.sub("\ufffd", " ".join(text.split()))
+    edges = suffix_automaton(_segments(folded))
+    after_space = {row[" "] for row in edges if " " in row}
+    edges[0].pop(" ", None)
+
+    def accepts(state: int) -> bool:
+        return state != 0 and state not in after_space
+
+    return WordGraph(*explore(0, lambda state: edges[state].items(), accepts, unlimited()))
+
+
+def locate(text: str, value: str) -> tuple[int, int] | None:
+    """The span of the value in the text, whatever whitespace stands between its words.
+
+    The first match from border to border; else the first of all; else the same, ignoring case.
+    """
+    if not (words := value.split()):
+        return None
+    for flags in (re.NOFLAG, re.IGNORECASE):
+        first = None
+        for start, end in _spans(re.compile(r"\s+".join(map(re.escape, words)), flags), text):
+            if _is_border(text, start) and _is_border(text, end):
+                return start, end
+            first = first or (start, end)
+        if first:
+            return first
+    return None
+
+
+def _spans(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
+    """Those that overlap too."""
+    match = pattern.search(text)
+    while match:
+        yield match.span()
+        match = pattern.search(text, match.start() + 1)
+
+
+def _segments(text: str) -> list[str]:
+    """The text cut at every border."""
+    present = set(text)
+    letters = _any_of(filter(_is_letter, present))
+    marks = _any_of(filter(_is_mark, present))
+    return re.findall(rf"{letters}(?:{letters}|{marks})*| |.{marks}*", text)
+
+
+def _any_of(characters: Iterable[str]) -> str:
+    """No whitespace but a space is left in the text, so a tab keeps the class from being empty."""
+    return f"[\t{''.join(sorted(characters))}]"
+
+
+def _is_border(text: str, at: int) -> bool:
+    if at in (0, len(text)) or text[at - 1].isspace():
+        return True
+    before = at - 1
+    while before and _is_mark(text[before]):
+        before -= 1
+    return not (_is_mark(text[at]) or (_is_letter(text[at]) and _is_letter(text[before])))
+
+
+def _is_letter(character: str) -> bool:
+    return character.isalnum() and character not in SPACELESS
+
+
+def _is_mark(character: str) -> bool:
+    return unicodedata.category(character).startswith("M")

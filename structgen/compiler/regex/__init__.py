@@ -1,0 +1,1 @@
+"""Regular expressions: ECMA-262 patterns parsed and compiled to languages."""

@@ -1,0 +1,94 @@
+import itertools
+import random
+
+import pytest
+
+from structgen.compiler.automata.language import Language
+from structgen.compiler.automata.substrings import locate, substrings_of
+from tests.support.languages import matching, native
+
+
+def every_run(text):
+    """For texts whose only word characters are ASCII."""
+    text = " ".join(text.split())
+    inside = {at for at in range(1, len(text)) if text[at - 1 : at + 1].encode().isalnum()}
+    borders = [at for at in range(len(text) + 1) if at not in inside]
+    runs = (text[start:end] for start, end in itertools.combinations(borders, 2))
+    return {run for run in runs if run == run.strip()}
+
+
+def random_texts(count):
+    rng = random.Random(count)
+    return ["".join(rng.choices("aab1  .\n猫", k=rng.randint(0, 24))) for _ in range(count)]
+
+
+def test_the_runs_are_the_stretches_between_borders():
+    for text in random_texts(200):
+        assert substrings_of(text).words(1000) == sorted(every_run(text)), text
+
+
+def test_llama_cpp_accepts_the_runs_and_no_other_stretch():
+    for text in filter(str.strip, random_texts(25)):
+        language, runs = substrings_of(text), every_run(text)
+        grammar = native(language)
+        for start, end in itertools.combinations_with_replacement(range(len(text) + 1), 2):
+            stretch = text[start:end]
+            assert grammar.accepts(stretch) == (stretch in language) == (stretch in runs)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        Language.of_lengths(3, 6),
+        Language.of_lengths(4, None),
+        Language.of(["a", ".", "zebra"]),
+        matching(r"\d", search=True),
+        matching("[ab ]+"),
+    ],
+)
+def test_runs_meet_other_languages(other):
+    for text in random_texts(30):
+        language, runs = substrings_of(text), every_run(text)
+        shared = sorted(run for run in runs if run in other)
+        assert sorted((language & other).words(1000)) == shared
+        assert sorted((other & language).words(1000)) == shared
+        assert (language - other).words(1000) == sorted(runs - set(shared))
+        assert all(run in language | other for run in runs)
+
+
+@pytest.mark.parametrize(
+    ("text", "inside", "outside"),
+    [
+        ("Total:\t1,234.50 €", ["1,234.50", "Total: 1", "234", "€"], ["23", "Tot", ": ", ""]),
+        ("Квартира 35м²", ["Квартира", "35м²"], ["Кварт", "35"]),
+        ("東京都のiPhone15", ["京都", "のiPhone15"], ["iPhone"]),
+        ("नमस्ते cafe\u0301", ["नमस्ते", "cafe\u0301"], ["नमस", "cafe"]),
+    ],
+)
+def test_borders_follow_the_script(text, inside, outside):
+    assert [value for value in inside + outside if value in substrings_of(text)] == inside
+
+
+def test_a_long_document_is_held_whole():
+    rng = random.Random(0)
+    words = [f"w{rng.randrange(3000)}" for _ in range(9000)]
+    grammar = native(substrings_of(" ".join(words)))
+    assert grammar.accepts(" ".join(words[-300:]))
+    assert not grammar.accepts(" ".join([*words[-300:], words[0]]))
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "span"),
+    [
+        ("bobcat, a cat", "cat", (10, 13)),
+        ("bobcat, a CAT", "cat", (3, 6)),
+        ("bobCat, a CAT", "cat", (10, 13)),
+        ("to:  Acme\n  Ltd.", "Acme Ltd", (5, 15)),
+        ("İİ (a+b)", "(A+B)", (3, 8)),
+        ("aa a a", "a a", (3, 6)),
+        ("a cat", "dog", None),
+        ("a cat", " ", None),
+    ],
+)
+def test_a_value_is_located_in_the_unfolded_text(text, value, span):
+    assert locate(text, value) == span
