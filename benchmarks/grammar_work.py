@@ -18,11 +18,10 @@ import numpy as np
 
 from structgen import Constraint, Sampling
 from structgen.constraints.sources import load_schema
-from structgen.engine.llama.grammar_state import GrammarState
-from structgen.engine.llama.picker import Picker
-from structgen.engine.llama.vocabulary import Vocabulary
-from structgen.engine.llama.weights import Weights
-from structgen.engine.llama.writing import Writing
+from structgen.engine.llama.decoding.hypothesis import GrammarState, Hypothesis
+from structgen.engine.llama.decoding.sampler import TokenSampler
+from structgen.engine.llama.runtime.vocabulary import Vocabulary
+from structgen.engine.llama.runtime.weights import Weights
 from structgen.engine.protocol import Prompt, Request
 from tests.support.hybrid import write_hybrid
 
@@ -47,24 +46,24 @@ def full_mask(start: GrammarState, tokens: list[int]) -> float:
 
 def choosing(vocabulary: Vocabulary, start: GrammarState, tokens: list[int], every: int) -> float:
     """At one step in `every`, if that is not 0, the grammar refuses the model's five favourites."""
-    writing = Writing(Request(Prompt(())), vocabulary, start.clone(), len(tokens))
-    picker = Picker(Sampling(), vocabulary)
+    hypothesis = Hypothesis(Request(Prompt(())), vocabulary, start.clone(), len(tokens))
+    sampler = TokenSampler(Sampling(), vocabulary)
     noise = np.random.default_rng(0).standard_normal(VOCABULARY, np.float32)
     spent, steps = 0.0, count(1)
-    while len(writing.tokens) < len(tokens):
+    while len(hypothesis.tokens) < len(tokens):
         logits = noise.copy()
-        logits[tokens[len(writing.tokens)]] = 10
+        logits[tokens[len(hypothesis.tokens)]] = 10
         if every and next(steps) % every == 0:
             logits[1:6] = 11  # Control characters, which JSON never allows.
         began = time.thread_time()
         logits.argmax()
         argmax_done = time.thread_time()
-        token = picker.pick(logits, writing)
+        token = sampler.sample(logits, hypothesis)
         assert token is not None
-        writing.take(token)
-        writing.take_forced()
+        hypothesis.append(token)
+        hypothesis.append_forced()
         spent += (time.thread_time() - argmax_done) - (argmax_done - began)
-    assert writing.text == ANSWER, writing.text
+    assert hypothesis.text == ANSWER, hypothesis.text
     return spent
 
 

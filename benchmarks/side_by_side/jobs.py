@@ -8,7 +8,7 @@ from pathlib import Path
 from structgen import Constraint, Model, Task
 from structgen.documents.labelled import read_labelled
 from structgen.documents.reader import DocumentReader
-from structgen.engine.settings import Settings
+from structgen.engine.protocol import EngineSettings
 from structgen.errors import UsageError
 from structgen.extraction.prompt.builder import PromptBuilder
 from structgen.extraction.prompt.examples import read_examples
@@ -94,7 +94,7 @@ def _rows(job: Job, labelled: Path, most: int | None, scratch: Path) -> tuple[Ro
     )
     from structgen.engine.llama.engine import LlamaEngine
 
-    engine = LlamaEngine(job.model, job.title, Settings())
+    engine = LlamaEngine(job.model, job.title, EngineSettings())
     with DocumentReader() as reader, Model(engine) as model:
         examples = (
             read_examples(job.write_shots(scratch), reader, constraint, None) if job.shots else ()

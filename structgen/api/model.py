@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from structgen.documents.document import Document, KeepImages
-from structgen.engine.protocol import Engine
-from structgen.engine.settings import Settings
+from structgen.engine.protocol import Engine, EngineSettings
 from structgen.errors import FailureKind, InvalidAnswerError, UsageError
 from structgen.extraction import calibration, driver
 from structgen.extraction.extractor import Extractor
@@ -82,7 +81,7 @@ class Model:
         from structgen.models.local import checked_projector
         from structgen.models.resolve import projector, resolve
 
-        settings = Settings(
+        settings = EngineSettings(
             gpu_layers=gpu_layers,
             ctx_size=ctx_size,
             threads=threads,
@@ -112,11 +111,11 @@ class Model:
 
         None takes the server's only model, detects its kind, and reads STRUCTGEN_API_KEY.
         """
-        from structgen.engine.server.address import Address
+        from structgen.engine.server.address import ServerAddress
         from structgen.engine.server.engine import ServerEngine
 
-        settings = Settings(ctx_size=ctx_size, parallel=parallel)
-        return cls(ServerEngine(Address.parse(url, api_key), name, kind, settings))
+        settings = EngineSettings(ctx_size=ctx_size, parallel=parallel)
+        return cls(ServerEngine(ServerAddress.parse(url, api_key), name, kind, settings))
 
     def run(self, task: Task, document: Source = None) -> Record:
         """With no document, the task's prompt is the text."""

@@ -25,7 +25,7 @@ class ChatTemplate:
     """A model with no template is shown the turns under plain headings."""
 
     def __init__(self, source: str | None, token_names: Mapping[str, str]) -> None:
-        self.spaces_answers = False
+        self.starts_with_space = False
         self.can_think = source is not None and THINK_CLOSE in source
         environment = ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
@@ -40,7 +40,7 @@ class ChatTemplate:
             self._fault = None
             self._takes_parts = not self._shows("user", as_parts=False)
             self._takes_system = self._shows("system", as_parts=self._takes_parts)
-            self.spaces_answers = self._spaces_answers()
+            self.starts_with_space = self._starts_with_space()
 
     def render(self, messages: Sequence[Message], thought: str | None = None) -> str:
         """The text up to where the answer starts. See `Prompt` for `thought`."""
@@ -68,7 +68,7 @@ class ChatTemplate:
             messages=turns, add_generation_prompt=True, enable_thinking=thinking
         )
 
-    def _spaces_answers(self) -> bool:
+    def _starts_with_space(self) -> bool:
         """Whether the model itself writes the space in `Assistant: Yes`."""
         question = [Message("user", "?")]
         try:

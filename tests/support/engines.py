@@ -5,12 +5,18 @@ from contextlib import closing
 from itertools import count
 
 from structgen.engine.llama.engine import LlamaEngine
-from structgen.engine.protocol import Completion, DecodeStep, FinishReason, Message, Prompt
-from structgen.engine.settings import Settings
+from structgen.engine.protocol import (
+    Completion,
+    DecodeStep,
+    EngineSettings,
+    FinishReason,
+    Message,
+    Prompt,
+)
 
 
 def open_engine(path, **settings):
-    return closing(LlamaEngine(path, path.stem, Settings(threads=1, **settings)))
+    return closing(LlamaEngine(path, path.stem, EngineSettings(threads=1, **settings)))
 
 
 def asking(text, shared=""):

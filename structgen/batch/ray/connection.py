@@ -135,7 +135,7 @@ def _knock(address: str) -> None:
 def _start_local(wishes: ResourceRequest, scratch: Path) -> None:
     from unittest import mock
 
-    from structgen.engine.llama.devices import devices
+    from structgen.engine.llama.runtime.native import devices
 
     os.environ.update(
         # On Linux too, this binds to loopback. Without it Ray finds an address by way of 8.8.8.8.

@@ -118,11 +118,11 @@ class _Work:
         """The name to keep in the store: one that means the same model from any folder."""
         from structgen.batch.store.results import model_in_use
         from structgen.cli.display.interaction import TerminalInteraction
-        from structgen.engine.server.address import Address, names_a_server
+        from structgen.engine.server.address import ServerAddress, names_a_server
         from structgen.models.resolve import as_path, default_name
 
         if self.models.server is not None:
-            address = Address.parse(self.models.server)
+            address = ServerAddress.parse(self.models.server)
             return address.naming(self.models.asked_for, self.models.server_kind)
         if asked := self.models.asked_for:
             path = as_path(asked)

@@ -81,7 +81,7 @@ def info(
 
     With no name, the model that a run would use, if it is on disk.
     """
-    from structgen.engine.llama.devices import devices
+    from structgen.engine.llama.runtime.native import devices
     from structgen.models.resolve import default_on_disk, resolve
 
     name = name or os.environ.get("STRUCTGEN_MODEL") or default_on_disk()
@@ -97,12 +97,12 @@ def info(
 
 
 def _facts(file: "ModelFile") -> dict[str, Any]:
-    from structgen.engine.llama.weights import facts
+    from structgen.engine.llama.runtime.weights import model_info
     from structgen.models.resolve import projector
 
     sight = projector(file, offline=True)
     paths = {"path": str(file.path), "projector": str(sight) if sight else None}
-    return {"name": file.name, **paths, **asdict(facts(file.path))}
+    return {"name": file.name, **paths, **asdict(model_info(file.path))}
 
 
 def _model_rows(model: dict[str, Any]) -> list[tuple[str, str]]:

@@ -15,7 +15,7 @@ _SHORTEST_SECRET = 8  # A shorter value in a query is a setting.
 
 
 @dataclass(frozen=True)
-class Address:
+class ServerAddress:
     """`base` is the root of the API, and is safe to show and to store. The rest is not."""
 
     base: str
@@ -55,7 +55,7 @@ class Address:
         root = self.base.removesuffix("/v1") if endpoint.startswith("/") else f"{self.base}/"
         return root + endpoint + (f"?{self.query}" if self.query else "")
 
-    def scrubbed(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         """For whatever a server or a library says, since either may repeat the request."""
         secrets = (self.key, *(value for _, value in parse_qsl(self.query)))
         for secret in secrets:
@@ -65,7 +65,7 @@ class Address:
         # A short key is hidden only as a word, so that `x` does not tear a message apart.
         return re.sub(rf"(?<!\w){re.escape(self.key)}(?!\w)", "***", text) if self.key else text
 
-    def is_betrayed_by(self, text: str) -> bool:
+    def leaks_key(self, text: str) -> bool:
         """Placeholders such as `not-needed` are words too, so only a long key counts."""
         return len(self.key) >= 2 * _SHORTEST_SECRET and self.key in text
 

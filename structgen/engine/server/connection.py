@@ -1,22 +1,114 @@
 """HTTP to one server and to no other, with patience for what may pass."""
 
 import asyncio
+import json
 import logging
 import random
+import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import TypeVar
 
 import httpx
 
-from structgen.engine.server.address import KEY_VARIABLE, Address
-from structgen.engine.server.refusals import RefusedError, pause_asked, reason_in
+from structgen.engine.server.address import KEY_VARIABLE, ServerAddress
 from structgen.errors import ModelError
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
+
+# JOINED from structgen.engine.server.refusals: What a server means when it says no.
+
+_LONGEST_REASON = 400
+_OVERFLOW = re.compile(
+    r"context[ _](length|size|window)|maximum (model|prompt) length|max_model_len"
+    r"|(prompt|input) is too long|`inputs` tokens \+ `max_new_tokens`",
+    re.IGNORECASE,
+)
+
+
+class RequestError(Exception):
+    """`status` is None where no whole reply came. `wait` is the pause that the server asks for."""
+
+    def __init__(self, status: int | None, reason: str, wait: float | None = None) -> None:
+        super().__init__(reason)
+        self.status = status
+        self.reason = reason
+        self.wait = wait
+
+    def __str__(self) -> str:
+        """One line that is fit for a terminal."""
+        words = "".join(each if each.isprintable() else " " for each in self.reason).split()
+        line = " ".join(words)[:_LONGEST_REASON].rstrip(".")
+        return line if self.status in (None, HTTPStatus.OK) else f"HTTP {self.status}: {line}"
+
+    @property
+    def is_overflow(self) -> bool:
+        """Whether the request is too long for the model."""
+        too_large = self.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE
+        return too_large or _OVERFLOW.search(self.reason) is not None
+
+    @property
+    def is_bad_request(self) -> bool:
+        """Whether it is to something in the request."""
+        return self.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+    @property
+    def is_rate_limit(self) -> bool:
+        return self.status == HTTPStatus.TOO_MANY_REQUESTS
+
+    @property
+    def is_transient(self) -> bool:
+        """Whether the same request may succeed later."""
+        if self.status is None:
+            return True
+        if self.is_rate_limit:
+            return "insufficient_quota" not in self.reason
+        is_trouble = self.status >= HTTPStatus.INTERNAL_SERVER_ERROR and not self.is_overflow
+        return is_trouble or self.status == HTTPStatus.REQUEST_TIMEOUT
+
+    def names(self, field: str) -> bool:
+        return re.search(rf"\b{field}\b", self.reason) is not None
+
+
+class MalformedReplyError(RequestError):
+    def __init__(self) -> None:
+        super().__init__(HTTPStatus.OK, "Its reply is not a completion")
+
+
+def reason_in(body: str) -> str:
+    try:
+        return described(json.loads(body))
+    except (ValueError, RecursionError):
+        return re.sub(r"<[^<>]*>", " ", body)
+
+
+def described(error: Json) -> str:
+    """Every server puts its message somewhere else."""
+    while isinstance(error, list) and len(error) == 1:
+        error = error[0]
+    if not isinstance(error, dict):
+        return str(error)
+    if isinstance(message := error.get("message"), str):
+        code = error.get("code")
+        return f"{message} ({code})" if isinstance(code, str) else message
+    inner = error.get("error") or error.get("detail")
+    return described(inner) if inner else json.dumps(error, ensure_ascii=False)
+
+
+def pause_asked(headers: Mapping[str, str]) -> float | None:
+    """Retry-After is a number of seconds or a date (RFC 9110, 10.2.3)."""
+    value = headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
+        return float(value)
+    try:
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return None
+
 
 Result = TypeVar("Result")
 
@@ -32,7 +124,7 @@ _HINTS = {
 
 
 @dataclass(frozen=True)
-class Patience:
+class RetryPolicy:
     """In seconds. A pause that a server asks for is honoured, up to `throttled` in all."""
 
     pauses: tuple[float, ...] = (0.5, 1, 2, 4)
@@ -42,15 +134,15 @@ class Patience:
 
 
 class Connection:
-    def __init__(self, address: Address, patience: Patience) -> None:
+    def __init__(self, address: ServerAddress, retry_policy: RetryPolicy) -> None:
         self.address = address
-        self._patience = patience
+        self._retry_policy = retry_policy
         self._was_reached = False
         self._quiet_until = 0.0
         try:
             self._client = httpx.AsyncClient(
                 headers={"Authorization": f"Bearer {address.key}"} if address.key else None,
-                timeout=httpx.Timeout(patience.silence, connect=patience.connecting),
+                timeout=httpx.Timeout(retry_policy.silence, connect=retry_policy.connecting),
                 # llama-server drops a connection after a stream, and only TLS makes a new one dear.
                 limits=httpx.Limits(max_keepalive_connections=None if address.is_encrypted else 0),
                 follow_redirects=False,
@@ -81,29 +173,29 @@ class Connection:
                     await self._refuse(response)
                 yield response
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            reason = self.address.scrubbed(str(error) or type(error).__name__)
-            raise RefusedError(None, reason) from None
-        except RefusedError as refusal:
-            reason = self.address.scrubbed(refusal.reason)
-            raise RefusedError(refusal.status, reason, refusal.wait) from None
+            reason = self.address.redact(str(error) or type(error).__name__)
+            raise RequestError(None, reason) from None
+        except RequestError as failure:
+            reason = self.address.redact(failure.reason)
+            raise RequestError(failure.status, reason, failure.wait) from None
 
-    async def patiently(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
+    async def with_retries(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
         """Tries again while the trouble may pass. One request's Retry-After holds back all."""
-        pauses, waited = iter(self._patience.pauses), 0.0
+        pauses, waited = iter(self._retry_policy.pauses), 0.0
         while True:
             while (quiet := self._quiet_until - time.monotonic()) > 0:
                 await asyncio.sleep(quiet)
             try:
                 return await attempt()
-            except RefusedError as refusal:
-                is_asked = refusal.is_throttling or refusal.wait is not None
-                usual = next(pauses, self._patience.pauses[-1] if is_asked else None)
-                if usual is None or not refusal.may_pass or not self._was_reached:
+            except RequestError as failure:
+                is_asked = failure.is_rate_limit or failure.wait is not None
+                usual = next(pauses, self._retry_policy.pauses[-1] if is_asked else None)
+                if usual is None or not failure.is_transient or not self._was_reached:
                     raise
-                pause = max(refusal.wait or 0, usual * random.uniform(0.75, 1.25))
-                if (waited := waited + pause) > self._patience.throttled:
-                    raise self.unusable(refusal) from None
-                _log.debug("%s; trying again in %.1f s.", refusal, pause)
+                pause = max(failure.wait or 0, usual * random.uniform(0.75, 1.25))
+                if (waited := waited + pause) > self._retry_policy.throttled:
+                    raise self.unusable(failure) from None
+                _log.debug("%s; trying again in %.1f s.", failure, pause)
                 if is_asked:
                     self._quiet_until = max(self._quiet_until, time.monotonic() + pause)
             await asyncio.sleep(pause)
@@ -117,39 +209,39 @@ class Connection:
                 return response.json()
 
         try:
-            reply = await self.patiently(attempt)
-        except RefusedError as refusal:
-            if refusal.status is None:
-                raise self.unusable(refusal) from None
+            reply = await self.with_retries(attempt)
+        except RequestError as failure:
+            if failure.status is None:
+                raise self.unusable(failure) from None
             return {}
         except ValueError:
             return {}
         return reply if isinstance(reply, dict) else {}
 
-    async def require_life(self) -> None:
+    async def require_alive(self) -> None:
         """Tells a slow server from a hung one, with a request that needs no work of the model."""
         try:
-            async with asyncio.timeout(self._patience.connecting), self.exchange("models"):
+            async with asyncio.timeout(self._retry_policy.connecting), self.exchange("models"):
                 pass
         except TimeoutError:
-            raise self.unusable(RefusedError(None, "it is silent")) from None
-        except RefusedError as refusal:
-            if refusal.may_pass and not refusal.is_throttling:
-                raise self.unusable(refusal) from None
+            raise self.unusable(RequestError(None, "it is silent")) from None
+        except RequestError as failure:
+            if failure.is_transient and not failure.is_rate_limit:
+                raise self.unusable(failure) from None
 
-    def unusable(self, refusal: RefusedError) -> ModelError:
-        state = "cannot be reached" if refusal.status is None else "gives no answers"
-        hint = next((hint for status, hint in _HINTS.items() if status == refusal.status), None)
-        if refusal.wait:
-            hint = f"It asks for a pause of {refusal.wait:,.0f} s. Try again after that."
+    def unusable(self, failure: RequestError) -> ModelError:
+        state = "cannot be reached" if failure.status is None else "gives no answers"
+        hint = next((hint for status, hint in _HINTS.items() if status == failure.status), None)
+        if failure.wait:
+            hint = f"It asks for a pause of {failure.wait:,.0f} s. Try again after that."
         return ModelError(
-            f"The server at {self.address.base} {state}: {refusal}.",
+            f"The server at {self.address.base} {state}: {failure}.",
             hint=hint or "Check that it is running, and the address and --model.",
         )
 
     async def _refuse(self, response: httpx.Response) -> None:
         if response.has_redirect_location:
-            target = self.address.scrubbed(response.headers["location"].partition("?")[0])
+            target = self.address.redact(response.headers["location"].partition("?")[0])
             raise ModelError(
                 f"The server at {self.address.base} redirects to {target!a}.",
                 hint="No redirect is followed, since the key and the documents would go with it. "
@@ -157,4 +249,4 @@ class Connection:
             )
         await response.aread()
         reason = reason_in(response.text).strip() or response.reason_phrase
-        raise RefusedError(response.status_code, reason, pause_asked(response.headers))
+        raise RequestError(response.status_code, reason, pause_asked(response.headers))

@@ -5,16 +5,74 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from structgen.engine.server.schemas import as_object, closed, schema_for
 from structgen.errors import UsageError
+from structgen.text import exact_json
 from structgen.text.exact_json import Json
+
+# JOINED from structgen.engine.server.schemas: A constraint as the JSON Schema that a server is sent.
+
+if TYPE_CHECKING:
+    from structgen.constraints.constraint import Constraint
+
+WRAPPER_KEY = "answer"
+
+_DEFINITIONS = ("$defs", "definitions")
+# Under these, one object's keys may be declared in several places.
+_SPREADING = ("allOf", "oneOf", "if", "dependencies", "dependentSchemas", "patternProperties")
+
+
+def schema_for(constraint: "Constraint") -> Json:
+    """None where no schema says anything of it."""
+    if constraint.kind == "schema":
+        return closed(constraint)
+    if constraint.kind == "choices":
+        return {"type": "string", "enum": constraint.choices}
+    if constraint.pattern is not None:
+        return {"type": "string", "pattern": f"^(?:{constraint.pattern})$"}
+    return None
+
+
+def closed(constraint: "Constraint") -> Json:
+    """With no undeclared keys, as in our own grammar, and as a strict `response_format` needs."""
+    text = exact_json.dumps(constraint.schema)
+    if constraint.faithful or any(f'"{keyword}":' in text for keyword in _SPREADING):
+        return constraint.schema
+    return _closed(constraint.schema)
+
+
+def as_object(schema: Json) -> Json:
+    """`response_format` takes only an object, so any other value goes inside one."""
+    if isinstance(schema, dict) and schema.get("type") == "object":
+        return schema
+    inner = dict(schema) if isinstance(schema, dict) else {}
+    inner.pop("$schema", None)
+    definitions = {name: inner.pop(name) for name in _DEFINITIONS if name in inner}
+    wrapper = {"type": "object", "properties": {WRAPPER_KEY: inner}, "required": [WRAPPER_KEY]}
+    return {**wrapper, "additionalProperties": False, **definitions}
+
+
+def _closed(schema: Json) -> Json:
+    if not isinstance(schema, dict) or ("properties" in schema and {"anyOf", "$ref"} & set(schema)):
+        return schema
+    result = dict(schema)
+    for name in {"properties", *_DEFINITIONS} & set(schema):
+        result[name] = {key: _closed(inner) for key, inner in schema[name].items()}
+    if "items" in schema:
+        result["items"] = _closed(schema["items"])
+    if "anyOf" in schema:
+        result["anyOf"] = [_closed(branch) for branch in schema["anyOf"]]
+    declared = set(schema.get("properties", ()))
+    if declared and declared >= set(schema.get("required", ())) and "minProperties" not in schema:
+        result.setdefault("additionalProperties", False)
+    return result
+
 
 if TYPE_CHECKING:
     from structgen.constraints.constraint import Constraint
 
 
 @dataclass(frozen=True)
-class Form:
+class ConstraintFormat:
     """One way to send a constraint. With `is_wrapped`, the answer comes inside an object."""
 
     name: str
@@ -23,71 +81,73 @@ class Form:
     is_wrapped: bool = False
 
 
-UNCONSTRAINED = Form("only the prompt")
+UNCONSTRAINED = ConstraintFormat("only the prompt")
 
 
 @dataclass(frozen=True)
-class Kind:
-    """`forms` gives the best first. A server that `takes_grammars` also takes a raw prompt,
+class ServerKind:
+    """`formats` gives the best first. A server that `takes_grammars` also takes a raw prompt,
     `top_k` and `min_p`, and has a tokenizer to ask.
     """
 
     name: str
-    forms: Callable[["Constraint"], Iterator[Form]]
+    formats: Callable[["Constraint"], Iterator[ConstraintFormat]]
     takes_grammars: bool = False
     parallel: int = 4
 
 
-def _llama_forms(constraint: "Constraint") -> Iterator[Form]:
-    yield Form("a grammar", {"grammar": constraint.gbnf}, is_grammar=True)
+def _llama_formats(constraint: "Constraint") -> Iterator[ConstraintFormat]:
+    yield ConstraintFormat("a grammar", {"grammar": constraint.gbnf}, is_grammar=True)
 
 
-def _vllm_forms(spell: Callable[[str, Json], Json], constraint: "Constraint") -> Iterator[Form]:
+def _vllm_formats(
+    spell: Callable[[str, Json], Json], constraint: "Constraint"
+) -> Iterator[ConstraintFormat]:
     """Its own compilers come first, since each of its back ends reads GBNF in its own way."""
     match constraint.kind:
         case "schema":
-            yield Form("the schema", spell("json", closed(constraint)))
+            yield ConstraintFormat("the schema", spell("json", closed(constraint)))
         case "regex":
-            yield Form("the pattern", spell("regex", constraint.pattern))
+            yield ConstraintFormat("the pattern", spell("regex", constraint.pattern))
         case "choices":
-            yield Form("the choices", spell("choice", constraint.choices))
-    yield Form("a grammar", spell("grammar", constraint.gbnf), is_grammar=True)
+            yield ConstraintFormat("the choices", spell("choice", constraint.choices))
+    yield ConstraintFormat("a grammar", spell("grammar", constraint.gbnf), is_grammar=True)
 
 
-def _openai_forms(constraint: "Constraint") -> Iterator[Form]:
+def _openai_formats(constraint: "Constraint") -> Iterator[ConstraintFormat]:
     if (schema := schema_for(constraint)) is not None:
         root = as_object(schema)
         for name, strict in (("a strict schema", True), ("a schema that is not strict", False)):
             described = {"name": "answer", "schema": root, "strict": strict}
             fields = {"response_format": {"type": "json_schema", "json_schema": described}}
-            yield Form(name, fields, is_wrapped=root is not schema)
+            yield ConstraintFormat(name, fields, is_wrapped=root is not schema)
     yield UNCONSTRAINED
 
 
-LLAMA_SERVER = Kind("llama-server", _llama_forms, takes_grammars=True)
-PROMPT_ONLY = Kind("prompt", lambda constraint: iter([UNCONSTRAINED]))
+LLAMA_SERVER = ServerKind("llama-server", _llama_formats, takes_grammars=True)
+PROMPT_ONLY = ServerKind("prompt", lambda constraint: iter([UNCONSTRAINED]))
 
 KINDS = (
     LLAMA_SERVER,
-    Kind(
+    ServerKind(
         "vllm",
-        partial(_vllm_forms, lambda name, value: {"structured_outputs": {name: value}}),
+        partial(_vllm_formats, lambda name, value: {"structured_outputs": {name: value}}),
         takes_grammars=True,
         parallel=32,
     ),
-    Kind(
+    ServerKind(
         "vllm-guided",
-        partial(_vllm_forms, lambda name, value: {f"guided_{name}": value}),
+        partial(_vllm_formats, lambda name, value: {f"guided_{name}": value}),
         takes_grammars=True,
         parallel=32,
     ),
-    Kind("openai", _openai_forms),
+    ServerKind("openai", _openai_formats),
     PROMPT_ONLY,
 )
 """The strongest first."""
 
 
-def kind_named(name: str) -> Kind:
+def kind_named(name: str) -> ServerKind:
     kinds = {kind.name: kind for kind in KINDS}
     if name not in kinds:
         raise UsageError(

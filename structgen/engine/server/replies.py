@@ -1,12 +1,15 @@
 """A server's reply as it arrives, and the answer that it makes."""
 
 import codecs
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
 from http import HTTPStatus
 from itertools import accumulate
 from typing import NamedTuple
+
+import httpx
 
 from structgen.engine.protocol import (
     THINK_CLOSE,
@@ -16,8 +19,8 @@ from structgen.engine.protocol import (
     FinishReason,
     Request,
 )
-from structgen.engine.server.refusals import MalformedError, RefusedError, described
-from structgen.engine.server.schemas import WRAPPER_KEY
+from structgen.engine.server.connection import MalformedReplyError, RequestError, described
+from structgen.engine.server.kinds import WRAPPER_KEY
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
 
@@ -28,10 +31,10 @@ _LONGEST_TOKEN = 256
 class _Token(NamedTuple):
     data: bytes
     logprob: float
-    favourite: str | None
+    preferred: str | None
 
 
-class Reply:
+class ReplyParser:
     """`finish_reason` is set once the server, a stop text or the observer has ended it."""
 
     def __init__(self, request: Request) -> None:
@@ -48,7 +51,7 @@ class Reply:
         try:
             self._take_event(event)
         except (AttributeError, LookupError, TypeError, ValueError):
-            raise MalformedError from None
+            raise MalformedReplyError from None
         if finish_reason := self._early_ending(start):
             self.finish_reason = finish_reason
         return finish_reason is not None
@@ -84,7 +87,7 @@ class Reply:
         if error := event.get("error"):
             code = error.get("code") if isinstance(error, dict) else None
             is_status = isinstance(code, int) and code >= HTTPStatus.BAD_REQUEST
-            raise RefusedError(code if is_status else None, described(error))
+            raise RequestError(code if is_status else None, described(error))
         if usage := event.get("usage"):
             self._read = int(usage.get("prompt_tokens") or 0)
             self._written = int(usage.get("completion_tokens") or 0)
@@ -97,9 +100,9 @@ class Reply:
         reasoning = said.get("reasoning_content") or said.get("reasoning") or ""
         reason = choice.get("finish_reason")
         if said.get("refusal") or reason == "content_filter":
-            raise RefusedError(HTTPStatus.OK, "The model or its content filter declined to answer")
+            raise RequestError(HTTPStatus.OK, "The model or its content filter declined to answer")
         if reason in ("error", "abort"):
-            raise RefusedError(None, "The server broke off its answer")
+            raise RequestError(None, "The server broke off its answer")
         self._pieces += bool(text or reasoning)
         if self._request.prompt.thought is not None:
             self._add(reasoning + text, [])
@@ -135,10 +138,10 @@ def _tokens(logprobs: Json) -> Iterator[_Token]:
     entries = logprobs.get("content") or [{"token": text, "logprob": n} for text, n in older]
     for entry in entries:
         if entry.get("logprob") is not None:
-            leader = max(entry.get("top_logprobs") or [entry], key=lambda each: each["logprob"])
+            top = max(entry.get("top_logprobs") or [entry], key=lambda each: each["logprob"])
             data = bytes(entry.get("bytes") or entry["token"].encode(errors="replace"))
-            is_passed_over = leader["logprob"] > entry["logprob"]
-            yield _Token(data, float(entry["logprob"]), leader["token"] if is_passed_over else None)
+            is_passed_over = top["logprob"] > entry["logprob"]
+            yield _Token(data, float(entry["logprob"]), top["token"] if is_passed_over else None)
 
 
 def _steps(start: int, text: str, tokens: list[_Token], is_greedy: bool) -> Iterator[DecodeStep]:
@@ -149,7 +152,7 @@ def _steps(start: int, text: str, tokens: list[_Token], is_greedy: bool) -> Iter
     is_spelled = "".join(pieces) == text
     for index, token in enumerate(tokens):
         first, last = borders[index : index + 2] if is_spelled else (start, start + len(text))
-        yield DecodeStep(first, last, token.logprob, token.favourite if is_greedy else None)
+        yield DecodeStep(first, last, token.logprob, token.preferred if is_greedy else None)
 
 
 def _unwrapped(answer: Completion, request: Request) -> Completion:
@@ -171,3 +174,38 @@ def _narrowed(answer: Completion, text: str) -> Completion:
         if start >= 0 and step.end > start and step.start < start + len(text)
     )
     return replace(answer, text=text, steps=tuple(steps))
+
+
+# JOINED from structgen.engine.server.events: The JSON values in a response, whether it is a stream of events or one body.
+
+
+async def events_in(response: httpx.Response) -> AsyncIterator[Json]:
+    """None marks a proper end."""
+    if "text/event-stream" not in response.headers.get("content-type", ""):
+        yield _parsed(await response.aread())
+        yield None
+        return
+    async for line in _lines(response):
+        name, _, data = line.partition(b":")
+        if name == b"error":
+            raise RequestError(None, data.decode(errors="replace"))
+        if name == b"data" and (data := data.strip()):
+            yield None if data == b"[DONE]" else _parsed(data)
+
+
+def _parsed(data: bytes) -> Json:
+    try:
+        return json.loads(data) or {}
+    except (ValueError, RecursionError):
+        raise MalformedReplyError from None
+
+
+async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:
+    """httpx's own lines also end at U+2028, which a JSON string may hold."""
+    rest = b""
+    async for chunk in response.aiter_bytes():
+        *lines, rest = (rest + chunk).split(b"\n")
+        for line in lines:
+            yield line
+    if rest.endswith(b"[DONE]"):
+        yield rest

@@ -3,10 +3,10 @@ from contextlib import ExitStack, closing
 import pytest
 
 from structgen import Model
-from structgen.engine.server.address import Address
-from structgen.engine.server.connection import Patience
+from structgen.engine.protocol import EngineSettings
+from structgen.engine.server.address import ServerAddress
+from structgen.engine.server.connection import RetryPolicy
 from structgen.engine.server.engine import ServerEngine
-from structgen.engine.settings import Settings
 from tests.support.mock_server import MockServer
 
 
@@ -27,9 +27,9 @@ def connect(serve):
     with ExitStack() as stack:
 
         def connect(server, name=None, kind=None, connecting=10, **settings):
-            patience = Patience(pauses=(0.01, 0.01), throttled=5, connecting=connecting)
-            address = Address.parse(server.url)
-            engine = ServerEngine(address, name, kind, Settings(**settings), patience)
+            patience = RetryPolicy(pauses=(0.01, 0.01), throttled=5, connecting=connecting)
+            address = ServerAddress.parse(server.url)
+            engine = ServerEngine(address, name, kind, EngineSettings(**settings), patience)
             return stack.enter_context(Model(engine))
 
         yield connect

@@ -9,7 +9,7 @@ import pytest
 
 from structgen import Task
 from structgen.engine.protocol import Sampling
-from structgen.engine.server.refusals import pause_asked
+from structgen.engine.server.connection import pause_asked
 from structgen.errors import ModelError
 from tests.support.mock_server import Raw, Text, error, last_words
 

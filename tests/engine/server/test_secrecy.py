@@ -3,7 +3,7 @@
 import pytest
 
 from structgen import Model, Task
-from structgen.engine.server.address import Address
+from structgen.engine.server.address import ServerAddress
 from structgen.errors import ModelError, UsageError
 from tests.support.mock_server import Raw, error
 
@@ -25,7 +25,7 @@ def key(no_key_of_the_users, monkeypatch):
     ],
 )
 def test_an_address_is_taken_as_people_type_it(typed, base):
-    assert Address.parse(typed).base == base
+    assert ServerAddress.parse(typed).base == base
 
 
 @pytest.mark.parametrize(
@@ -33,13 +33,13 @@ def test_an_address_is_taken_as_people_type_it(typed, base):
 )
 def test_a_bad_address_is_refused_and_not_repeated(typed):
     with pytest.raises(UsageError) as caught:
-        Address.parse(typed)
+        ServerAddress.parse(typed)
     assert "hunter2" not in str(caught.value)
 
 
 def test_a_key_that_cannot_be_sent_is_refused_and_not_repeated():
     with pytest.raises(UsageError) as caught:
-        Address.parse("localhost", "hunter2\nhunter2")
+        ServerAddress.parse("localhost", "hunter2\nhunter2")
     assert "hunter2" not in str(caught.value)
 
 

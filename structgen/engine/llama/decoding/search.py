@@ -1,0 +1,200 @@
+"""Beam search under the grammar."""
+
+import heapq
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from structgen.engine.llama.decoding.decoder import MAX_QUERY_OUTPUTS, LogitsQuery
+from structgen.engine.llama.decoding.hypothesis import Hypothesis
+from structgen.engine.llama.decoding.sampler import TokenSampler, best_allowed, log_total
+from structgen.engine.llama.runtime.context import Logits
+from structgen.engine.protocol import FinishReason, Ranking
+
+_WHOLE = (FinishReason.COMPLETE, FinishReason.STOP_TEXT)
+
+
+@dataclass(frozen=True)
+class _Beam:
+    hypothesis: Hypothesis
+    score: float
+
+
+class BeamSearch:
+    """Finds the allowed answer of highest probability, as far as `width` beams can see."""
+
+    scores: Mapping[str, float] = {}
+
+    def __init__(
+        self,
+        prompt: list[int],
+        start: Hypothesis,
+        sampler: TokenSampler,
+        width: int,
+        avoid: Callable[[str], bool] | None,
+    ) -> None:
+        self.width = width
+        self.best = start
+        self._prompt = prompt
+        self._sampler = sampler
+        self._avoid = avoid
+        self._open = [_Beam(start, 0.0)]
+        self._best_finished: _Beam | None = None
+
+    def queries(self) -> list[LogitsQuery]:
+        return [LogitsQuery(self._prompt + beam.hypothesis.tokens) for beam in self._open]
+
+    def advance(self, logits: list[list[Logits]]) -> None:
+        grown = [
+            child
+            for beam, (row,) in zip(self._open, logits, strict=True)
+            for child in self._children(beam, self._sampler.biased(row))
+        ]
+        grown.sort(key=lambda beam: -beam.score)
+        for beam in grown:
+            self._keep_if_best(beam)
+        self._open = self._still_open(grown)
+        if self._open:
+            self.best = self._open[0].hypothesis
+        elif self._best_finished:
+            self.best = self._best_finished.hypothesis
+        else:
+            cut_off = (
+                beam.hypothesis for beam in grown if beam.hypothesis.finish_reason not in _WHOLE
+            )
+            self.best = next(cut_off, self.best)
+            self.best.finish_reason = self.best.finish_reason or FinishReason.DEAD_END
+
+    def _children(self, beam: _Beam, logits: Logits) -> list[_Beam]:
+        children = []
+        for token in best_allowed(logits, beam.hypothesis, self.width):
+            child = beam.hypothesis.fork()
+            self._sampler.commit(token, logits, child)
+            taken = child.steps[len(beam.hypothesis.steps) :]
+            children.append(_Beam(child, beam.score + sum(step.logprob or 0 for step in taken)))
+        return children
+
+    def _keep_if_best(self, beam: _Beam) -> None:
+        is_better = self._best_finished is None or beam.score > self._best_finished.score
+        is_whole = beam.hypothesis.finish_reason in _WHOLE
+        if is_whole and is_better and not (self._avoid and self._avoid(beam.hypothesis.text)):
+            self._best_finished = beam
+
+    def _still_open(self, grown: list[_Beam]) -> list[_Beam]:
+        """A score only falls. Of beams that differ in spacing alone, one is enough."""
+        floor = self._best_finished.score if self._best_finished else -float("inf")
+        distinct: dict[bytes, _Beam] = {}
+        for beam in grown:
+            hypothesis = beam.hypothesis
+            if hypothesis.finish_reason is None and beam.score > floor:
+                spelled = hypothesis.vocabulary.detokenize(hypothesis.tokens)
+                distinct.setdefault(b"".join(spelled.split()), beam)
+        return list(distinct.values())[: self.width]
+
+
+# JOINED from structgen.engine.llama.ranking: Scores choices whole: the most promising first, a few tokens at a time.
+
+_CHOICES_AT_ONCE = 15
+
+
+@dataclass(eq=False)
+class _Node:
+    """A run of tokens that choices start with. `logprob` is of the whole run.
+
+    `least_offset` is the lowest of those choices' offsets, so none can score above `bound`.
+    """
+
+    tokens: list[int]
+    least_offset: float
+    logprob: float = 0.0
+    children: dict[int, "_Node"] = field(default_factory=dict)
+    choice: str | None = None
+
+    @property
+    def bound(self) -> float:
+        return self.logprob - self.least_offset
+
+    def __lt__(self, other: "_Node") -> bool:
+        return self.bound > other.bound
+
+
+class ChoiceRanker:
+    """Each shared run of tokens is scored once, and no logits are kept past their step."""
+
+    def __init__(
+        self,
+        prompt: list[int],
+        start: Hypothesis,
+        sampler: TokenSampler,
+        choices: Sequence[str],
+        ranking: Ranking,
+    ) -> None:
+        self.best = start
+        self.scores: dict[str, float] = {}
+        self.width = 1 + min(_CHOICES_AT_ONCE, len(choices))
+        self._prompt = prompt
+        self._sampler = sampler
+        self._margin = ranking.margin
+        self._floor = -float("inf")
+        self._root = self._trie(choices, ranking)
+        self._frontier = [self._root]
+        self._chains: list[list[_Node]] = []
+
+    def queries(self) -> list[LogitsQuery]:
+        self._chains = []
+        while self._is_worth_going_on() and len(self._chains) < self.width - 1:
+            self._chains.append(self._chain_from(heapq.heappop(self._frontier)))
+        queries = [
+            LogitsQuery(self._prompt + chain[-1].tokens, len(chain)) for chain in self._chains
+        ]
+        # A cache that cannot be cut back needs one lane that holds the prompt alone.
+        return (
+            queries
+            if self._chains[0][0] is self._root
+            else [*queries, LogitsQuery(self._prompt, 0)]
+        )
+
+    def advance(self, logits: list[list[Logits]]) -> None:
+        for chain, rows in zip(self._chains, logits, strict=False):
+            for node, row in zip(chain, rows, strict=True):
+                self._score_children(node, self._sampler.biased(row), chain)
+        if not self._is_worth_going_on():
+            self.best.text = max(self.scores, key=self.scores.__getitem__, default="")
+            self.best.finish_reason = (
+                FinishReason.COMPLETE if self.scores else FinishReason.DEAD_END
+            )
+
+    def _is_worth_going_on(self) -> bool:
+        return bool(self._frontier) and self._frontier[0].bound > self._floor
+
+    def _chain_from(self, node: _Node) -> list[_Node]:
+        """Goes on for as long as there is one way to go."""
+        chain = [node]
+        while node is not self._root and len(chain) < MAX_QUERY_OUTPUTS:
+            onward = [child for child in chain[-1].children.values() if child.children]
+            if len(onward) != 1:
+                break
+            chain += onward
+        return chain
+
+    def _score_children(self, node: _Node, logits: Logits, chain: list[_Node]) -> None:
+        total = log_total(logits)
+        for token, child in node.children.items():
+            child.logprob = node.logprob + float(logits[token]) - total
+            if child.choice is not None:
+                self.scores[child.choice] = child.bound
+                self._floor = max(self._floor, child.bound - self._margin)
+            elif child not in chain:
+                heapq.heappush(self._frontier, child)
+
+    def _trie(self, choices: Sequence[str], ranking: Ranking) -> _Node:
+        """Each choice ends in the end token, or `tea` could never lose to `tea cake`."""
+        vocabulary = self.best.vocabulary
+        root = _Node([], -float("inf"))
+        end = [] if vocabulary.end is None else [vocabulary.end]
+        for choice in choices:
+            node, offset = root, ranking.offsets.get(choice, 0.0)
+            for token in vocabulary.tokenize_exactly(self.best.leading_space + choice) + end:
+                node = node.children.setdefault(token, _Node([*node.tokens, token], offset))
+                node.least_offset = min(node.least_offset, offset)
+            node.choice = choice
+        return root

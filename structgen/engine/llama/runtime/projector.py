@@ -1,0 +1,143 @@
+"""A model's eyes: llama.cpp's multimodal library, which turns an image into cells of the cache."""
+
+import ctypes
+import io
+import os
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from structgen.documents.document import PageImage
+from structgen.engine.llama.native import lib
+from structgen.engine.llama.runtime import native
+from structgen.engine.llama.runtime.context import FIRST_PLACEHOLDER, ImageChunk
+from structgen.engine.llama.runtime.weights import Weights
+from structgen.errors import ModelError
+
+try:
+    from llama_cpp import mtmd_cpp as mtmd
+except (OSError, RuntimeError) as error:
+    raise ModelError(
+        f"This build of llama-cpp-python cannot take images: {error}.",
+        hint="Build it again without -DLLAVA_BUILD=OFF, or use --no-vision for OCR.",
+    ) from error
+
+_placeholders = count(FIRST_PLACEHOLDER)
+
+
+class Projector:
+    """It must be closed before its weights are. Its tiles are good for the next one too."""
+
+    def __init__(self, path: Path, weights: Weights, threads: int, *, on_gpu: bool) -> None:
+        mtmd.mtmd_helper_log_set(native.log_callback, ctypes.c_void_p())
+        parameters = mtmd.mtmd_context_params_default()
+        parameters.use_gpu, parameters.n_threads = on_gpu, threads
+        parameters.print_timings = parameters.warmup = False
+        handle = mtmd.mtmd_init_from_file(os.fsencode(path), weights.handle, parameters)
+        if not handle:
+            raise _unusable(path, native.recent_errors())
+        if not mtmd.mtmd_support_vision(handle):
+            mtmd.mtmd_free(handle)
+            raise _unusable(path, "it is not for images")
+        native_chunks = mtmd.mtmd_input_chunks_init()
+        assert native_chunks
+        self._handle, self._native_chunks = handle, native_chunks
+        self._width = lib.llama_model_n_embd_inp(weights.handle)
+        self._loaded_image: PageImage | None = None
+        self._chunks: WeakValueDictionary[tuple[bytes, int], ImageChunk] = WeakValueDictionary()
+
+    def close(self) -> None:
+        mtmd.mtmd_input_chunks_free(self._native_chunks)
+        mtmd.mtmd_free(self._handle)
+
+    def lay_out(self, image: PageImage) -> list[int | ImageChunk]:
+        """Its tiles, among the tokens that the model wants around them. No pixel is touched."""
+        self._split(image, None)
+        size = mtmd.mtmd_input_chunks_size(self._native_chunks)
+        return [item for index in range(size) for item in self._items(image, index)]
+
+    def decode(
+        self, chunk: ImageChunk, context: lib.llama_context_p, slot: int, position: int, batch: int
+    ) -> int:
+        """Returns the status of `llama_process`, which may have failed part of the way."""
+        if self._loaded_image is not chunk.image:
+            self._split(chunk.image, _pixels(chunk.image))
+        native_chunk = self._native_chunk(chunk.index)
+        if chunk.embeddings is None:
+            chunk.embeddings = self._encode(native_chunk, chunk.cells)
+        rows = (ctypes.c_float * chunk.embeddings.size).from_address(chunk.embeddings.ctypes.data)
+        end, no_callback = ctypes.pointer(lib.llama_pos()), mtmd.mtmd_helper_post_decode_callback()
+        status: int = mtmd.mtmd_helper_decode_image_chunk(
+            self._handle, context, native_chunk, rows, position, slot, batch, end, no_callback, None
+        )
+        return status
+
+    def _split(self, image: PageImage, pixels: bytes | None) -> None:
+        """The marker is all the text that the library gets, so no document can spell another."""
+        self._loaded_image = None
+        data = ctypes.cast(ctypes.c_char_p(pixels), ctypes.POINTER(ctypes.c_uint8))
+        bitmap = mtmd.mtmd_bitmap_init(image.width, image.height, data)
+        assert bitmap
+        marker = mtmd.mtmd_default_marker()
+        text = ctypes.pointer(mtmd.mtmd_input_text(marker, len(marker), False, True))
+        bitmaps = (ctypes.c_void_p * 1)(bitmap)
+        status = mtmd.mtmd_tokenize(self._handle, self._native_chunks, text, bitmaps, 1)
+        mtmd.mtmd_bitmap_free(bitmap)
+        if status:
+            raise _failed()
+        self._loaded_image = image if pixels else None
+
+    def _items(self, image: PageImage, index: int) -> Iterator[int | ImageChunk]:
+        native_chunk = self._native_chunk(index)
+        cells = mtmd.mtmd_input_chunk_get_n_tokens(native_chunk)
+        if mtmd.mtmd_input_chunk_get_type(native_chunk) == mtmd.MTMD_INPUT_CHUNK_TYPE_TEXT:
+            tokens = mtmd.mtmd_input_chunk_get_tokens_text(
+                native_chunk, ctypes.pointer(ctypes.c_size_t())
+            )
+            yield from tokens[:cells] if tokens else ()
+        else:
+            positions = mtmd.mtmd_input_chunk_get_n_pos(native_chunk)
+            is_causal = not mtmd.mtmd_decode_use_non_causal(self._handle, native_chunk)
+            chunk = ImageChunk(image, index, next(_placeholders), cells, positions, is_causal)
+            yield self._chunks.setdefault((image.digest, index), chunk)
+
+    def _encode(self, native_chunk: mtmd.mtmd_input_chunk_p, cells: int) -> NDArray[np.float32]:
+        if mtmd.mtmd_encode_chunk(self._handle, native_chunk):
+            raise _failed()
+        output = mtmd.mtmd_get_output_embd(self._handle)
+        assert output
+        embeddings = np.empty((cells, self._width), np.float32)
+        ctypes.memmove(embeddings.ctypes.data, output, embeddings.nbytes)
+        return embeddings
+
+    def _native_chunk(self, index: int) -> mtmd.mtmd_input_chunk_p:
+        native_chunk: mtmd.mtmd_input_chunk_p | None = mtmd.mtmd_input_chunks_get(
+            self._native_chunks, index
+        )
+        assert native_chunk
+        return native_chunk
+
+
+def _pixels(image: PageImage) -> bytes:
+    picture = Image.open(io.BytesIO(image.jpeg), formats=["JPEG"]).convert("RGB")
+    assert picture.size == (image.width, image.height)  # The library reads that many, unchecked.
+    return picture.tobytes()
+
+
+def _unusable(path: Path, cause: str) -> ModelError:
+    return ModelError(
+        f"llama.cpp cannot use {path} as this model's projector: {cause}.",
+        hint="Give --mmproj the file that was published with the model, or use --no-vision.",
+    )
+
+
+def _failed() -> ModelError:
+    return ModelError(
+        f"The projector failed on an image: {native.recent_errors()}.",
+        hint="If memory ran out, lower --gpu-layers. --no-vision reads by OCR instead.",
+    )

@@ -1,0 +1,162 @@
+"""A search as the scheduler sees it, and the room that searches need."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from structgen.engine.llama.decoding.decoder import Decoder, LogitsQuery
+from structgen.engine.llama.prompt import EncodedPrompt
+from structgen.engine.llama.runtime.context import BatchEntry, ContextSize, LlamaContext, Logits
+from structgen.engine.llama.runtime.weights import ModelInfo
+
+_MAX_SLOTS = 128
+_FIRST_GUESS_AT_OUTPUT = 64
+_MOST_OUTPUT_RESERVED = 4096
+_LEAST_CACHE_BYTES = 256 << 20
+
+
+@dataclass(eq=False)
+class SlotCursor:
+    """A read on its way through a lane."""
+
+    query: LogitsQuery
+    slot: int
+    logits: list[Logits] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class SequenceGroup:
+    """`queries` is what the search waits for. They outlast a requeue; lanes and cursors do not."""
+
+    ticket: int
+    prompt: EncodedPrompt
+    decoder: Decoder
+    started: float | None = None
+    queries: list[LogitsQuery] = field(default_factory=list)
+    slots: list[int] = field(default_factory=list)
+    cursors: list[SlotCursor] = field(default_factory=list)
+
+
+class ContextPlanner:
+    """Sizes a context to its jobs. A guess that proves short costs a requeue, never an answer."""
+
+    def __init__(
+        self, info: ModelInfo, spare_bytes: int, *, on_gpu: bool, parallel: int | None
+    ) -> None:
+        # Left to itself on a CPU, the cache takes about as much memory as the weights do.
+        if not on_gpu and parallel is None:
+            spare_bytes = min(spare_bytes, max(_LEAST_CACHE_BYTES, info.weight_bytes))
+        self._most_cells = spare_bytes // max(1, info.bytes_per_token)
+        self._max_slots = min(_MAX_SLOTS - 1, spare_bytes // max(1, info.bytes_per_sequence))
+        self._batch = 1024 if on_gpu else 256
+        self._usual_output = float(_FIRST_GUESS_AT_OUTPUT)
+        self.parallel = parallel or (64 if on_gpu else 24)
+
+    def record_output(self, tokens: int) -> None:
+        self._usual_output += (tokens - self._usual_output) / 8
+
+    def record_overflow(self) -> None:
+        self._usual_output = min(_MOST_OUTPUT_RESERVED, self._usual_output * 2)
+
+    def own_cells(self, group: SequenceGroup) -> int:
+        """What the job will probably need beyond the shared prefix."""
+        best = group.decoder.best
+        output = min(best.token_limit, max(int(self._usual_output), len(best.tokens)) + 8)
+        return len(group.prompt.tokens) - group.prompt.shared + output * group.decoder.width
+
+    def size_for(self, groups: Sequence[SequenceGroup]) -> ContextSize:
+        """Room for any one of them with its whole budget, and for as many at once as is wise."""
+        alone = max(
+            group.prompt.shared
+            + self.own_cells(group)
+            + min(group.decoder.best.token_limit, _MOST_OUTPUT_RESERVED)
+            for group in groups
+        )
+        together = max(group.prompt.shared for group in groups) + sum(map(self.own_cells, groups))
+        widths = [group.decoder.width for group in groups]
+        slots = 1 + max(*widths, min(sum(widths), self._max_slots))
+        batch = max(self._batch, *(group.prompt.min_batch for group in groups))
+        cells = max(alone, min(together, self._most_cells), batch)
+        return ContextSize(cells, slots, batch, outputs=max(64, slots))
+
+
+# JOINED from structgen.engine.llama.passes: Which tokens go into the next pass of the model. A GPU takes all that there are. On a CPU attention is most of the cost, and llama.cpp has two ways to it. A pass of fewer than 64 tokens goes token by token, each over its own lane. A larger one goes in blocks of 64, each over the cells of every lane that has a token in it, at a fifth of the cost a cell. So a pass should be whole blocks, from lanes that have few cells apart from those they share.
+
+_BLOCK = 64
+_GAIN_OF_BLOCKS = 4.5
+
+
+def unread(cursor: SlotCursor, context: LlamaContext) -> int:
+    return len(cursor.query.tokens) - len(context.cached[cursor.slot])
+
+
+def chunks_ahead(group: SequenceGroup, cursor: SlotCursor, context: LlamaContext) -> list[int]:
+    """Where those start that the cursor has yet to read."""
+    return [start for start in group.prompt.chunks if start >= len(context.cached[cursor.slot])]
+
+
+def next_batch(
+    groups: Sequence[SequenceGroup], context: LlamaContext, *, on_gpu: bool
+) -> dict[SlotCursor, BatchEntry]:
+    waiting = {
+        cursor: count
+        for group in groups
+        for cursor in group.cursors
+        if (count := _text_ahead(group, cursor, context))
+    }
+    long = {cursor: count for cursor, count in waiting.items() if count >= _BLOCK}
+    if on_gpu:
+        counts = {cursor: waiting[cursor] for cursor in waiting if cursor not in long} | long
+    elif long:
+        cursor, count = next(iter(long.items()))
+        counts = {cursor: prefill_size(count, context.size.batch)}
+    else:
+        counts = _first(waiting, _BLOCK)
+        if sum(counts.values()) == _BLOCK and _waste(groups, counts) > _GAIN_OF_BLOCKS:
+            counts = _first(waiting, _BLOCK - 1)
+    return _within_limits(counts, context)
+
+
+def prefill_size(count: int, batch: int) -> int:
+    """Of a long text, so that what is left is never less than a block."""
+    return batch - _BLOCK if 0 < count - batch < _BLOCK < batch else min(count, batch)
+
+
+def _text_ahead(group: SequenceGroup, cursor: SlotCursor, context: LlamaContext) -> int:
+    if group.prompt.chunks and (starts := chunks_ahead(group, cursor, context)):
+        return starts[0] - len(context.cached[cursor.slot])
+    return unread(cursor, context)
+
+
+def _first(waiting: Mapping[SlotCursor, int], room: int) -> dict[SlotCursor, int]:
+    chosen = {}
+    for cursor, count in waiting.items():
+        if room:
+            chosen[cursor] = min(count, room)
+            room -= chosen[cursor]
+    return chosen
+
+
+def _waste(groups: Sequence[SequenceGroup], counts: Mapping[SlotCursor, int]) -> float:
+    """The cells of all the jobs in the pass together, over those of one."""
+    own = [
+        len(group.prompt.tokens) - group.prompt.shared + len(group.decoder.best.tokens)
+        for group in groups
+        if any(cursor in counts for cursor in group.cursors)
+    ]
+    shared = groups[0].prompt.shared
+    return (shared + sum(own)) / (shared + sum(own) / len(own))
+
+
+def _within_limits(
+    counts: dict[SlotCursor, int], context: LlamaContext
+) -> dict[SlotCursor, BatchEntry]:
+    room, outputs_left, batch = context.size.batch, context.size.outputs, {}
+    for cursor, count in counts.items():
+        tokens, start = cursor.query.tokens, len(context.cached[cursor.slot])
+        first_output = max(start, len(tokens) - cursor.query.outputs)
+        end = min(start + count, start + room, first_output + outputs_left)
+        if end > start:
+            batch[cursor] = BatchEntry(cursor.slot, tokens[start:end], max(0, end - first_output))
+            room -= end - start
+            outputs_left -= batch[cursor].outputs
+    return batch
