@@ -1,4 +1,4 @@
-"""Sloppy JSON from any model to a value that is valid under a schema, with no model."""
+"""Repairs a model's malformed JSON into a value that is valid under a schema, with no model."""
 
 from structgen.repair.parser import Repaired, RepairError
 from structgen.repair.selection import repair

@@ -1,4 +1,4 @@
-"""Moves a value toward a schema, touching only the places that the validator finds fault with."""
+"""Coerces a value toward a schema, changing only the places that fail validation."""
 
 import contextlib
 import copy
@@ -8,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from structgen.compiler.jsonschema.expectations import Expectation
+from structgen.errors import option
 from structgen.repair.parser import Repaired, RepairError
 from structgen.text.dates import find_dates
 from structgen.text.exact_json import Json, dumps, loads, shown
@@ -21,9 +22,20 @@ _TRUTHS = {
 _NULLS = ("", "null", "none", "nil", "n/a")
 _CURRENCY_WORDS = {"kr", "zł", "kč", "rm", "rp", "rs", "руб", "р", "грн", "元", "円", "원"}
 
+_MOST_ROUNDS = 100  # Inside alternatives, the validator reports one fault at a time.
+_MOST_PROBLEMS = 10
+# A number that breaks one of these must not slip past it as a string.
+_NUMERIC_LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+
+_Coercion = tuple[Json, str]
+"""A new value, and what was done to get it."""
+
 
 def meanings(text: str, expected: Expectation, locale: str | None) -> list[Json]:
-    """The readings of the first kind that has any. More than one means that it is ambiguous."""
+    """Return what a string may mean as a choice, date, number, boolean or null.
+
+    Only the first of those kinds that fits is used. More than one result means it is ambiguous.
+    """
     text, types = text.strip(), expected.types
     if choices := respellings(text, [each for each in expected.choices if isinstance(each, str)]):
         return choices
@@ -37,7 +49,7 @@ def meanings(text: str, expected: Expectation, locale: str | None) -> list[Json]
 
 
 def respellings(text: str, known: list[str]) -> list[str]:
-    """Those that differ from the text only in case, or else also in what joins their words."""
+    """Return the known words that differ from the text only in case, or else in separators too."""
     for fold in (str, _caseless, lambda word: re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", _caseless(word))):
         if same := sorted({each for each in known if fold(each) == fold(text)}):
             return same
@@ -56,7 +68,7 @@ def _dates(text: str, locale: str | None) -> list[str]:
 
 
 def _numbers(text: str, locale: str | None) -> list[Json]:
-    """Only a currency may stand beside the number: a unit, a % or a "k" changes what it means."""
+    """Read a number that has at most a currency beside it. A unit, % or "k" changes its meaning."""
     if not (found := find_numbers(text, locale)):
         return []
     (start, end), readings = found[0].span, found[0].readings
@@ -71,7 +83,7 @@ def _numbers(text: str, locale: str | None) -> list[Json]:
 
 
 def _integers(text: str, numbers: list[Json]) -> list[Json]:
-    """`1,000` is a thousand to an integer; `1.000` may also be one, as a program prints it."""
+    """Choose the readings that suit an integer: `1,000` is a thousand, but `1.000` may be one."""
     plain = [number for number in numbers if isinstance(number, int)]
     if plain and "," in text:
         return plain
@@ -90,15 +102,6 @@ def _is_symbol(character: str) -> bool:
     return unicodedata.category(character) == "Sc"
 
 
-_MOST_ROUNDS = 100  # Inside alternatives, the validator reports one fault at a time.
-_MOST_PROBLEMS = 10
-# A number that breaks one of these must not slip past it as a string.
-_NUMERIC_LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
-
-_Coercion = tuple[Json, str]
-"""A new value, and what was done to get it."""
-
-
 class Coercer:
     def __init__(self, schema: Json, base: Path | None, locale: str | None) -> None:
         self._validator = Validator(schema, base)
@@ -106,14 +109,14 @@ class Coercer:
         self._locale = locale
 
     def coerce(self, reading: Repaired) -> Repaired:
-        """Raises RepairError unless the result is valid."""
+        """Return the value coerced to fit the schema. Raises RepairError if it cannot be."""
         holder, changes = [copy.deepcopy(reading.value)], list(reading.changes)
         problems = self._validator.problems(holder[0])
         tried: set[tuple[str, str]] = set()
         for _ in range(_MOST_ROUNDS):
             # The deepest first, so that no change moves a place that is still to be visited.
             places = sorted(dict.fromkeys(p.pointer for p in problems), key=lambda p: -p.count("/"))
-            made = [change for place in places if (change := self._mend(holder, place, tried))]
+            made = [change for place in places if (change := self._coerce_at(holder, place, tried))]
             if not made:
                 break
             changes += made
@@ -122,7 +125,7 @@ class Coercer:
             raise _still_invalid(problems)
         return Repaired(holder[0], tuple(changes), reading.warnings)
 
-    def _mend(self, holder: list[Json], place: str, tried: set[tuple[str, str]]) -> str | None:
+    def _coerce_at(self, holder: list[Json], place: str, tried: set[tuple[str, str]]) -> str | None:
         parent: Json = holder
         step: str | int = 0
         around = expected = self._expected
@@ -153,9 +156,10 @@ class Coercer:
             elif "string" in expected.types and not any(map(expected.stated, _NUMERIC_LIMITS)):
                 found = [dumps(value)]
         if len(found) > 1:
+            hint = f"{option('locale')} says how to read it: en_US, de_DE."
             raise RepairError(
                 f"{label} is ambiguous: {shown(value)} may be {' or '.join(map(shown, found))}.",
-                hint=None if expected.choices else "--locale says how to read it: en_US, de_DE.",
+                hint=None if expected.choices else hint,
             )
         return (found[0], f"read {shown(value)} as {shown(found[0])}") if found else None
 
@@ -184,18 +188,18 @@ def _reshaped(value: Json, expected: Expectation, label: str) -> _Coercion | Non
 
 def _rekeyed(value: dict[str, Json], expected: Expectation) -> _Coercion | None:
     known = set(expected.keys)
-    strangers = [key for key in value if key not in known]
-    for key in strangers:
+    unknown = [key for key in value if key not in known]
+    for key in unknown:
         meant = respellings(key, list(known - value.keys()))
-        if len(meant) == 1 and len(respellings(meant[0], strangers)) == 1:
+        if len(meant) == 1 and len(respellings(meant[0], unknown)) == 1:
             renamed = {meant[0] if each == key else each: held for each, held in value.items()}
             return renamed, f"renamed the key {shown(key)} to {shown(meant[0])}"
-    if len(value) == len(strangers) == 1 and _is_wrapper(strangers[0], value, expected):
-        return value[strangers[0]], f"took what is inside {shown(strangers[0])}"
+    if len(value) == len(unknown) == 1 and _is_wrapper(unknown[0], value, expected):
+        return value[unknown[0]], f"took what is inside {shown(unknown[0])}"
     closed = any(each is False for each in expected.stated("additionalProperties"))
-    if closed and 0 < len(strangers) < len(value) and not expected.stated("patternProperties"):
+    if closed and 0 < len(unknown) < len(value) and not expected.stated("patternProperties"):
         kept = {key: held for key, held in value.items() if key in known}
-        return kept, f"left out {', '.join(map(shown, strangers))}, which the schema forbids"
+        return kept, f"left out {', '.join(map(shown, unknown))}, which the schema forbids"
     return None
 
 

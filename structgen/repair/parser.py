@@ -1,7 +1,7 @@
-"""A lenient JSON reader that refuses where there are two readings.
+"""A lenient JSON parser that records each fix, and refuses a text that has two readings.
 
-json-repair would not do: it always answers, fills gaps with values of its own, and reads numbers
-as floats.
+json-repair would not do: it always answers, fills gaps with values of its own, and reads numbers as
+floats.
 """
 
 import re
@@ -10,10 +10,57 @@ from dataclasses import dataclass
 from structgen.errors import StructgenError
 from structgen.text.exact_json import Json, dumps, loads, pointer
 
+_SPACE = re.compile(r"[\s\u200b\ufeff]*")
+_COMMENT = re.compile(r"(?://|#(?=\s)).*|/\*[\s\S]*?(?:\*/|\Z)")
+
+_CLOSERS = {'"': '"', "'": "'", "“": '”“"', "”": "”", "„": "“”", "‘": "’'", "`": "`"}
+_QUOTES = "".join(_CLOSERS)
+_KEY_AHEAD = rf"""(?:[{_QUOTES}][^\n"”]{{0,200}}?["'”’`]|[^\W\d][\w-]*)\s*:"""
+
+_ENDS = r"[ \t]*(?:[,，}\]\r\n]|//|/\*|#\s|\Z)"
+_AFTER_KEY = re.compile(r"\s*[:：]|" + _ENDS)
+_AFTER_MEMBER = re.compile(rf"{_ENDS}|\s*{_KEY_AHEAD}")
+_AFTER_ITEM = re.compile(rf"{_ENDS}|\s*[{_QUOTES}]")
+
+_PLAIN = re.compile(r"""[^\\"'“”’`]*""")
+_COLON_AHEAD = re.compile(r"\s*:")
+_ANOTHER = re.compile(r'[\s+]*"')
+_ESCAPE = re.compile(
+    r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|((?:u[0-9a-fA-F]{0,3})?\Z)|.)", re.S
+)
+_CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
+_RAW_CONTROL = re.compile("[\x00-\x1f]")
+
+_DEEPEST = 100
+_NOTHING = object()
+"""Stands for a value that was cut off before enough of it was written."""
+
+_LITERALS = {"true": True, "false": False, "null": None, "none": None}
+_NO_VALUE = re.compile(r"[+-]?(?:NaN|nan|Infinity|inf)|undefined|\.{2,}.*|….*|<.*>|.*;|[-+.?]+")
+_NUMBER = re.compile(r"(\+|(-))?(?=\.?[0-9])(0|[1-9][0-9]*|)(\.[0-9]*)?([eE][+-]?[0-9]+)?")
+_BARE_CHARACTER = r"""(?!\s(?://|#\s)|/\*)[^,，{}\[\]"“\n]"""
+_BARE_ITEM = re.compile(rf"(?:{_BARE_CHARACTER})*")
+# In an object, what follows the comma of `35,6` cannot be the next value.
+_BARE_MEMBER = re.compile(
+    rf"(?:(?!(?<!\s)\s++{_KEY_AHEAD}\s){_BARE_CHARACTER}|(?<=\d),(?=\d++(?!\s*:)))*"
+)
+_BARE_KEY = re.compile(r"""[^\s:：,{}\[\]"]+(?: [^\s:：,{}\[\]"]+)*""")
+_COMMA = re.compile("[,，]")
+_COLON = re.compile("[:：]")
+_SEVERAL = re.compile(r"(?:(?:-?[\d.]++|true|false|null)(?:\s++|\Z)){2,}")
+_THOUSANDS = re.compile(r"(?<=\d),\d")
+_MORE_MEMBERS = re.compile(rf"""\s*,\s*(?=["']){_KEY_AHEAD}""")
+
+_Path = tuple[str | int, ...]
+
 
 @dataclass(frozen=True)
 class Repaired:
-    """`changes` keep the meaning of the text; `warnings` tell where some of it may be lost."""
+    """A repaired value.
+
+    `changes` lists the fixes that keep the meaning of the text, and `warnings` tells where some of
+    it may be lost.
+    """
 
     value: Json
     changes: tuple[str, ...] = ()
@@ -26,20 +73,18 @@ class RepairError(StructgenError):
     exit_code = 1
 
 
-_SPACE = re.compile(r"[\s\u200b\ufeff]*")
-_COMMENT = re.compile(r"(?://|#(?=\s)).*|/\*[\s\S]*?(?:\*/|\Z)")
-
-
 class JsonScanner:
+    """A position in a text, and the fixes that were made on the way there."""
+
     def __init__(self, text: str, start: int, end: int) -> None:
         self.text = text
         self.position = start
         self.end = end
-        self.mends: dict[str, None] = {}
+        self.changes: dict[str, None] = {}
 
     @property
     def next(self) -> str:
-        """Empty at the end."""
+        """The next character, or "" at the end."""
         return self.text[self.position] if self.position < self.end else ""
 
     def sees(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
@@ -53,13 +98,13 @@ class JsonScanner:
 
     def skip_blanks(self) -> None:
         if self.take(_SPACE).strip(" \t\r\n"):
-            self.mend("Removed spaces that JSON does not allow.")
+            self.record("Removed spaces that JSON does not allow.")
         while self.take(_COMMENT):
-            self.mend("Removed comments.")
+            self.record("Removed comments.")
             self.take(_SPACE)
 
-    def mend(self, sentence: str) -> None:
-        self.mends[sentence] = None
+    def record(self, sentence: str) -> None:
+        self.changes[sentence] = None
 
     def refusal(self, reason: str, at: int | None = None) -> RepairError:
         at = self.position if at is None else at
@@ -70,30 +115,11 @@ class JsonScanner:
         )
 
 
-CLOSERS = {'"': '"', "'": "'", "“": '”“"', "”": "”", "„": "“”", "‘": "’'", "`": "`"}
-QUOTES = "".join(CLOSERS)
-KEY_AHEAD = rf"""(?:[{QUOTES}][^\n"”]{{0,200}}?["'”’`]|[^\W\d][\w-]*)\s*:"""
-
-_ENDS = r"[ \t]*(?:[,，}\]\r\n]|//|/\*|#\s|\Z)"
-AFTER_KEY = re.compile(r"\s*[:：]|" + _ENDS)
-AFTER_MEMBER = re.compile(rf"{_ENDS}|\s*{KEY_AHEAD}")
-AFTER_ITEM = re.compile(rf"{_ENDS}|\s*[{QUOTES}]")
-
-_PLAIN = re.compile(r"""[^\\"'“”’`]*""")
-_COLON_AHEAD = re.compile(r"\s*:")
-_ANOTHER = re.compile(r'[\s+]*"')
-_ESCAPE = re.compile(
-    r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|((?:u[0-9a-fA-F]{0,3})?\Z)|.)", re.S
-)
-_CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
-_RAW_CONTROL = re.compile("[\x00-\x1f]")
-
-
 def _parse_string(scanner: JsonScanner, follows: re.Pattern[str]) -> tuple[str, bool]:
-    """The text, and whether it was closed. A quote closes it only where `follows` comes next."""
+    """Return a quoted text and whether it was closed. Only a quote before `follows` closes it."""
     start, opener = scanner.position, scanner.next
     if opener != '"':
-        scanner.mend("Replaced other quotes with double quotes.")
+        scanner.record("Replaced other quotes with double quotes.")
     scanner.position += 1
     closed = _find_end(scanner, opener, follows)
     return _unescape(scanner, start, scanner.text[start + 1 : scanner.position - closed]), closed
@@ -110,7 +136,7 @@ def _find_end(scanner: JsonScanner, opener: str, follows: re.Pattern[str]) -> bo
             break
         before = scanner.text[scanner.position - 1]
         scanner.position += 1
-        if mark not in CLOSERS[opener]:
+        if mark not in _CLOSERS[opener]:
             continue
         if not in_quotation and scanner.sees(follows):
             return True
@@ -119,7 +145,7 @@ def _find_end(scanner: JsonScanner, opener: str, follows: re.Pattern[str]) -> bo
             break  # That was a key, so this string has lost its closing quote.
         if not in_quotation and not before.isdigit() and scanner.sees(_ANOTHER):
             break  # Two strings, which may or may not be meant as one.
-        scanner.mend("Kept quotes inside a string as part of it.")
+        scanner.record("Kept quotes inside a string as part of it.")
         # An apostrophe or an inch mark stands alone; any other quote opens or ends a quotation.
         in_quotation = not in_quotation and mark == '"' and not before.isdigit()
     if has_stray:
@@ -135,7 +161,7 @@ def _unescape(scanner: JsonScanner, start: int, source: str) -> str:
             return ""  # The text was cut off inside the escape.
         letter = escape[0][1]
         if letter in "x'":
-            scanner.mend("Mended escapes that JSON does not have.")
+            scanner.record("Mended escapes that JSON does not have.")
         if code := escape[1] or escape[2]:
             return chr(int(code, 16))
         if letter in "\"'\\/":
@@ -150,47 +176,24 @@ def _unescape(scanner: JsonScanner, start: int, source: str) -> str:
                 f"this string has bare backslashes, so its \\{both[0]} may or may not be an escape",
                 start,
             )
-        scanner.mend("Kept backslashes that start no escape.")
+        scanner.record("Kept backslashes that start no escape.")
     if _RAW_CONTROL.search(source):
-        scanner.mend("Escaped line breaks or tabs inside a string.")
+        scanner.record("Escaped line breaks or tabs inside a string.")
     try:
         return text.encode("utf-16", "surrogatepass").decode("utf-16")
     except UnicodeDecodeError:
         raise scanner.refusal("this string holds half of a surrogate pair", start) from None
 
 
-_DEEPEST = 100
-_NOTHING = object()
-"""Stands for a value of which the end of the text left too little."""
-
-_LITERALS = {"true": True, "false": False, "null": None, "none": None}
-_NO_VALUE = re.compile(r"[+-]?(?:NaN|nan|Infinity|inf)|undefined|\.{2,}.*|….*|<.*>|.*;|[-+.?]+")
-_NUMBER = re.compile(r"(\+|(-))?(?=\.?[0-9])(0|[1-9][0-9]*|)(\.[0-9]*)?([eE][+-]?[0-9]+)?")
-_BARE_CHARACTER = r"""(?!\s(?://|#\s)|/\*)[^,，{}\[\]"“\n]"""
-_BARE_ITEM = re.compile(rf"(?:{_BARE_CHARACTER})*")
-# In an object, what follows the comma of `35,6` cannot be the next value.
-_BARE_MEMBER = re.compile(
-    rf"(?:(?!(?<!\s)\s++{KEY_AHEAD}\s){_BARE_CHARACTER}|(?<=\d),(?=\d++(?!\s*:)))*"
-)
-_BARE_KEY = re.compile(r"""[^\s:：,{}\[\]"]+(?: [^\s:：,{}\[\]"]+)*""")
-_COMMA = re.compile("[,，]")
-_COLON = re.compile("[:：]")
-_SEVERAL = re.compile(r"(?:(?:-?[\d.]++|true|false|null)(?:\s++|\Z)){2,}")
-_THOUSANDS = re.compile(r"(?<=\d),\d")
-_MORE_MEMBERS = re.compile(rf"""\s*,\s*(?=["']){KEY_AHEAD}""")
-
-_Path = tuple[str | int, ...]
-
-
 def parse_value(scanner: JsonScanner) -> Repaired:
-    """Reads one value and stops after it. Raises RepairError."""
-    reader = _LenientParser(scanner)
-    value = reader.value(())
+    """Parse one value and stop after it. Raises RepairError."""
+    parser = _LenientParser(scanner)
+    value = parser.value(())
     if value is _NOTHING:
         raise scanner.refusal("the text ends before it holds a value")
     if scanner.sees(_MORE_MEMBERS):
         raise scanner.refusal("more keys follow the bracket that closes the JSON")
-    return Repaired(value, tuple(scanner.mends), (reader.cut,) if reader.cut else ())
+    return Repaired(value, tuple(scanner.changes), (parser.cut,) if parser.cut else ())
 
 
 class _LenientParser:
@@ -207,9 +210,9 @@ class _LenientParser:
             container = self._object(path) if scanner.next == "{" else self._list(path)
             return _NOTHING if self.cut and not container else container
         in_object = bool(path) and isinstance(path[-1], str)
-        if scanner.next not in CLOSERS:
+        if scanner.next not in _CLOSERS:
             return self._bare(path, in_object)
-        text, closed = _parse_string(scanner, AFTER_MEMBER if in_object else AFTER_ITEM)
+        text, closed = _parse_string(scanner, _AFTER_MEMBER if in_object else _AFTER_ITEM)
         if closed:
             return text
         return self._cut_at(path, text.rstrip("\n") or _NOTHING)
@@ -226,7 +229,7 @@ class _LenientParser:
             if key in members:
                 if dumps(members[key]) != dumps(value):
                     raise self._scanner.refusal(f"the key {dumps(key)} has two values", start)
-                self._scanner.mend("Removed a repeated key.")
+                self._scanner.record("Removed a repeated key.")
             members[key] = value
         return members
 
@@ -241,7 +244,7 @@ class _LenientParser:
         return items
 
     def _has_more(self, closer: str, *, after_value: bool) -> bool:
-        """Passes the comma before the next entry, or the closing bracket."""
+        """Move past a comma or the closing bracket, and return whether an entry follows."""
         scanner, start = self._scanner, self._scanner.position
         scanner.skip_blanks()
         comma = scanner.take(_COMMA)
@@ -252,24 +255,24 @@ class _LenientParser:
         if scanner.next == closer:
             scanner.position += 1
             if comma:
-                scanner.mend("Removed commas after a last item.")
+                scanner.record("Removed commas after a last item.")
             return False
         if scanner.next in "]}":
             raise scanner.refusal(f"{scanner.next} stands where {closer} should")
         if comma and not after_value:
             raise scanner.refusal("a value is missing before the comma")
         if after_value and comma != ",":
-            if scanner.position == start and (closer == "]" or scanner.next not in QUOTES):
+            if scanner.position == start and (closer == "]" or scanner.next not in _QUOTES):
                 raise scanner.refusal(f"a comma or {closer} should stand here")
-            scanner.mend("Added missing commas.")
+            scanner.record("Added missing commas.")
         return True
 
     def _key(self) -> str:
         scanner = self._scanner
-        if scanner.next in CLOSERS:
-            key, _ = _parse_string(scanner, AFTER_KEY)
+        if scanner.next in _CLOSERS:
+            key, _ = _parse_string(scanner, _AFTER_KEY)
         elif key := scanner.take(_BARE_KEY):
-            scanner.mend("Put quotes around keys.")
+            scanner.record("Put quotes around keys.")
         else:
             raise scanner.refusal("a key should stand here")
         scanner.skip_blanks()
@@ -277,7 +280,7 @@ class _LenientParser:
         if not colon and scanner.next:
             raise scanner.refusal(f"{dumps(key)} has no value")
         if colon == "：":
-            scanner.mend("Replaced full-width colons.")
+            scanner.record("Replaced full-width colons.")
         return key
 
     def _bare(self, path: _Path, in_object: bool) -> Json:
@@ -295,11 +298,11 @@ class _LenientParser:
             raise scanner.refusal(f"{word} is not a value" if word else "a value is missing", start)
         if not in_object and (scanner.sees(_THOUSANDS) or _SEVERAL.fullmatch(word)):
             raise scanner.refusal("there is no telling where one item ends", start)
-        scanner.mend("Put quotes around bare text.")
+        scanner.record("Put quotes around bare text.")
         return word
 
     def _literal(self, word: str, start: int) -> Json:
-        """A number, true, false or null; or else the word itself."""
+        """Return the number, true, false or null that the word spells, or else the word."""
         if number := _NUMBER.fullmatch(word):
             _, minus, whole, fraction, exponent = number.groups("")
             try:
@@ -311,7 +314,7 @@ class _LenientParser:
         else:
             return word
         if dumps(value) != word:
-            self._scanner.mend(f"Wrote {word} as {dumps(value)}.")
+            self._scanner.record(f"Wrote {word} as {dumps(value)}.")
         return value
 
     def _cut_at(self, path: _Path, remains: Json) -> Json:

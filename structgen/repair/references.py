@@ -1,4 +1,4 @@
-"""What a schema refers to is checked as the compiler checks it, though nothing is compiled."""
+"""Checks a schema's references as the compiler does, without compiling the schema."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ _ONLY_BY_REFERENCE = ("$defs", "definitions")
 
 
 def check_references(schema: Json, base: Path | None) -> None:
-    """Raises ConstraintError for one that leads nowhere, or to an invalid schema."""
+    """Raise ConstraintError for a reference that leads nowhere, or to an invalid schema."""
     pending, seen = [SchemaReader(SchemaDocuments(schema, base), WorkBudget()).root], set()
     while pending:
         if (node := pending.pop()) in seen:

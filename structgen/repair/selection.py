@@ -1,4 +1,4 @@
-"""The one valid value that a text holds."""
+"""Finds the spans of a model's reply that may be JSON, and selects the one valid value."""
 
 import itertools
 import re
@@ -30,7 +30,7 @@ class JsonCandidate:
 
 
 def find_candidates(text: str) -> list[JsonCandidate]:
-    """Those in fences if there are any, and never those in a leading block of reasoning."""
+    """Return the possible values: those in code fences if any, and none from leading reasoning."""
     thinking = _THINKING.match(text)
     start = thinking.end() if thinking else 0
     if key := _HEADLESS.match(text, start):
@@ -45,7 +45,7 @@ def find_candidates(text: str) -> list[JsonCandidate]:
 
 
 def _fences(text: str, start: int, everywhere: list[JsonCandidate]) -> list[re.Match[str]]:
-    """Those marked as JSON, if any is. One inside a string of the JSON is only text."""
+    """Return the code fences marked as JSON, or else all. One inside a JSON string is only text."""
     fences = [
         fence
         for fence in _FENCE.finditer(text, start)
@@ -61,7 +61,7 @@ def _fences(text: str, start: int, everywhere: list[JsonCandidate]) -> list[re.M
 
 
 def _is_prose(text: str, candidate: JsonCandidate) -> bool:
-    """Prose has brackets too: `[1]`, `[see below]`, `- [ ]`. JSON like them stands apart."""
+    """Return whether the brackets are part of a sentence, like `[1]`, `[see below]` or `- [ ]`."""
     if not _ASIDE.fullmatch(text, candidate.start, candidate.end):
         return False
     before = text[text.rfind("\n", 0, candidate.start) + 1 : candidate.start].strip()
@@ -104,7 +104,7 @@ def _balanced_end(text: str, start: int, end: int) -> int:
 def repair(
     text: str, schema: Json = True, *, base: Path | None = None, locale: str | None = None
 ) -> Repaired:
-    """Finds the JSON in the text, mends it, coerces it toward the schema and validates it.
+    """Finds the JSON in the text, changes it, coerces it toward the schema and validates it.
 
     Raises RepairError where that gives no valid value, or several.
     """
@@ -147,17 +147,17 @@ def _coerced(candidate: JsonCandidate, coercer: Coercer) -> JsonCandidate:
 
 
 def _as_series(text: str, candidates: list[JsonCandidate]) -> JsonCandidate | None:
-    """Objects that follow one another, as in JSON Lines, taken as one list."""
+    """Join objects that follow one another, as in JSON Lines, into one list."""
     readings = [each.reading for each in candidates if isinstance(each.reading, Repaired)]
     gaps = [text[left.end : right.start] for left, right in itertools.pairwise(candidates)]
     if not gaps or len(readings) < len(candidates) or any(gap.strip(", \t\n") for gap in gaps):
         return None
     if not all(isinstance(reading.value, dict) for reading in readings):
         return None
-    mends = dict.fromkeys(change for reading in readings for change in reading.changes)
+    changes = dict.fromkeys(change for reading in readings for change in reading.changes)
     series = Repaired(
         [reading.value for reading in readings],
-        (*mends, f"Put {len(readings)} objects in a list."),
+        (*changes, f"Put {len(readings)} objects in a list."),
         readings[-1].warnings,
     )
     return JsonCandidate(candidates[0].start, candidates[-1].end, series)

@@ -64,7 +64,7 @@ def test_any_text_gives_a_valid_value_or_a_refusal(text):
         ('{"a": 1, "a": 1}', '{"a": 1}'),
     ],
 )
-def test_syntax_is_mended_and_the_mend_is_told(text, expected):
+def test_syntax_is_fixed_and_the_fix_is_reported(text, expected):
     result = repair(text)
     assert dumps(result.value) == expected
     assert result.changes and not result.warnings

@@ -58,7 +58,7 @@ def _draw(
     """The grammar may allow more than the constraint does, so draws are made until one passes."""
     tries = characters = 0
     while True:
-        text = sampler.sentence(rng, boldness=0 if tries < _PLEASANT_TRIES else rng.random() ** 2)
+        text = sampler.sentence(rng, variety=0 if tries < _PLEASANT_TRIES else rng.random() ** 2)
         tries, characters = tries + 1, characters + len(text)
         try:
             return text, constraint.parse(text)

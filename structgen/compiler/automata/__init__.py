@@ -1,1 +1,1 @@
-"""Regular languages over decoded characters: patterns, lengths, numbers, phrases and runs."""
+"""Regular languages over characters, for patterns, lengths, numbers, phrases and substrings."""

@@ -1,4 +1,4 @@
-"""Intersection, union, difference and limits on length, as crawls over pairs of states."""
+"""Operations on automata: product, complement, limits on length, minimisation, equivalence."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -11,7 +11,10 @@ _TESTS_A_STEP = 8  # Testing two masks is far quicker than making an edge.
 
 
 def product(left: Dfa, right: Dfa, keep: Callable[[bool, bool], bool]) -> Dfa:
-    """The texts for which `keep(in left, in right)` holds. `keep(False, False)` must not."""
+    """Build the automaton of the texts for which `keep(in left, in right)` is true.
+
+    `keep(False, False)` must be false.
+    """
     alphabet = Alphabet([*left.labels().values(), *right.labels().values()])
     left_rows = _rows_over(alphabet, left, total=keep(False, True))
     right_rows = _rows_over(alphabet, right, total=keep(True, False))
@@ -36,7 +39,10 @@ def complement(dfa: Dfa) -> Dfa:
 
 
 def within_lengths(dfa: Dfa, least: int, most: int | None) -> Dfa:
-    """Counts characters beside the state, and stops counting once no limit can matter."""
+    """Restrict the automaton to texts of `least` to `most` characters.
+
+    Each state is paired with a count, which stops growing once no limit can matter.
+    """
     if not dfa.rows:
         return dfa
     last = least if most is None else most
@@ -58,7 +64,7 @@ def within_lengths(dfa: Dfa, least: int, most: int | None) -> Dfa:
 
 
 def equivalent(left: Dfa, right: Dfa) -> bool:
-    """Whether two minimal automata are one language: minimising numbers states canonically."""
+    """Return whether two minimal automata accept the same language."""
 
     def edges(dfa: Dfa) -> list[object]:
         return [[(dfa.alphabet.members(mask), to) for mask, to in row] for row in dfa.rows]
@@ -73,7 +79,10 @@ def _rows_over(alphabet: Alphabet, dfa: Dfa, *, total: bool) -> list[Row]:
 
 
 def _completed(rows: list[Row], alphabet: Alphabet) -> list[Row]:
-    """With an edge for every character. The row added last is the one that `OUTSIDE` indexes."""
+    """Add a dead state, and an edge to it for every character that a row lacks.
+
+    The dead state is the last row, which `OUTSIDE` (-1) indexes.
+    """
     complete = []
     for row in [*rows, []]:
         rest = alphabet.everything - sum(mask for mask, _ in row)
@@ -82,7 +91,10 @@ def _completed(rows: list[Row], alphabet: Alphabet) -> list[Row]:
 
 
 def minimise(dfa: Dfa) -> Dfa:
-    """The fewest states, numbered so that equal languages have equal rows."""
+    """Minimise by Hopcroft's algorithm, splitting on whole masks instead of single characters.
+
+    States are numbered canonically, so equal languages have equal rows.
+    """
     if not dfa.rows:
         return dfa
     block_of = _blocks(dfa)
@@ -103,7 +115,7 @@ def _first_class(edge: tuple[Mask, int]) -> Mask:
 
 
 def _blocks(dfa: Dfa) -> list[int]:
-    """For each state, a number that it shares with the states that accept the same texts."""
+    """Return a block number for each state. States that accept the same texts share one."""
     incoming: list[Row] = [[] for _ in dfa.rows]
     for state, row in enumerate(dfa.rows):
         for mask, target in row:
@@ -127,7 +139,7 @@ def _blocks(dfa: Dfa) -> list[int]:
 def _split(
     group: set[int], blocks: list[set[int]], block_of: list[int], pending: list[int]
 ) -> None:
-    """The smaller part takes a new number and is queued, which bounds the work by n log n."""
+    """Split `group` from its block, and queue the smaller half, which keeps the work n log n."""
     number = block_of[next(iter(group))]
     block = blocks[number]
     if len(group) == len(block):

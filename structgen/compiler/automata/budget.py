@@ -23,7 +23,10 @@ class OverBudgetError(ConstraintError):
 
 
 class Meter:
-    """Adds up the steps of many operations. It stops none, so what they remember stays true."""
+    """A running total of the steps that many operations spend.
+
+    A meter never stops an operation, so a cached result does not depend on earlier work.
+    """
 
     def __init__(self) -> None:
         self.steps = 0
@@ -41,6 +44,8 @@ _meter: ContextVar[Meter | None] = ContextVar("meter", default=None)
 
 
 class Budget:
+    """The steps that one operation may spend before it raises OverBudgetError."""
+
     __slots__ = ("_left", "_meter")
 
     def __init__(self, steps: int = STEPS) -> None:
@@ -55,5 +60,5 @@ class Budget:
 
 
 def unlimited() -> Budget:
-    """For work that is linear in something already built."""
+    """Return a budget that never runs out, for work that is linear in its input."""
     return Budget(1 << 62)

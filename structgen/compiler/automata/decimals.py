@@ -1,4 +1,4 @@
-"""Ranges of non-negative numbers, and their spellings with and without an exponent."""
+"""Regular expressions for the decimal spellings of the non-negative numbers in an interval."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ from structgen.text.charset import CharSet
 
 _SHORT = 20
 
+_E = chars(CharSet.of("eE"))
+
 
 def digit(first: int = 0, last: int = 9) -> Expr:
     return chars(CharSet.of_ranges([(ord("0") + first, ord("0") + last)]))
@@ -32,7 +34,10 @@ _DIGIT, _ZERO = digit(), Literal("0")
 
 
 def whole_numbers(low: int, high: int | None, longest: int | None = None) -> Expr:
-    """From `low` to `high` with no leading zero. With no `high`, up to `longest` digits."""
+    """Match the integers from `low` to `high`, written with no leading zero.
+
+    With no `high`, a number may have up to `longest` digits.
+    """
     if high is not None and low > high:
         return NEVER
     if low == 0 and (high is None or high > 9):
@@ -53,7 +58,10 @@ def whole_numbers(low: int, high: int | None, longest: int | None = None) -> Exp
 
 
 def _of_one_width(low: str, high: str) -> Expr:
-    """A long number is cut in half, not digit by digit, so that groups never nest deeply."""
+    """Match the digit strings from `low` to `high`, which have the same length.
+
+    A long number is cut in half, not digit by digit, so that groups never nest deeply.
+    """
     if low > high:
         return NEVER
     if shared := shared_length(low, high):
@@ -75,7 +83,7 @@ def _of_one_width(low: str, high: str) -> Expr:
 
 
 class FractionBound(NamedTuple):
-    """A bound on the digits after the point, which has no trailing zero."""
+    """A bound on the digits after the point, written with no trailing zero."""
 
     digits: str
     inclusive: bool
@@ -89,7 +97,10 @@ FROM_ZERO = FractionBound("", True)
 
 @dataclass(frozen=True, slots=True)
 class FractionPlaces:
-    """After the point: only zeros beyond the first `free` digits, and no run longer than `run`."""
+    """Limits on the digits after the point.
+
+    Only zeros may follow the first `free` digits, and no repeat of digits is longer than `run`.
+    """
 
     free: int | None
     run: int | None
@@ -99,9 +110,9 @@ class FractionPlaces:
 
 
 def fraction(low: FractionBound, high: FractionBound | None, places: FractionPlaces) -> Expr:
-    """The point and its digits, which may be left out where zero is in range.
+    """Match the point and the digits after it; both are optional where zero is in range.
 
-    Where only some places are free, the edges must be inclusive and must fit in them.
+    If `places.free` is set, the bounds must be inclusive and must fit in that many digits.
     """
     return _maybe(sequence(Literal("."), _some_digits(low, high, places)), low, high)
 
@@ -145,7 +156,7 @@ def _digits(
 
 
 def _from_nearly_zero(low: FractionBound, places: FractionPlaces) -> Expr | None:
-    """The cases with no upper edge that need no choice at each digit."""
+    """Return a short expression for a range with no upper bound, if the lower one allows it."""
     if places.free is not None:
         padded = sequence(repeat(_DIGIT, 1, places.free), repeat(_ZERO, 0, places.run))
         return padded if low == FROM_ZERO else None
@@ -160,16 +171,13 @@ def _from_nearly_zero(low: FractionBound, places: FractionPlaces) -> Expr | None
     return None
 
 
-def _zeros(edge: FractionBound) -> int:
-    return len(edge.digits) - len(edge.digits.lstrip("0"))
-
-
-_E = chars(CharSet.of("eE"))
+def _zeros(bound: FractionBound) -> int:
+    return len(bound.digits) - len(bound.digits.lstrip("0"))
 
 
 @dataclass(frozen=True, slots=True)
 class Interval:
-    """From `low`, which is not negative, up to `high` or without end. Both are decimals."""
+    """The numbers from a non-negative `low` up to `high`, or without end. Both are decimals."""
 
     low: Fraction
     high: Fraction | None
@@ -182,13 +190,17 @@ class Interval:
         return self.low == self.high and self.with_low and self.with_high
 
     def __and__(self, other: Interval) -> Interval:
-        low, without_low = max((span.low, not span.with_low) for span in (self, other))
-        highs = [(span.high, span.with_high) for span in (self, other) if span.high is not None]
+        low, without_low = max((interval.low, not interval.with_low) for interval in (self, other))
+        highs = [
+            (interval.high, interval.with_high)
+            for interval in (self, other)
+            if interval.high is not None
+        ]
         high, with_high = min(highs, default=(None, True))
         return Interval(low, high, not without_low, with_high)
 
     def rounded_in(self, places: int) -> Interval:
-        """From its first multiple of ten to the minus `places`, to its last."""
+        """Shrink the interval to its first and last numbers with `places` decimal places."""
         unit = Fraction(1, 10**places)
         low = math.ceil(self.low / unit) if self.with_low else self.low // unit + 1
         if self.high is None:
@@ -205,20 +217,24 @@ class Interval:
 _MANTISSAS = Interval(Fraction(1), Fraction(10), with_high=False)
 
 
-def integers(span: Interval, longest: int | None) -> Expr:
-    span = span.rounded_in(0)
-    if not span:
+def integers(interval: Interval, longest: int | None) -> Expr:
+    interval = interval.rounded_in(0)
+    if not interval:
         return NEVER
-    return whole_numbers(int(span.low), None if span.high is None else int(span.high), longest)
+    return whole_numbers(
+        int(interval.low), None if interval.high is None else int(interval.high), longest
+    )
 
 
-def decimals(span: Interval, places: FractionPlaces) -> Expr:
+def decimals(interval: Interval, places: FractionPlaces) -> Expr:
     if places.free is not None:
-        span = span.rounded_in(places.free)
-    if not span:
+        interval = interval.rounded_in(places.free)
+    if not interval:
         return NEVER
-    first, low = _split(span.low, span.with_low)
-    last, high = (None, None) if span.high is None else _split(span.high, span.with_high)
+    first, low = _split(interval.low, interval.with_low)
+    last, high = (
+        (None, None) if interval.high is None else _split(interval.high, interval.with_high)
+    )
     if last is not None and high == FractionBound("", False):
         last, high = last - 1, None
     elif high and places.free is not None and high.digits == "9" * places.free:
@@ -240,16 +256,18 @@ def _split(value: Fraction, inclusive: bool) -> tuple[int, FractionBound]:
     return whole, FractionBound(f"{int(part * 10**width):0{width}}".rstrip("0"), inclusive)
 
 
-def scientific(span: Interval, least: int, most: int, places: FractionPlaces) -> Expr:
-    """With one digit before the point, and an exponent from `least` to `most`."""
-    if not span or span.high == 0:
+def scientific(interval: Interval, least: int, most: int, places: FractionPlaces) -> Expr:
+    """Match the interval as one digit, a fraction, and an exponent from `least` to `most`."""
+    if not interval or interval.high == 0:
         return NEVER
-    least = max(least, _exponent(span.low)) if span.low else least
-    most = min(most, _exponent(span.high)) if span.high else most
+    least = max(least, _exponent(interval.low)) if interval.low else least
+    most = min(most, _exponent(interval.high)) if interval.high else most
     options = []
     for end in dict.fromkeys((least, most) if least <= most else ()):
-        if span.mantissas(end) != _MANTISSAS:
-            options.append(sequence(decimals(span.mantissas(end), places), _exponents(end, end)))
+        if interval.mantissas(end) != _MANTISSAS:
+            options.append(
+                sequence(decimals(interval.mantissas(end), places), _exponents(end, end))
+            )
             least, most = least + (end == least), most - (end == most)
     return choice(sequence(decimals(_MANTISSAS, places), _exponents(least, most)), *options)
 
@@ -269,6 +287,6 @@ def _exponents(least: int, most: int) -> Expr:
 
 
 def _padded(least: int, most: int) -> Expr:
-    """C and Python write two digits at least: `1e-07`."""
+    """Match an exponent with an optional leading zero, as C and Python write it: `1e-07`."""
     padded = sequence(optional(Literal("0")), whole_numbers(least, min(most, 9)))
     return choice(padded, whole_numbers(max(least, 10), most))

@@ -1,4 +1,8 @@
-"""Deterministic automata. Each one is made by `crawl`, so none has a state that leads nowhere."""
+"""Deterministic finite automata, over an alphabet of character classes.
+
+Characters that an automaton treats alike form a class, and a set of classes is a bit mask. Every
+automaton is made by `explore`, which removes the states that cannot reach acceptance.
+"""
 
 from __future__ import annotations
 
@@ -15,9 +19,19 @@ from structgen.text.charset import ANY, CharSet
 Mask: TypeAlias = int
 T = TypeVar("T")
 
+State = TypeVar("State", bound=Hashable)
+Label = TypeVar("Label")
+Row: TypeAlias = list[tuple[Mask, int]]
+Lengths: TypeAlias = tuple[int, int | None]
+
+OUTSIDE = -1
+"""The dead state, which an automaton enters on a character that it has no edge for."""
+
+STATE_COST = 4  # A state takes about as long as four edges.
+
 
 class Alphabet:
-    """The coarsest classes of which each of the given sets is a union."""
+    """The coarsest partition of the characters in which each given set is a union of classes."""
 
     def __init__(self, sets: Iterable[CharSet]) -> None:
         distinct = list(dict.fromkeys([ANY, *sets]))
@@ -38,11 +52,11 @@ class Alphabet:
         self._numbers = [number for _, number in starts]
 
     def mask(self, members: CharSet) -> Mask:
-        """`members` is one of the sets that the alphabet was made from."""
+        """Return the mask of `members`, one of the sets that the alphabet was made from."""
         return self._masks[members]
 
     def class_of(self, character: str) -> Mask:
-        """Zero for a lone surrogate."""
+        """Return the mask of the character's class, or zero for a lone surrogate."""
         if "\ud800" <= character <= "\udfff":
             return 0
         return 1 << self._numbers[bisect_right(self._starts, ord(character)) - 1]
@@ -55,7 +69,10 @@ class Alphabet:
 
 
 def _classes(sets: list[CharSet]) -> dict[int, list[tuple[int, int]]]:
-    """The ranges of each class, by the sets that hold it. The first set holds all that count."""
+    """Return the ranges of each class, keyed by a bit mask of the sets that hold it.
+
+    Characters outside the first set belong to no class.
+    """
     flips: defaultdict[int, int] = defaultdict(int)
     for number, members in enumerate(sets):
         for low, high in members.ranges:
@@ -78,36 +95,28 @@ def indexes(mask: int) -> Iterator[int]:
 
 
 def disjoint(groups: Iterable[tuple[Mask, list[T]]]) -> list[tuple[Mask, list[T]]]:
-    """Cuts overlapping masks apart. Each piece has the items of every mask that covered it."""
-    pieces: list[tuple[Mask, list[T]]] = []
+    """Cut overlapping masks into disjoint parts, each with the items of every mask covering it."""
+    parts: list[tuple[Mask, list[T]]] = []
     covered = 0
     for mask, items in groups:
         if mask & covered:
-            for index, (piece, held) in enumerate(pieces[:]):
-                if shared := piece & mask:
-                    pieces[index] = (shared, held + items)
-                    if shared != piece:
-                        pieces.append((piece ^ shared, held))
+            for index, (part, held) in enumerate(parts[:]):
+                if shared := part & mask:
+                    parts[index] = (shared, held + items)
+                    if shared != part:
+                        parts.append((part ^ shared, held))
         if fresh := mask & ~covered:
-            pieces.append((fresh, items))
+            parts.append((fresh, items))
         covered |= mask
-    return pieces
-
-
-State = TypeVar("State", bound=Hashable)
-Label = TypeVar("Label")
-Row: TypeAlias = list[tuple[Mask, int]]
-Lengths: TypeAlias = tuple[int, int | None]
-
-OUTSIDE = -1
-"""Where an automaton is once it has met a character that it has no edge for."""
-
-STATE_COST = 4  # A state takes about as long as four edges.
+    return parts
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Dfa:
-    """State 0 starts, and states are numbered breadth first. The empty language has none."""
+    """A deterministic automaton, as a row of edges for each state.
+
+    State 0 is the start, and states are numbered breadth first. The empty language has no states.
+    """
 
     alphabet: Alphabet
     rows: list[Row]
@@ -134,7 +143,7 @@ class Dfa:
         return bool(self.rows) and all(self.accepting) and all(full)
 
     def words(self) -> Iterator[str]:
-        """Every text of a finite language."""
+        """Yield every text of the language, which must be finite."""
         pending = [(0, "")] if self.rows else []
         while pending:
             state, text = pending.pop()
@@ -144,7 +153,7 @@ class Dfa:
                 pending += ((target, text + character) for character in self.alphabet.members(mask))
 
     def count(self) -> int | None:
-        """How many texts there are; None for infinitely many."""
+        """Return the number of texts in the language, or None if it is infinite."""
         order = topological_order(self.rows)
         if order is None:
             return None
@@ -173,7 +182,7 @@ class Dfa:
 
 
 def topological_order(rows: list[list[tuple[Label, int]]]) -> list[int] | None:
-    """The states, each before all that it leads to; None if there is a cycle."""
+    """Return the states with each before its successors, or None if there is a cycle."""
     waiting = [0] * len(rows)
     for row in rows:
         for _, target in row:
@@ -193,7 +202,10 @@ def explore(
     accepts: Callable[[State], bool],
     budget: Budget,
 ) -> tuple[list[list[tuple[Label, int]]], list[bool]]:
-    """Numbers the states between `start` and acceptance; gives their edges and verdicts."""
+    """Number the states that lie between `start` and acceptance.
+
+    Returns the edges of each state, and whether each state accepts.
+    """
     states, numbers, rows = [start], {start: 0}, []
     for state in states:
         row = []
@@ -235,7 +247,10 @@ def build_dfa(
     accepts: Callable[[State], bool],
     budget: Budget | None = None,
 ) -> Dfa:
-    """The automaton whose states are any values. The masks that `follow` gives must not overlap."""
+    """Build the automaton that `follow` describes, whose states may be any hashable values.
+
+    The masks that `follow` gives for one state must not overlap.
+    """
 
     def merged(state: State) -> Iterable[tuple[Mask, State]]:
         masks: dict[State, Mask] = {}
@@ -247,7 +262,7 @@ def build_dfa(
 
 
 def of_words(words: Collection[str]) -> Dfa:
-    """A trie. Its size is that of its input, so it needs no limit."""
+    """Build the trie of the words. It is no larger than its input, so it has no budget."""
     alphabet = Alphabet(CharSet.of(character) for character in sorted(set("".join(words))))
     children: list[dict[str, int]] = [{}]
     ends = set()

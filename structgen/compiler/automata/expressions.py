@@ -1,10 +1,11 @@
-"""What can be read off a plain expression without building its automaton."""
+"""Questions and rewrites on a regular expression that need no automaton."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
 
 from structgen.compiler.automata.budget import Budget, OverBudgetError
 from structgen.compiler.automata.dfa import Lengths
+from structgen.compiler.gbnf.analysis import nodes
 from structgen.compiler.gbnf.tree import (
     EMPTY,
     NEVER,
@@ -24,16 +25,11 @@ from structgen.text.charset import ANY, CharSet
 
 ANY_TEXT = repeat(Chars(ANY))
 
-
-def nodes(expr: Expr) -> Iterator[Expr]:
-    pending = [expr]
-    while pending:
-        yield (node := pending.pop())
-        pending += parts_of(node)
+_MOST_CASES = 60
 
 
 def shared_length(left: str, right: str) -> int:
-    """How many characters two texts begin with in common."""
+    """Return the length of the common prefix of two texts."""
     differences = (at for at, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
     return next(differences, min(len(left), len(right)))
 
@@ -49,7 +45,10 @@ def character_sets(expr: Expr) -> Iterator[CharSet]:
 
 
 def length_range(expr: Expr) -> Lengths:
-    """A reference counts as empty, since in a pattern it stands for an assertion."""
+    """Return the lengths of the shortest and the longest match; None means no limit.
+
+    A reference counts as empty, since in a pattern it stands for an assertion.
+    """
     if isinstance(expr, Literal):
         return len(expr.text), len(expr.text)
     if isinstance(expr, Chars):
@@ -69,7 +68,7 @@ def length_range(expr: Expr) -> Lengths:
 
 
 def unrolled_size(expr: Expr) -> int:
-    """How many characters the expression has once its counts are written out."""
+    """Return how many characters the expression has once its counts are written out."""
     if isinstance(expr, Repeat):
         return unrolled_size(expr.item) * (expr.most or expr.least or 1)
     if isinstance(expr, Literal):
@@ -78,7 +77,10 @@ def unrolled_size(expr: Expr) -> int:
 
 
 def matches(expr: Expr, text: str) -> bool:
-    """Follows every position at once, as the bits of one number, so it never backtracks."""
+    """Return whether the expression matches the whole text.
+
+    All positions are followed at once, as the bits of one integer, so nothing backtracks.
+    """
 
     @cache
     def places(test: CharSet | str) -> int:
@@ -119,7 +121,7 @@ def _ends_of_repeat(node: Repeat, starts: int, ends: Callable[[Expr, int], int])
 
 
 def without_empty_loops(expr: Expr, budget: Budget) -> Expr:
-    """The same language, with no repeat of what can be empty: llama.cpp aborts on those."""
+    """Rewrite each repeat whose item can be empty, since llama.cpp aborts on those."""
     budget.spend()
     expr = with_parts(expr, lambda child: without_empty_loops(child, budget))
     if not isinstance(expr, Repeat):
@@ -130,7 +132,7 @@ def without_empty_loops(expr: Expr, budget: Budget) -> Expr:
 
 
 def _flattened(item: Expr, least: int, most: int | None) -> Expr:
-    """`(x+){2,5}` is `x{2,}`, and has then only one way to match."""
+    """Merge nested repeats, so that `(x+){2,5}` becomes the unambiguous `x{2,}`."""
     if isinstance(item, Repeat) and item.least <= 1:
         product = None if most is None or item.most is None else most * item.most
         return repeat(item.item, least * item.least, product)
@@ -152,11 +154,11 @@ def _non_empty(expr: Expr, budget: Budget) -> Expr:
     return NEVER if expr == EMPTY else with_parts(expr, lambda option: _non_empty(option, budget))
 
 
-_MOST_CASES = 60
-
-
 def with_lengths(expr: Expr, least: int, most: int | None) -> Expr | None:
-    """None where counts cannot say it, as when two repeats would have to share the length."""
+    """Fold length limits into the expression's counts: `[a-z]+` up to 255 is `[a-z]{1,255}`.
+
+    Returns None where counts cannot express the limits, as when two repeats share the length.
+    """
     try:
         return _fit(expr, least, most, Budget(_MOST_CASES))
     except OverBudgetError:

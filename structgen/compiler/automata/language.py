@@ -1,4 +1,4 @@
-"""A set of texts, held in the cheapest form that it has: words, an expression or an automaton."""
+"""Regular languages, each held in its cheapest form: words, an expression or an automaton."""
 
 from __future__ import annotations
 
@@ -21,6 +21,9 @@ from structgen.text.charset import ANY, CharSet
 _FEW_WORDS = 8
 _written: WeakKeyDictionary[RuleBuilder, dict[tuple[Language, Spell], Expr]] = WeakKeyDictionary()
 
+_Comparison = tuple[str, str]
+"""The unread parts of the lower and upper bounds; each is empty once the text differs from it."""
+
 
 class Language(ABC):
     """An immutable regular language over decoded characters. `==` is identity.
@@ -39,7 +42,7 @@ class Language(ABC):
 
     @staticmethod
     def of(words: Iterable[str]) -> Language:
-        """Leaves out a word with a lone surrogate, which no output can hold."""
+        """Return the language of these words, less any that holds a lone surrogate."""
         return _Words(word for word in words if word.isascii() or all(c in ANY for c in word))
 
     @staticmethod
@@ -49,7 +52,10 @@ class Language(ABC):
 
     @staticmethod
     def from_expr(expr: Expr, name: str | None = None) -> Language:
-        """`expr` has no references. Its rules are called `name`, whichever field they serve."""
+        """Return the language of `expr`, which must hold no references.
+
+        With `name`, its rules take that name instead of the name of the field that uses them.
+        """
         return _Expression(expressions.without_empty_loops(expr, Budget()), name)
 
     @staticmethod
@@ -97,24 +103,27 @@ class Language(ABC):
         return self.length_range() == (0, None) and self.dfa.is_anything()
 
     def length_range(self) -> Lengths:
-        """The lengths of the shortest text and the longest; (0, 0) if there is none."""
+        """Return the lengths of the shortest and the longest text, or (0, 0) if there is none."""
         return self._lengths
 
     def words(self, limit: int) -> list[str] | None:
-        """Every text, or None if there are more than `limit`."""
+        """Return every text of the language, or None if there are more than `limit`."""
         count = None if self.length_range()[1] is None else self.dfa.count()
         return None if count is None or count > limit else sorted(self.dfa.words())
 
-    def to_expr(self, book: RuleBuilder, name: str, spell: Spell = raw) -> Expr:
-        """Adds rules that llama.cpp follows quickly and can always finish; once for each book."""
-        written = _written.setdefault(book, {})
+    def to_expr(self, builder: RuleBuilder, name: str, spell: Spell = raw) -> Expr:
+        """Write the language as rules of `builder`, once, and return the expression to use.
+
+        The rules are quick for llama.cpp to follow, and have no dead ends.
+        """
+        written = _written.setdefault(builder, {})
         if (self, spell) not in written:
-            written[self, spell] = self.write(LanguageWriter(book, name, spell))
+            written[self, spell] = self.write(LanguageWriter(builder, name, spell))
         return written[self, spell]
 
     @property
     def expr(self) -> Expr | None:
-        """The plain expression, while the language has one."""
+        """The language as a regular expression, or None if it is not held as one."""
         return None
 
     @property
@@ -134,7 +143,7 @@ class Language(ABC):
         return None
 
     def is_ambiguous(self) -> bool:
-        """Whether it must be written as an expression that llama.cpp follows in many ways."""
+        """Return whether the only way to write the language is an ambiguous expression."""
         return False
 
     def limits_only_length(self) -> bool:
@@ -259,7 +268,10 @@ _Operation = Callable[[Language, Language], Language]
 
 
 def _remembered(operation: _Operation, left: Language, right: Language) -> Language:
-    """A schema repeats its patterns, and must not pay again for one that proved too large."""
+    """Apply the operation through a cache that also remembers running over budget.
+
+    A schema often repeats a pattern, and should pay only once for one that is too large.
+    """
     result = _attempt(operation, left, right)
     if result is None:
         raise OverBudgetError
@@ -275,7 +287,7 @@ def _attempt(operation: _Operation, left: Language, right: Language) -> Language
 
 
 def _intersection(left: Language, right: Language) -> Language:
-    """An operand that the other does not narrow is returned itself, to stay plain."""
+    """Intersect two languages, keeping an operand that is an expression if it equals the result."""
     shared = _Automaton(algebra.product(left.dfa, right.dfa, operator.and_))
     plain = (side for side in (left, right) if side.expr is not None)
     return next((side for side in plain if algebra.equivalent(side.dfa, shared.dfa)), shared)
@@ -292,12 +304,8 @@ def _limited(language: Language, lengths: Language) -> Language:
     return _Automaton(algebra.within_lengths(language.dfa, least, most))
 
 
-_Comparison = tuple[str, str]
-"""What is left of the lower and the upper text, while all so far has equalled them."""
-
-
 def prefixes_between(first: str, last: str) -> Language:
-    """The texts whose beginning sorts from `first` to `last`. An empty bound is no bound."""
+    """Return the texts whose beginning sorts from `first` to `last`; "" means no bound."""
     codes = [ord(character) for character in first + last]
     alphabet = Alphabet(CharSet(((0, end),)) for code in codes for end in (code - 1, code))
 

@@ -1,4 +1,4 @@
-"""Thompson's automaton for an expression, and the subset construction."""
+"""Thompson's construction, the subset construction, and an estimate of ambiguity."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -20,17 +20,22 @@ from structgen.compiler.gbnf.tree import (
 
 FINAL = 0
 MATCHED = 1
-"""Accepts whatever follows."""
+"""The state that accepts whatever text follows."""
 
 _Subset = frozenset[int]
 _STATES_A_STEP = 4
-_STEPS_A_COPY = 8  # Paid ahead, so that a count that cannot fit is refused at once.
+_STEPS_A_COPY = 8  # Spent in advance, so that a count that cannot fit is refused at once.
+
+_HEAVIEST = 7
+_WILDCARD_WEIGHT = 4
+_WILDCARD_SIZE = 1000
 
 
 class Nfa:
-    """A state reads one character of its mask, or has mask 0 and moves on for free.
+    """A nondeterministic automaton, in which a state with mask 0 has only empty transitions.
 
-    The state made for a reference is listed in `guards`: it moves on if that assertion holds.
+    Any other state reads one character of its mask. The state made for a reference is listed in
+    `guards`, and may be passed only where that assertion holds.
     """
 
     def __init__(self, alphabet: Alphabet, budget: Budget) -> None:
@@ -48,7 +53,7 @@ class Nfa:
         return len(self.masks) - 1
 
     def add(self, expr: Expr, then: int) -> int:
-        """Returns a state from which `expr` leads to `then`."""
+        """Add the states of `expr`, leading to state `then`, and return the first of them."""
         if isinstance(expr, Chars):
             mask = self.alphabet.mask(expr.members)
             return self.state(mask, then) if mask else self.state(0)
@@ -93,16 +98,17 @@ class Nfa:
         return start
 
     def strongest(self, states: Iterable[int]) -> _Subset:
-        """Of the same place in several copies of a repeat, only that with the most copies left.
+        """Drop each state that its twin in an earlier copy of the same repeat subsumes.
 
-        It accepts all that the others do. Without this, `.*a.{0,30}` has 2**30 subsets.
+        The twin with the most copies left accepts all that the others do. Without this pruning,
+        `.*a.{0,30}` has 2**30 subsets.
         """
         if not self._twins:
             return frozenset(states)
         return frozenset({self._twins.get(at, at): at for at in sorted(states)}.values())
 
     def closure(self, start: int) -> _Subset:
-        """The states that read or accept, among those that `start` reaches for free."""
+        """Return the epsilon closure of `start`, keeping only states that read or accept."""
         if start not in self._closures:
             seen, pending = {start}, [start]
             for state in pending:
@@ -115,7 +121,7 @@ class Nfa:
         return self._closures[start]
 
     def readers(self, states: _Subset) -> list[tuple[Mask, list[int]]]:
-        """For each kind of character, the states that can read it."""
+        """Group the states by the disjoint sets of characters that they can read."""
         by_mask: defaultdict[Mask, list[int]] = defaultdict(list)
         for state in states:
             by_mask[self.masks[state]].append(state)
@@ -141,13 +147,13 @@ def determinise(expr: Expr) -> Dfa:
     return build_dfa(nfa.alphabet, nfa.closure(nfa.add(expr, FINAL)), follow, accepts, nfa.budget)
 
 
-_HEAVIEST = 7
-_WILDCARD_WEIGHT = 4
-_WILDCARD_SIZE = 1000
-
-
 def is_nearly_deterministic(expr: Expr) -> bool:
-    """An estimate, made with the counts cut short. It decides speed, never the language."""
+    """Estimate whether llama.cpp can follow the expression quickly as it stands.
+
+    llama.cpp keeps a stack for each live alternative, and tests every token against each. A few
+    narrow stacks cost little, but two that take almost any character double the cost of a token
+    mask. The estimate affects only speed, never the language.
+    """
     try:
         nfa = Nfa(Alphabet(character_sets(expr)), Budget(STEPS // 3))
         # Not straight to FINAL: llama.cpp keeps its other stacks even once anything may follow.
@@ -174,7 +180,7 @@ def _stays_light(nfa: Nfa, start: int) -> bool:
 
 
 def _shortened(expr: Expr) -> Expr:
-    """Keeps just enough of each count for an ambiguous one to be too heavy."""
+    """Lower each count to the least at which an ambiguous repeat is still found too heavy."""
     expr = with_parts(expr, _shortened)
     if not isinstance(expr, Repeat):
         return expr

@@ -1,4 +1,4 @@
-"""The JSON spellings of the numbers in a range."""
+"""The language of the JSON numbers that keep to bounds and to `multipleOf`."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -24,9 +24,17 @@ _ALPHABET = Alphabet(map(CharSet.of, "0123456789.-"))
 _DIGITS = [_ALPHABET.class_of(character) for character in "0123456789"]
 _POINT, _MINUS = map(_ALPHABET.class_of, ".-")
 
+_LARGEST_EXPONENT = 999
+_LONGEST_FRACTION = 60
+_MANTISSA_PLACES = 16  # A float has seventeen digits.
+_SMALL, _LARGE = -5, 16  # Where Python starts to write an exponent; JavaScript starts further out.
+
 
 class _Division(NamedTuple):
-    """Trailing zeros are held back, so that a step of a million takes seven states."""
+    """A state of long division.
+
+    Trailing zeros are counted apart, so that a step of a million needs only seven states.
+    """
 
     remainder: int
     zeros: int
@@ -34,7 +42,7 @@ class _Division(NamedTuple):
 
 
 def in_units(step: Fraction) -> tuple[int, int]:
-    """(n, p) such that the step is n / 10**p, with the least p that is not negative."""
+    """Return (n, p) such that the step is n / 10**p, with the least non-negative p."""
     places = 0
     while 10**places % step.denominator:
         places += 1
@@ -42,7 +50,10 @@ def in_units(step: Fraction) -> tuple[int, int]:
 
 
 def multiples_of(step: Fraction) -> Dfa:
-    """Leaves it to the range that it is joined with to see that the number is well formed."""
+    """Build the automaton that accepts, by long division, plain decimal multiples of `step`.
+
+    It does not check that a number is well formed; the range that it is intersected with does.
+    """
     units, free = in_units(step)
     tens = len(str(units)) - len(str(units).rstrip("0"))
     divisor = units // 10**tens
@@ -72,12 +83,6 @@ def multiples_of(step: Fraction) -> Dfa:
     return build_dfa(_ALPHABET, _Division(0, tens, None), follow, accepts)
 
 
-_LARGEST_EXPONENT = 999
-_LONGEST_FRACTION = 60
-_MANTISSA_PLACES = 16  # A float has seventeen digits.
-_SMALL, _LARGE = -5, 16  # Where Python starts to write an exponent; JavaScript starts further out.
-
-
 @dataclass(frozen=True, slots=True)
 class Bound:
     value: Decimal
@@ -94,13 +99,13 @@ def numerals(
     integer: bool = False,
     max_digits: int | None = None,
 ) -> Language:
-    """Never a number outside the conditions, and every plain decimal spelling of one inside.
+    """Return every plain decimal spelling of the numbers that meet the conditions, and no others.
 
     `integer` asks for bare digits; a `multiple_of` of 1 also admits `3.0`. `max_digits` ends each
     run of digits that would otherwise be endless, and leaves out a needless negative zero.
 
     Spellings with an exponent are there as far as they can be judged cheaply. So do not subtract
-    one result from another: turn the bounds over, and use `not_multiple_of`.
+    one result from another: invert the bounds, and use `not_multiple_of`.
     """
     step = None if multiple_of is None else _exact(multiple_of)
     avoided = [_exact(value) for value in not_multiple_of]
@@ -110,23 +115,25 @@ def numerals(
     if free is not None and free > _LONGEST_FRACTION:
         raise OverBudgetError
 
-    def plain(span: Interval) -> Expr:
+    def plain(interval: Interval) -> Expr:
         return (
-            integers(span, max_digits)
+            integers(interval, max_digits)
             if integer
-            else decimals(span, FractionPlaces(free, max_digits))
+            else decimals(interval, FractionPlaces(free, max_digits))
         )
 
-    def with_exponent(span: Interval) -> Expr:
-        return choice(*_with_exponent(span, step, avoided, max_digits))
+    def with_exponent(interval: Interval) -> Expr:
+        return choice(*_with_exponent(interval, step, avoided, max_digits))
 
-    spans = _spans(low, high, negative_zero=max_digits is None)
-    language = Language.from_expr(_signed(plain, *spans))
+    intervals = _intervals(low, high, negative_zero=max_digits is None)
+    language = Language.from_expr(_signed(plain, *intervals))
     if step and units != 1:
         language &= Language.from_dfa(multiples_of(step))
     for other in avoided:
         language -= Language.from_dfa(multiples_of(other))
-    return language if integer else language | Language.from_expr(_signed(with_exponent, *spans))
+    return (
+        language if integer else language | Language.from_expr(_signed(with_exponent, *intervals))
+    )
 
 
 def _exact(value: Decimal) -> Fraction:
@@ -137,10 +144,10 @@ def _exact(value: Decimal) -> Fraction:
     return Fraction(value)
 
 
-def _spans(
+def _intervals(
     low: Bound | None, high: Bound | None, *, negative_zero: bool
 ) -> tuple[Interval, Interval]:
-    """The magnitudes of the numbers from zero up, and of those from zero down."""
+    """Return the absolute values in range, of the numbers from zero up and from zero down."""
     up, down = Interval(Fraction(0), None), Interval(Fraction(0), None)
     if low:
         up &= Interval(_exact(low.value), None, with_low=low.inclusive)
@@ -160,30 +167,30 @@ def _signed(spell: Callable[[Interval], Expr], up: Interval, down: Interval) -> 
 
 
 def _with_exponent(
-    span: Interval, step: Fraction | None, avoided: list[Fraction], run: int | None
+    interval: Interval, step: Fraction | None, avoided: list[Fraction], run: int | None
 ) -> Iterator[Expr]:
     most = 99 if run else _LARGEST_EXPONENT
     if avoided:
         # A positive number below a step is no multiple of it.
-        span &= Interval(Fraction(0), min(avoided), with_high=False)
+        interval &= Interval(Fraction(0), min(avoided), with_high=False)
     if step:
-        yield from _multiples_with_exponent(span, step, most, run)
-    elif span.high is None:
-        yield scientific(span, -most, most, FractionPlaces(None, run))
+        yield from _multiples_with_exponent(interval, step, most, run)
+    elif interval.high is None:
+        yield scientific(interval, -most, most, FractionPlaces(None, run))
     else:
-        yield scientific(span, -most, _SMALL, FractionPlaces(None, run))
-        yield scientific(span, _LARGE, most, FractionPlaces(None, run))
+        yield scientific(interval, -most, _SMALL, FractionPlaces(None, run))
+        yield scientific(interval, _LARGE, most, FractionPlaces(None, run))
 
 
 def _multiples_with_exponent(
-    span: Interval, step: Fraction, most: int, run: int | None
+    interval: Interval, step: Fraction, most: int, run: int | None
 ) -> Iterator[Expr]:
-    """Those that are multiples of a power of ten that is itself a multiple of the step."""
+    """Yield scientific spellings of multiples of a power of ten that the step divides."""
     units, free = in_units(step)
     power = next((n for n in range(units.bit_length()) if 10**n % units == 0), None)
     if power is None:
         return
     power -= free
-    yield scientific(span, _LARGE + max(power, 0), most, FractionPlaces(_MANTISSA_PLACES, run))
+    yield scientific(interval, _LARGE + max(power, 0), most, FractionPlaces(_MANTISSA_PLACES, run))
     for exponent in range(power, _SMALL + 1):
-        yield scientific(span, exponent, exponent, FractionPlaces(exponent - power, run))
+        yield scientific(interval, exponent, exponent, FractionPlaces(exponent - power, run))

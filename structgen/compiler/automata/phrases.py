@@ -1,4 +1,4 @@
-"""Texts that say some phrases, never say others, and keep to a number of words."""
+"""The language of texts that hold some phrases, avoid others, and keep to a word count."""
 
 import unicodedata
 from collections import defaultdict
@@ -18,7 +18,7 @@ _SHARED_LETTERS = 2
 
 
 def phrase_language(must: Sequence[str], never: Sequence[str], max_words: int | None) -> Language:
-    """The texts that say each of `must` and none of `never`, in at most `max_words` words.
+    """Return the texts that say all of `must` and none of `never`, in `max_words` or fewer.
 
     A text says a phrase if it holds the phrase's characters in order, and:
 
@@ -54,21 +54,21 @@ def _any_of(phrases: Iterable[str]) -> Language:
     )
     if "" in forms:
         raise ConstraintError("A phrase to say or to avoid is empty.", hint="Leave it out.")
-    border = optional(sequence(ANY_TEXT, chars(~_word_characters())))
+    boundary = optional(sequence(ANY_TEXT, chars(~_word_characters())))
     whole = [_parts(form) for form in forms if form[0] in _word_characters()]
     loose = [_parts(form) for form in forms if form[0] not in _word_characters()]
-    expr = choice(sequence(border, _factored(whole)), sequence(ANY_TEXT, _factored(loose)))
+    expr = choice(sequence(boundary, _factored(whole)), sequence(ANY_TEXT, _factored(loose)))
     return Language.from_dfa(Language.from_expr(expr).dfa)
 
 
 def _parts(phrase: str) -> list[Expr]:
-    """Its characters, and all that may follow it."""
-    border = optional(sequence(chars(~_word_characters()), ANY_TEXT))
-    return [*map(_like, phrase), border if phrase[-1] in _word_characters() else ANY_TEXT]
+    """Return an expression for each character of the phrase, and one for the text after it."""
+    boundary = optional(sequence(chars(~_word_characters()), ANY_TEXT))
+    return [*map(_like, phrase), boundary if phrase[-1] in _word_characters() else ANY_TEXT]
 
 
 def _factored(phrases: list[list[Expr]], depth: int = 0) -> Expr:
-    """Shares the first letters, or each state would carry a thread for every phrase."""
+    """Join the phrases with their first letters shared, which keeps the NFA subsets small."""
     if depth == _SHARED_LETTERS:
         return choice(*(sequence(*parts[depth:]) for parts in phrases))
     groups: defaultdict[Expr, list[list[Expr]]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""Expressions and automata as grammar rules, with each character written by a `Spell`."""
+"""Writes regular expressions and automata as grammar rules."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from structgen.compiler.automata.budget import unlimited
 from structgen.compiler.automata.dfa import Alphabet, Dfa, Mask, build_dfa, indexes
-from structgen.compiler.automata.expressions import nodes
+from structgen.compiler.gbnf.analysis import nodes
 from structgen.compiler.gbnf.tree import (
     EMPTY,
     NEVER,
@@ -28,7 +28,7 @@ from structgen.compiler.gbnf.tree import (
 from structgen.text.charset import CharSet
 
 Spell: TypeAlias = Callable[[CharSet], Expr]
-"""Writes any one character of a set; NEVER if it can write none."""
+"""A function that gives the expression for one character of a set, or NEVER if there is none."""
 
 _NUL = CharSet.of("\0")
 _MANY_RANGES = 24
@@ -39,15 +39,15 @@ _LONGEST_INLINE = 24
 
 
 def raw(members: CharSet) -> Expr:
-    """Characters as themselves. No token spells NUL, so to ask for one would be a dead end."""
+    """Spell characters as themselves. NUL alone is a dead end, since no token holds it."""
     return NEVER if members == _NUL else chars(members)
 
 
 class LanguageWriter:
-    """Adds one language to a book, under rule names that begin with `name`."""
+    """Adds the rules of one language to a builder, under names that begin with `name`."""
 
-    def __init__(self, book: RuleBuilder, name: str, spell: Spell) -> None:
-        self.book, self.name, self._spell = book, name, spell
+    def __init__(self, builder: RuleBuilder, name: str, spell: Spell) -> None:
+        self.builder, self.name, self._spell = builder, name, spell
         self._sets: dict[CharSet, Expr] = {}
         self._texts: dict[str, Expr] = {}
 
@@ -55,7 +55,7 @@ class LanguageWriter:
         if members not in self._sets:
             expr = self._spell(members)
             if len(members.ranges) > _MANY_RANGES and _is_worth_a_name(expr):
-                expr = self.book.add(f"{self.name}-char", expr)
+                expr = self.builder.add(f"{self.name}-char", expr)
             self._sets[members] = expr
         return self._sets[members]
 
@@ -68,7 +68,7 @@ class LanguageWriter:
         return self._texts[text]
 
     def expression(self, expr: Expr) -> Expr:
-        """The expression as it is, but that a large part used twice becomes a rule."""
+        """Write the expression as it is, making a rule of each large part that is used twice."""
         uses = _uses(expr)
         written: dict[Expr, Expr] = {}
 
@@ -87,7 +87,7 @@ class LanguageWriter:
         return self._named(write(expr), self.name, _WORTH_A_NAME)
 
     def automaton(self, dfa: Dfa) -> Expr:
-        """A numbered rule for each state where paths meet; the others are written in place."""
+        """Write a numbered rule for each state where paths meet, and the others inline."""
         uses = Counter(mask for row in dfa.rows for mask, _ in row)
         labels = {mask: self._label(dfa.alphabet, mask, count) for mask, count in uses.items()}
         if NEVER in labels.values():
@@ -97,7 +97,7 @@ class LanguageWriter:
         exits = [[edge for edge in row if edge[1] != at] for at, row in enumerate(dfa.rows)]
         entries = Counter([0, *(target for row in exits for _, target in row)])
         meetings = [at for at, row in enumerate(exits) if entries[at] > 1 and row]
-        rules = {at: self.book.reserve(f"{self.name}-{n}") for n, at in enumerate(meetings, 1)}
+        rules = {at: self.builder.reserve(f"{self.name}-{n}") for n, at in enumerate(meetings, 1)}
         written: dict[int, Expr] = dict(rules)
         sizes = [0] * len(exits)
         # Breadth-first numbers put a state with one entry after the state that enters it.
@@ -107,30 +107,33 @@ class LanguageWriter:
             body = _state(loops, options, dfa.accepting[at])
             size = 1 + max((sizes[target] for _, target in exits[at]), default=0)
             if at in rules:
-                self.book.define(rules[at], body)
+                self.builder.define(rules[at], body)
             elif size > _LONGEST_INLINE and not _is_flat(body):
-                written[at] = self.book.add(f"{self.name}-rest", body)
+                written[at] = self.builder.add(f"{self.name}-rest", body)
             else:
                 written[at], sizes[at] = body, size
         return self._named(written[0], self.name, _WORTH_A_NAME)
 
     def _label(self, alphabet: Alphabet, mask: Mask, uses: int) -> Expr:
-        """Sets like "any letter but t" differ from state to state; their bulk is written once."""
+        """Write the characters of one edge, sharing large classes between edges.
+
+        Sets such as "any letter but t" differ from state to state, but mostly overlap.
+        """
         ranges, parts = len(alphabet.members(mask).ranges), [mask]
         if ranges > _MANY_RANGES:
             bulk = [1 << n for n in indexes(mask) if len(alphabet.classes[n].ranges) > _MANY_RANGES]
             parts = [part for part in (mask - sum(bulk), *bulk) if part]
         label = choice(*(self.characters(alphabet.members(part)) for part in parts))
         if uses > _MANY_USES and ranges > 2 and _is_worth_a_name(label):
-            return self.book.add(f"{self.name}-char", label)
+            return self.builder.add(f"{self.name}-char", label)
         return label
 
     def _named(self, body: Expr, name: str, least_size: int) -> Expr:
-        return self.book.add(name, body) if sum(1 for _ in nodes(body)) >= least_size else body
+        return self.builder.add(name, body) if sum(1 for _ in nodes(body)) >= least_size else body
 
 
 def _uses(expr: Expr) -> Counter[Expr]:
-    """How often each part occurs, not counting what lies inside its second and later uses."""
+    """Count the uses of each subexpression, looking inside only the first use of each."""
     uses: Counter[Expr] = Counter()
     pending = [expr]
     while pending:
@@ -155,7 +158,7 @@ def _is_flat(expr: Expr) -> bool:
 
 
 def one_of(options: list[Expr]) -> Expr:
-    """`choice` for options known to differ, which spares hashing them."""
+    """Build a choice of options that are known to differ, without hashing them as `choice` does."""
     kept = [option for option in options if not isinstance(option, Choice) or option.options]
     return kept[0] if len(kept) == 1 else Choice(tuple(kept))
 
@@ -170,7 +173,7 @@ def _state(loops: list[Expr], options: list[Expr], accepts: bool) -> Expr:
 
 
 def _then(label: Expr, rest: Expr) -> Expr:
-    """One character and what follows it, with `x x{0,3}` folded into `x{1,4}`."""
+    """Join one character to what follows it, folding `x x{0,3}` into `x{1,4}`."""
     first, *others = rest.items if isinstance(rest, Sequence) else (rest,)
     if isinstance(first, Repeat) and first.item == label:
         return sequence(repeat(label, first.least + 1, first.most and first.most + 1), *others)

@@ -1,4 +1,4 @@
-"""The runs of a document: what a verbatim field may hold, and where a value stands."""
+"""A document's substrings: the language of a verbatim field, and where a value stands in it."""
 
 from __future__ import annotations
 
@@ -30,14 +30,19 @@ from structgen.text.charset import CharSet
 
 _Edge: TypeAlias = tuple[str, int]
 _Subset: TypeAlias = frozenset[_Edge]
-"""For each edge that the text may be on, what is left of its piece and where it leads."""
+"""The edges that a text may be partway along, each as its unread characters and its target."""
 
 _DEEPEST = 8
 _STEPS_A_STATE = 20
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
 
 class WordGraph(Language):
-    """State 0 starts, there is no cycle, and every state leads to acceptance."""
+    """An acyclic automaton whose edges read whole segments, so that a long document stays small.
+
+    State 0 is the start, and every state leads to acceptance.
+    """
 
     def __init__(self, rows: list[list[_Edge]], accepting: list[bool]) -> None:
         self._rows, self._accepting = rows, accepting
@@ -49,7 +54,9 @@ class WordGraph(Language):
             if at == len(text) and self._accepting[state]:
                 return True
             row = self._rows[state]
-            pending += ((to, at + len(piece)) for piece, to in row if text.startswith(piece, at))
+            pending += (
+                (to, at + len(segment)) for segment, to in row if text.startswith(segment, at)
+            )
         return False
 
     def is_empty(self) -> bool:
@@ -61,7 +68,7 @@ class WordGraph(Language):
         while pending and len(found) <= limit:
             text, state = pending.pop()
             found += [text] * self._accepting[state]
-            pending += ((text + piece, target) for piece, target in self._rows[state])
+            pending += ((text + segment, target) for segment, target in self._rows[state])
         return sorted(found) if len(found) <= limit else None
 
     def shortcut_to_intersection(self, other: Language) -> Language:
@@ -69,7 +76,7 @@ class WordGraph(Language):
             return self._within(*other.length_range())
         if other.is_empty():
             return other
-        return self._beside(cache(other.dfa.after), other.dfa.accepting.__getitem__)
+        return self._product(cache(other.dfa.after), other.dfa.accepting.__getitem__)
 
     def _within(self, least: int, most: int | None) -> Language:
         shortest, longest = self.length_range()
@@ -78,19 +85,21 @@ class WordGraph(Language):
         if most is None and least <= shortest:
             return self
 
-        def after(count: int, piece: str) -> int:
-            count += len(piece)
+        def after(count: int, segment: str) -> int:
+            count += len(segment)
             return min(count, least) if most is None else count if count <= most else OUTSIDE
 
-        return self._beside(after, lambda count: count >= least)
+        return self._product(after, lambda count: count >= least)
 
-    def _beside(self, after: Callable[[int, str], int], accepts: Callable[[int], bool]) -> Language:
-        """The texts that a second automaton accepts too."""
+    def _product(
+        self, after: Callable[[int, str], int], accepts: Callable[[int], bool]
+    ) -> Language:
+        """Intersect with a second automaton, given by its transition and acceptance functions."""
 
         def follow(pair: tuple[int, int]) -> Iterator[tuple[str, tuple[int, int]]]:
-            for piece, target in self._rows[pair[0]]:
-                if (other := after(pair[1], piece)) != OUTSIDE:
-                    yield piece, (target, other)
+            for segment, target in self._rows[pair[0]]:
+                if (other := after(pair[1], segment)) != OUTSIDE:
+                    yield segment, (target, other)
 
         def both(pair: tuple[int, int]) -> bool:
             return self._accepting[pair[0]] and accepts(pair[1])
@@ -99,18 +108,18 @@ class WordGraph(Language):
         return WordGraph(*explore((0, 0), follow, both, budget)) if self._rows else self
 
     def build(self) -> Dfa:
-        characters = {c for row in self._rows for piece, _ in row for c in piece}
+        characters = {c for row in self._rows for segment, _ in row for c in segment}
         alphabet = Alphabet(map(CharSet.of, sorted(characters)))
 
-        def follow(place: _Subset) -> list[tuple[Mask, _Subset]]:
+        def follow(subset: _Subset) -> list[tuple[Mask, _Subset]]:
             onward: defaultdict[str, set[_Edge]] = defaultdict(set)
-            for left, state in place:
-                for piece, target in [(left, state)] if left else self._rows[state]:
-                    onward[piece[0]].add((piece[1:], target))
+            for left, state in subset:
+                for segment, target in [(left, state)] if left else self._rows[state]:
+                    onward[segment[0]].add((segment[1:], target))
             return [(alphabet.class_of(c), frozenset(onward[c])) for c in sorted(onward)]
 
-        def accepts(place: _Subset) -> bool:
-            return any(not left and self._accepting[state] for left, state in place)
+        def accepts(subset: _Subset) -> bool:
+            return any(not left and self._accepting[state] for left, state in subset)
 
         return build_dfa(alphabet, frozenset([("", 0)] if self._rows else []), follow, accepts)
 
@@ -118,47 +127,51 @@ class WordGraph(Language):
         entries = Counter(target for row in self._rows for _, target in row)
         written: list[Expr] = [NEVER] * len(self._rows)
         depths = [0] * len(self._rows)
-        for state in self._last_first:
+        for state in self._reverse_order:
             row = self._rows[state]
             body = _trie(writer, sorted(row), written)
             if self._accepting[state]:
                 body = optional(body)
             depths[state] = 1 + max((depths[target] for _, target in row), default=0)
             if row and body != NEVER and (entries[state] != 1 or depths[state] > _DEEPEST):
-                body, depths[state] = writer.book.add(writer.name, body), 0
+                body, depths[state] = writer.builder.add(writer.name, body), 0
             written[state] = body
         return written[0] if written else NEVER
 
     @cached_property
-    def _last_first(self) -> list[int]:
+    def _reverse_order(self) -> list[int]:
         return (topological_order(self._rows) or [])[::-1]
 
     @cached_property
     def _lengths(self) -> Lengths:
         shortest, longest = [0] * len(self._rows), [0] * len(self._rows)
-        for state in self._last_first:
+        for state in self._reverse_order:
             if row := self._rows[state]:
-                longest[state] = max(len(piece) + longest[to] for piece, to in row)
+                longest[state] = max(len(segment) + longest[to] for segment, to in row)
             if not self._accepting[state]:
-                shortest[state] = min(len(piece) + shortest[to] for piece, to in row)
+                shortest[state] = min(len(segment) + shortest[to] for segment, to in row)
         return (shortest[0], longest[0]) if self._rows else (0, 0)
 
 
 def _trie(writer: LanguageWriter, edges: list[_Edge], targets: list[Expr], depth: int = 0) -> Expr:
-    """Sorted edges, with shared beginnings written once: llama.cpp tries every alternative."""
+    """Write sorted edges with common prefixes shared, since llama.cpp tries every alternative."""
     if len(edges) == 1 or depth > _DEEPEST:
-        return one_of([sequence(writer.text(piece), targets[to]) for piece, to in edges])
+        return one_of([sequence(writer.text(segment), targets[to]) for segment, to in edges])
     options = []
     for _, group in groupby(edges, key=lambda edge: edge[0][:1]):
         alike = list(group)
         shared = shared_length(alike[0][0], alike[-1][0]) if len(alike) > 1 else 0
-        rest = _trie(writer, [(piece[shared:], to) for piece, to in alike], targets, depth + 1)
+        rest = _trie(writer, [(segment[shared:], to) for segment, to in alike], targets, depth + 1)
         options.append(sequence(writer.text(alike[0][0][:shared]), rest) if shared else rest)
     return one_of(options)
 
 
 def suffix_automaton(items: Iterable[str]) -> list[dict[str, int]]:
-    """The edges of each state, by Blumer's online construction. Each path from state 0 is a run."""
+    """Build the suffix automaton of a sequence by Blumer's online construction.
+
+    Returns the edges of each state. The paths from state 0 are the contiguous parts of the
+    sequence, and there are at most twice as many states as items.
+    """
     edges: list[dict[str, int]] = [{}]
     links, lengths = [-1], [0]
 
@@ -185,14 +198,11 @@ def suffix_automaton(items: Iterable[str]) -> list[dict[str, int]]:
     return edges
 
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
-
 def substrings_of(text: str) -> Language:
-    """Each stretch of the text from one border to another, with no space at either end.
+    """Return the substrings that start and end at a boundary, with no space at either end.
 
-    Whitespace is folded to one space. There is a border everywhere but inside a word, which is
-    letters and digits of scripts that have spaces, and before a combining mark.
+    Whitespace is folded to one space. There is a boundary everywhere except inside a word and
+    before a combining mark. A word is made of letters and digits of scripts that use spaces.
     """
     folded = _SURROGATE.sub("\ufffd", " ".join(text.split()))
     edges = suffix_automaton(_segments(folded))
@@ -206,16 +216,17 @@ def substrings_of(text: str) -> Language:
 
 
 def locate(text: str, value: str) -> tuple[int, int] | None:
-    """The span of the value in the text, whatever whitespace stands between its words.
+    """Find the span of the value in the text, whatever whitespace stands between its words.
 
-    The first match from border to border; else the first of all; else the same, ignoring case.
+    The first match that starts and ends at a boundary wins, or else the first match of all. If
+    nothing matches, the search is repeated ignoring case.
     """
     if not (words := value.split()):
         return None
     for flags in (re.NOFLAG, re.IGNORECASE):
         first = None
         for start, end in _spans(re.compile(r"\s+".join(map(re.escape, words)), flags), text):
-            if _is_border(text, start) and _is_border(text, end):
+            if _is_boundary(text, start) and _is_boundary(text, end):
                 return start, end
             first = first or (start, end)
         if first:
@@ -224,7 +235,7 @@ def locate(text: str, value: str) -> tuple[int, int] | None:
 
 
 def _spans(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
-    """Those that overlap too."""
+    """Yield the span of every match, including those that overlap."""
     match = pattern.search(text)
     while match:
         yield match.span()
@@ -232,7 +243,7 @@ def _spans(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
 
 
 def _segments(text: str) -> list[str]:
-    """The text cut at every border."""
+    """Cut the text at every boundary."""
     present = set(text)
     letters = _any_of(filter(_is_letter, present))
     marks = _any_of(filter(_is_mark, present))
@@ -240,11 +251,14 @@ def _segments(text: str) -> list[str]:
 
 
 def _any_of(characters: Iterable[str]) -> str:
-    """No whitespace but a space is left in the text, so a tab keeps the class from being empty."""
+    """Return a regex class of the characters.
+
+    A tab, which folded text never holds, keeps the class from being empty.
+    """
     return f"[\t{''.join(sorted(characters))}]"
 
 
-def _is_border(text: str, at: int) -> bool:
+def _is_boundary(text: str, at: int) -> bool:
     if at in (0, len(text)) or text[at - 1].isspace():
         return True
     before = at - 1

@@ -1,4 +1,4 @@
-"""The sets of characters that patterns name: `\\d`, `\\p{Greek}`, a letter in either case."""
+"""Named sets of characters: `\\d`, `\\p{Greek}`, both cases of a letter, scripts with no spaces."""
 
 import re
 import sys
@@ -20,10 +20,35 @@ SPACE = (
 _BLOCK = 256
 _CASED_BELOW = 0x1F000
 
+WHITESPACE = CharSet.of_ranges(
+    [(0x9, 0xD), (0x1C, 0x20), (0x2000, 0x200A), (0x2028, 0x2029)]
+) | CharSet.of("\x85\xa0\u1680\u202f\u205f\u3000")
+"""The characters that `str.split` splits on."""
+
+SPACELESS = CharSet.of_ranges(
+    [
+        (0x0E00, 0x109F),  # Thai, Lao, Tibetan, Myanmar
+        (0x1780, 0x17FF),  # Khmer
+        (0x1950, 0x19FF),  # Tai Le, New Tai Lue
+        (0x1A20, 0x1AAF),  # Tai Tham
+        (0x1B00, 0x1B7F),  # Balinese
+        (0x2E80, 0x312F),  # Han radicals and marks, Hiragana, Katakana, Bopomofo
+        (0x3190, 0xA4CF),  # Han, Yi
+        (0xA980, 0xA9FF),  # Javanese
+        (0xF900, 0xFAFF),  # Han
+        (0xFF66, 0xFF9F),  # Half-width Katakana
+        (0x20000, 0x3FFFF),  # Han
+    ]
+)
+"""The scripts that are written with no spaces between words."""
+
 
 @cache
 def with_property(name: str) -> CharSet | None:
-    """What `\\p{name}` matches, asked of the engine that validates answers; None if unknown."""
+    """Return the characters that `\\p{name}` matches, or None for an unknown property.
+
+    The set comes from regress, which also validates answers, so the two always agree.
+    """
     import regress
 
     if not re.fullmatch(r"\w+(=\w+)?", name, re.ASCII):
@@ -48,7 +73,7 @@ def _every_character() -> tuple[str, bytes]:
 
 @lru_cache(maxsize=4096)
 def in_either_case(members: CharSet) -> CharSet:
-    """Adds each character that has the same simple case folding as a member."""
+    """Return `members` with every character that has the same simple case folding as one."""
     partners = _case_partners()
     cased = members if len(members) < len(partners) else (c for c in partners if c in members)
     return members | CharSet.of("".join(partners.get(character, "") for character in cased))
@@ -65,25 +90,3 @@ def _case_partners() -> dict[str, str]:
             if folded != character:
                 families[folded] += character
     return {c: folded + others for folded, others in families.items() for c in folded + others}
-
-
-WHITESPACE = CharSet.of_ranges(
-    [(0x9, 0xD), (0x1C, 0x20), (0x2000, 0x200A), (0x2028, 0x2029)]
-) | CharSet.of("\x85\xa0\u1680\u202f\u205f\u3000")
-"""What `str.split` splits on."""
-
-SPACELESS = CharSet.of_ranges(
-    [
-        (0x0E00, 0x109F),  # Thai, Lao, Tibetan, Myanmar
-        (0x1780, 0x17FF),  # Khmer
-        (0x1950, 0x19FF),  # Tai Le, New Tai Lue
-        (0x1A20, 0x1AAF),  # Tai Tham
-        (0x1B00, 0x1B7F),  # Balinese
-        (0x2E80, 0x312F),  # Han radicals and marks, Hiragana, Katakana, Bopomofo
-        (0x3190, 0xA4CF),  # Han, Yi
-        (0xA980, 0xA9FF),  # Javanese
-        (0xF900, 0xFAFF),  # Han
-        (0xFF66, 0xFF9F),  # Half-width Katakana
-        (0x20000, 0x3FFFF),  # Han
-    ]
-)

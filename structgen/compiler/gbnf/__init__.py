@@ -1,1 +1,1 @@
-"""Context-free grammars: a tree of rules, its GBNF, and what can be done with it and no model."""
+"""GBNF grammars: their tree, parser and printer, rewriting passes, a matcher and a sampler."""

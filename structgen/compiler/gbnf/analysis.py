@@ -1,4 +1,4 @@
-"""Facts about a grammar's rules. Nothing here recurses from rule to rule, so chains may be long."""
+"""Static analysis of a grammar: references, nullability, cycles, and llama.cpp's load depth."""
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
@@ -20,7 +20,7 @@ Graph = Mapping[str, Iterable[str]]
 
 
 def nodes(expr: Expr) -> Iterator[Expr]:
-    """`expr` and everything inside it, in reading order."""
+    """Yield `expr` and everything inside it, in reading order."""
     pending = [expr]
     while pending:
         yield (node := pending.pop())
@@ -39,7 +39,7 @@ def references(expr: Expr) -> list[str]:
 
 
 def reference_graph(grammar: Grammar, start: str = ROOT) -> dict[str, list[str]]:
-    """The rules that `start` leads to, each with the rules that it names."""
+    """Map each rule that `start` leads to onto the rules that it refers to."""
     graph: dict[str, list[str]] = {}
     pending = [start]
     while pending:
@@ -54,7 +54,7 @@ def reachable(grammar: Grammar) -> dict[str, Expr]:
 
 
 def is_nullable(expr: Expr, nullable: Container[str]) -> bool:
-    """Can `expr` match the empty text, given the rules that can?"""
+    """Return whether `expr` can match the empty text, given the rules that can."""
     if isinstance(expr, Literal):
         return not expr.text
     if isinstance(expr, Ref):
@@ -67,7 +67,7 @@ def is_nullable(expr: Expr, nullable: Container[str]) -> bool:
 
 
 def can_end(expr: Expr, ending: Container[str]) -> bool:
-    """Does `expr` match any text at all, given the rules that do?"""
+    """Return whether `expr` matches any text at all, given the rules that do."""
     if isinstance(expr, Ref):
         return expr.name in ending
     if isinstance(expr, Choice):
@@ -78,7 +78,10 @@ def can_end(expr: Expr, ending: Container[str]) -> bool:
 
 
 def rules_that(holds: Callable[[Expr, Container[str]], bool], grammar: Grammar) -> set[str]:
-    """The least set of rules whose bodies `holds` is true of, given that set."""
+    """Return the least fixed point: the rules whose bodies satisfy `holds`, given that same set.
+
+    The search is iterative, so chains of rules may be of any length.
+    """
     found: set[str] = set()
     waiting: defaultdict[str, list[str]] = defaultdict(list)
     for name in reversed(list(grammar)):
@@ -96,7 +99,7 @@ def rules_that(holds: Callable[[Expr, Container[str]], bool], grammar: Grammar) 
 
 
 def leftmost(expr: Expr, nullable: Container[str]) -> Iterator[Expr]:
-    """The leaves that a match of `expr` can begin with."""
+    """Yield the leaves that a match of `expr` can begin with."""
     if not isinstance(expr, Sequence | Choice | Repeat):
         yield expr
     for part in parts_of(expr):
@@ -106,13 +109,13 @@ def leftmost(expr: Expr, nullable: Container[str]) -> Iterator[Expr]:
 
 
 def left_corners(expr: Expr, nullable: Container[str]) -> list[str]:
-    """The rules that a match of `expr` can begin with."""
+    """Return the rules that a match of `expr` can begin with."""
     names = (leaf.name for leaf in leftmost(expr, nullable) if isinstance(leaf, Ref))
     return list(dict.fromkeys(names))
 
 
 def components(graph: Graph) -> list[list[str]]:
-    """Strongly connected components, each after those that it leads to (Tarjan's algorithm).
+    """Return the strongly connected components, each after those it leads to (Tarjan's method).
 
     A component's first member is the one by which the search entered it.
     """
@@ -142,7 +145,7 @@ def components(graph: Graph) -> list[list[str]]:
 
 
 def cycles(graph: Graph) -> list[list[str]]:
-    """The components whose members lead back to themselves."""
+    """Return the strongly connected components whose members lead back to themselves."""
     return [group for group in components(graph) if group[1:] or group[0] in graph[group[0]]]
 
 
@@ -151,6 +154,8 @@ class TooDeepError(Exception):
 
 
 class Descent(NamedTuple):
+    """The levels and rules that llama.cpp goes through before it meets a character."""
+
     nullable: bool
     levels: int
     visits: int
@@ -161,7 +166,11 @@ _NO_TEXT = Descent(True, 0, 0)
 
 
 class Descents:
-    """Measures expressions, and remembers what it found for each rule."""
+    """Measures the descent of expressions, caching the result for each rule.
+
+    On loading a grammar, llama.cpp follows every path from a rule down to a character, revisiting
+    rules as it goes, and gives up 256 levels down.
+    """
 
     def __init__(self, grammar: Grammar, max_levels: int) -> None:
         self._grammar = grammar

@@ -1,4 +1,4 @@
-"""Does a text belong to a grammar? Any grammar, in polynomial time, and with no model.
+"""Matches a text against any grammar, in polynomial time and with no model.
 
 This is Earley's algorithm over a graph of stacks. A call at the end of an option takes over its
 caller's frame, so right recursion costs nothing. Frames that lead on in the same way are merged,
@@ -27,10 +27,14 @@ from structgen.text.charset import ANY, CharSet
 
 _ANY_TEXT = Repeat(Chars(ANY), 1, None)
 
+_MOST_CONTINUATIONS = 7
+_LONGEST_CONTINUATION = 40
+_MOST_THREADS_REMEMBERED = 500_000
+
 
 @dataclass(eq=False, slots=True)
 class RuleCall:
-    """Stands for `expr`, a part of `rule`. `done` counts the items that a repeat has read."""
+    """A call of `expr`, a part of `rule`. For a repeat, `done` counts the items read so far."""
 
     expr: Expr
     rule: str
@@ -40,7 +44,10 @@ class RuleCall:
 
 @dataclass(eq=False, slots=True)
 class Element:
-    """`then` is None at the end of an option. `loops` marks the return to a repeat."""
+    """One element of an alternative: a character to read, or a call.
+
+    `then` is the next element, or None at the end. `loops` marks the return to a repeat.
+    """
 
     action: CharSet | RuleCall
     rule: str
@@ -49,20 +56,26 @@ class Element:
 
 
 def text_of(token: Token) -> Expr:
-    """What a token may spell. Without the vocabulary, an id could be any text."""
+    """Return the text that a token may spell. With no vocabulary, an id may be any text."""
     named = token.spelling.startswith("<") and not token.spelling.startswith("<[")
     return Literal(token.spelling) if named else _ANY_TEXT
 
 
 class Elements:
+    """A grammar as llama.cpp runs it: flat alternatives, each a linked list of elements.
+
+    Elements are made when first reached, so neither a large grammar nor a large count costs
+    anything until a text gets there.
+    """
+
     def __init__(self, grammar: Grammar) -> None:
         self._grammar = grammar
-        # By a rule's name or a node's identity: all rounds of a repeat share their inner steps.
+        # By a rule's name or a node's identity: all rounds of a repeat share their inner elements.
         self._calls: dict[str | int, RuleCall] = {}
         self._characters: dict[str, CharSet] = {}
 
     def first(self, expr: Expr, rule: str, then: Element | None = None) -> Element | None:
-        """The first of the steps that read `expr`, a part of `rule`, and go on to `then`."""
+        """Return the first of the elements that read `expr`, in `rule`, and go on to `then`."""
         if isinstance(expr, Literal):
             for character in reversed(expr.text):
                 if character not in self._characters:
@@ -108,17 +121,12 @@ class Elements:
         return rules_that(is_nullable, self._grammar)
 
 
-_MOST_CONTINUATIONS = 7
-_LONGEST_CONTINUATION = 40
-_MOST_THREADS_REMEMBERED = 500_000
-
-
 @dataclass(frozen=True, slots=True)
 class Mismatch:
-    """`offset` is that of the first bad character, or the text's length if it stops too soon.
+    """Where a text leaves a grammar, and what could have stood there.
 
-    `expected` could stand there. Where those characters are few, `continuations` has each of them
-    with all that must follow it.
+    `offset` is that of the first bad character, or the text's length if it stops too soon. Where
+    the `expected` characters are few, `continuations` has each with the text that must follow it.
     """
 
     offset: int
@@ -150,25 +158,26 @@ class _EarleySet:
 
 
 def mismatch(grammar: Grammar, text: str) -> Mismatch | None:
-    machine = _EarleyParser(grammar)
-    state = machine.start
+    """Return where the text leaves the grammar, or None if it matches."""
+    parser = _EarleyParser(grammar)
+    state = parser.start
     for offset, character in enumerate(text):
-        following = state.moves.get(character) or machine.move(state, character)
+        following = state.moves.get(character) or parser.move(state, character)
         if following is None:
-            return _mismatch(offset, state, machine)
+            return _mismatch(offset, state, parser)
         state = following
-    return None if state.may_end else _mismatch(len(text), state, machine)
+    return None if state.may_end else _mismatch(len(text), state, parser)
 
 
-def _mismatch(offset: int, state: _EarleySet, machine: _EarleyParser) -> Mismatch:
+def _mismatch(offset: int, state: _EarleySet, parser: _EarleyParser) -> Mismatch:
     expected = state.expected()
     few = expected if len(expected) <= _MOST_CONTINUATIONS else ()
-    continuations = tuple(_continuation(character, state, machine) for character in few)
+    continuations = tuple(_continuation(character, state, parser) for character in few)
     return Mismatch(offset, expected, state.may_end, continuations)
 
 
-def _continuation(text: str, state: _EarleySet, machine: _EarleyParser) -> str:
-    while (following := machine.move(state, text[-1])) and len(text) < _LONGEST_CONTINUATION:
+def _continuation(text: str, state: _EarleySet, parser: _EarleyParser) -> str:
+    while (following := parser.move(state, text[-1])) and len(text) < _LONGEST_CONTINUATION:
         state = following
         if state.may_end or len(forced := state.expected()) != 1:
             break
@@ -178,12 +187,12 @@ def _continuation(text: str, state: _EarleySet, machine: _EarleyParser) -> str:
 
 class _EarleyParser:
     def __init__(self, grammar: Grammar) -> None:
-        self._steps = Elements(grammar)
+        self._elements = Elements(grammar)
         self._outermost = _Frame()
         self._frames: dict[frozenset[_Thread], _Frame] = {}
         self._states: dict[frozenset[_Thread], _EarleySet] = {}
         self._remembered = 0
-        first = self._steps.first(Ref(ROOT), ROOT)
+        first = self._elements.first(Ref(ROOT), ROOT)
         self.start = self._state(frozenset({(first, self._outermost)}))
 
     def move(self, state: _EarleySet, character: str) -> _EarleySet | None:
@@ -207,18 +216,20 @@ class _EarleyParser:
         self._remembered += len(seen)
         merged: dict[_Frame, _Frame] = {}
         for frame in begun:
-            returns = frozenset((step, merged.get(outer, outer)) for step, outer in frame.returns)
+            returns = frozenset(
+                (element, merged.get(outer, outer)) for element, outer in frame.returns
+            )
             merged[frame] = self._frames.setdefault(returns, frame)
             frame.returns = set(returns)
         waiting = [
-            (step.action, (step.then, merged.get(frame, frame)))
-            for step, frame in seen
-            if step and isinstance(step.action, CharSet)
+            (element.action, (element.then, merged.get(frame, frame)))
+            for element, frame in seen
+            if element and isinstance(element.action, CharSet)
         ]
         return _EarleySet(waiting, (None, self._outermost) in seen)
 
     def _run(self, threads: frozenset[_Thread]) -> tuple[set[_Thread], list[_Frame]]:
-        """Every thread that `threads` reach without reading, and the frames that they begin."""
+        """Return the threads that `threads` reach without reading, and the frames they begin."""
         seen: set[_Thread] = set()
         frames: dict[RuleCall, _Frame] = {}
         begun: set[_Frame] = set()
@@ -227,20 +238,20 @@ class _EarleyParser:
             if (thread := pending.pop()) in seen:
                 continue
             seen.add(thread)
-            step, frame = thread
-            if step is None:
-                pending += _after_nothing(frame.returns) if frame in begun else frame.returns
-            elif isinstance(call := step.action, RuleCall):
-                if step.then:
-                    caller, frame = (step.then, frame), frames.setdefault(call, _Frame())
+            element, frame = thread
+            if element is None:
+                pending += _after_empty_match(frame.returns) if frame in begun else frame.returns
+            elif isinstance(call := element.action, RuleCall):
+                if element.then:
+                    caller, frame = (element.then, frame), frames.setdefault(call, _Frame())
                     begun.add(frame)
                     frame.returns.add(caller)
                     if (None, frame) in seen:
-                        pending += _after_nothing({caller})
-                pending += ((option, frame) for option in self._steps.options(call))
+                        pending += _after_empty_match({caller})
+                pending += ((option, frame) for option in self._elements.options(call))
         return seen, list(frames.values())
 
 
-def _after_nothing(returns: set[_Thread]) -> list[_Thread]:
-    """A round of a repeat that read nothing does not count, or a large count would never end."""
-    return [(step, frame) for step, frame in returns if not (step and step.loops)]
+def _after_empty_match(returns: set[_Thread]) -> list[_Thread]:
+    """Drop the returns to a repeat: an empty round must not count, or large counts would hang."""
+    return [(element, frame) for element, frame in returns if not (element and element.loops)]

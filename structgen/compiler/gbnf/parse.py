@@ -1,4 +1,7 @@
-"""GBNF to rules: all that llama.cpp reads, and a little that it should."""
+"""Parses GBNF into a grammar, with errors that point at the fault.
+
+It accepts all that llama.cpp does, and also underscores in names and indented continuations.
+"""
 
 import difflib
 import re
@@ -32,7 +35,7 @@ TEXTBOOK_BNF = (
     'double quotes, and a comment begins with #: digit ::= "0" | "1"  # a comment'
 )
 
-_ADVICE = {
+_DIALECT_HINTS = {
     r"<[^>\n]*>\s*::?=": TEXTBOOK_BNF,
     r";": "A comment begins with #, not ;, and a rule ends with its line.",
     r"//|/\*|\(\*|--|%": "A comment begins with # and runs to the end of its line.",
@@ -42,17 +45,11 @@ _ADVICE = {
     r"['‘’“”]": 'Text goes in plain double quotes: "like this".',
     r",": "Items follow one another with only a space between them.",
     r"/": "Options are separated by |. For a /pattern/, write classes and repeats: [a-z]+.",
-    r"\{\s*[\"$]\w*\"\s*:": "This looks like a JSON Schema, which goes with --schema.",
+    r"\{\s*[\"$]\w*\"\s*:": "This looks like a JSON Schema. Give it as a schema, not a grammar.",
     r"\{": "For EBNF's { x }, write (x)*.",
     r"[εϵ]": 'The empty text is written "".',
     r"\\": "An escape goes inside double quotes or a class.",
 }
-
-
-def dialect_hint(text: str, at: int) -> str | None:
-    """What to change, if what stands at `at` is the mark of another notation."""
-    return next((say for mark, say in _ADVICE.items() if re.compile(mark).match(text, at)), None)
-
 
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"', re.DOTALL)
 _BRACKETED = re.compile(r"\[(?:[^\]\\]|\\.)*+\]", re.DOTALL)
@@ -70,12 +67,30 @@ _LAST_TOKEN_ID = 2**32 - 1
 # llama.cpp takes NUL for the end of a text.
 _WRITABLE = ANY - CharSet.of("\x00")
 
+MAX_LENGTH = 2_000_000
+MAX_NESTING = 256
+_GROUPS_PER_RULE = 8
+
+_NAME = re.compile(r"[A-Za-z0-9_-]+")
+_HEAD = re.compile(rf"({_NAME.pattern})[^\S\n]*::=")
+_BLANK = re.compile(r"(?:[^\S\n]+|#[^\n]*)*+")
+_BLANK_LINES = re.compile(r"(?:\s+|#[^\n]*)*+")
+
+
+def dialect_hint(text: str, at: int) -> str | None:
+    """Return what to change if the text at `at` belongs to another notation, such as EBNF."""
+    return next(
+        (say for mark, say in _DIALECT_HINTS.items() if re.compile(mark).match(text, at)), None
+    )
+
 
 class GbnfScanner:
+    """Reads GBNF's literals, classes, tokens and counts, and raises errors that point at them."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.at = 0
-        self._runaway: int | None = None
+        self._multiline_at: int | None = None
 
     def peek(self) -> str:
         return self.text[self.at : self.at + 1]
@@ -92,10 +107,10 @@ class GbnfScanner:
             hint=hint,
         )
 
-    def fail_to_read(self, problem: str, hint: str, at: int | None = None) -> NoReturn:
-        """A literal may span lines, but before a syntax error one that does is the likely cause."""
-        if self._runaway is not None:
-            self._fail_unclosed(self._runaway)
+    def fail_syntax(self, problem: str, hint: str, at: int | None = None) -> NoReturn:
+        """Raise a syntax error, or blame an earlier literal that spans lines, the likely cause."""
+        if self._multiline_at is not None:
+            self._fail_unclosed(self._multiline_at)
         self.fail(problem, hint, at)
 
     def literal(self) -> Expr:
@@ -129,7 +144,7 @@ class GbnfScanner:
                 high, at = self._character(at + 1)
             if high < low:
                 hint = "Put its lower end first. A plain hyphen goes last in the class."
-                self.fail_to_read("this range runs backwards.", hint, first)
+                self.fail_syntax("this range runs backwards.", hint, first)
             ranges.append((low, high))
         if not ranges:
             return EMPTY  # As llama.cpp reads `[]` and `[^]`.
@@ -145,7 +160,7 @@ class GbnfScanner:
             hint = (
                 "A token is written <think>, <[123]> or <[3-5,9]>; a ! before it means any other."
             )
-            self.fail_to_read("this is not a token.", hint)
+            self.fail_syntax("this is not a token.", hint)
         for ids in found[1].split(",") if found[1] else ():
             low, _, high = ids.partition("-")
             if not int(low) <= int(high or low) <= _LAST_TOKEN_ID:
@@ -161,7 +176,7 @@ class GbnfScanner:
         found = self.take(_COUNT)
         if not found or not (found[1] or found[3]):
             hint = "A count is {3}, {3,} or {3,5}, after its item. For EBNF's { x }, write (x)*."
-            self.fail_to_read("this is not a count.", hint, start)
+            self.fail_syntax("this is not a count.", hint, start)
         least = int(found[1] or 0)
         most = int(found[3]) if found[3] else None if found[2] else least
         if most is not None and most < least:
@@ -169,11 +184,11 @@ class GbnfScanner:
         return least, most
 
     def _enclosed(self, pattern: re.Pattern[str]) -> tuple[int, int]:
-        """Passes a literal or a class, and gives the span inside its marks."""
+        """Move past a literal or a class, and return the span inside its delimiters."""
         if not (found := self.take(pattern)):
-            self._fail_unclosed(self.at if self._runaway is None else self._runaway)
-        if self._runaway is None and "\n" in found[0]:
-            self._runaway = found.start()
+            self._fail_unclosed(self.at if self._multiline_at is None else self._multiline_at)
+        if self._multiline_at is None and "\n" in found[0]:
+            self._multiline_at = found.start()
         return found.start() + 1, found.end() - 1
 
     def _fail_unclosed(self, at: int) -> NoReturn:
@@ -184,7 +199,7 @@ class GbnfScanner:
         self.fail(f"this {what} is not closed on its line.", hint, at)
 
     def _character(self, at: int) -> tuple[int, int]:
-        """The code point that is spelled at `at`, and where its spelling ends."""
+        """Return the code point that is spelled at `at`, and where its spelling ends."""
         if self.text[at] != "\\":
             return ord(self.text[at]), at + 1
         if (letter := self.text[at + 1]) in _ESCAPES:
@@ -196,25 +211,18 @@ class GbnfScanner:
             hint = f"Write {_SHORTHANDS[letter]} for it."
         elif not letter.isalnum():
             hint = f"Leave out the backslash. {hint}"
-        return self.fail_to_read("GBNF has no such escape.", hint, at)
-
-
-MAX_LENGTH = 2_000_000
-MAX_NESTING = 256
-_GROUPS_PER_RULE = 8
-
-_NAME = re.compile(r"[A-Za-z0-9_-]+")
-_HEAD = re.compile(rf"({_NAME.pattern})[^\S\n]*::=")
-_BLANK = re.compile(r"(?:[^\S\n]+|#[^\n]*)*+")
-_BLANK_LINES = re.compile(r"(?:\s+|#[^\n]*)*+")
+        return self.fail_syntax("GBNF has no such escape.", hint, at)
 
 
 def parse_gbnf(text: str) -> Grammar:
-    """Raises ConstraintError, with the line and column. With no `root`, the first rule is it."""
+    """Parse a grammar. If it has no `root`, its first rule is the start.
+
+    Raises ConstraintError, with the line and column.
+    """
     if len(text) > MAX_LENGTH:
         raise ConstraintError(
             f"The grammar has {len(text):,} characters, and the limit is {MAX_LENGTH:,}.",
-            hint="Give a long list of words with --choices.",
+            hint="Give a long list of words as choices.",
         )
     return _GbnfParser(re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))).grammar()
 
@@ -260,7 +268,7 @@ class _GbnfParser:
                 "A name has ASCII letters, digits, hyphens and underscores. "
                 "To go on with the rule above, indent this line."
             )
-            scanner.fail_to_read("a rule must begin with its name and ::=.", hint)
+            scanner.fail_syntax("a rule must begin with its name and ::=.", hint)
         self._rule = head[1]
         if self._rule in self._defined_at:
             line = scanner.text.count("\n", 0, self._defined_at[self._rule]) + 1
@@ -281,11 +289,11 @@ class _GbnfParser:
             else:
                 group.items.append(self._item())
         if len(groups) > 1:
-            scanner.fail_to_read("this ( is never closed.", "Add its ).", groups[-1].opened_at)
+            scanner.fail_syntax("this ( is never closed.", "Add its ).", groups[-1].opened_at)
         return groups[0].closed()
 
     def _goes_on(self, groups: list[_Group]) -> bool:
-        """Moves to the next word, and says whether it is part of the same rule."""
+        """Move to the next word, and return whether it is part of the same rule."""
         scanner = self._scanner
         end = scanner.at
         scanner.take(_BLANK)
@@ -296,7 +304,7 @@ class _GbnfParser:
         if _HEAD.match(scanner.text, scanner.at):
             if unfinished:
                 hint = 'For an option that matches nothing, write "".'
-                scanner.fail_to_read(f"rule '{self._rule}' breaks off here.", hint, end)
+                scanner.fail_syntax(f"rule '{self._rule}' breaks off here.", hint, end)
             return False
         indented = scanner.text[scanner.at - 1] != "\n" or scanner.peek() == "|"
         return bool(scanner.peek()) and (unfinished or indented or len(groups) > 1)
@@ -319,7 +327,7 @@ class _GbnfParser:
         return repeat(item, *self._scanner.count())
 
     def _part(self, expr: Expr) -> Ref:
-        """A rule for a deep expression, so that code may recurse over what is read."""
+        """Move a deep expression into its own rule, so that later code can recurse safely."""
         name = derived_name(self._rule, str(len(self._rules)))
         self._rules[name] = expr
         return Ref(name)
@@ -346,18 +354,18 @@ class _GbnfParser:
     def _fail_at_mark(self, mark: str) -> NoReturn:
         scanner = self._scanner
         if mark == ")":
-            scanner.fail_to_read("this ) closes nothing.", "Remove it, or add its (.")
+            scanner.fail_syntax("this ) closes nothing.", "Remove it, or add its (.")
         hint = dialect_hint(scanner.text, scanner.at) or "If it is text, put it in double quotes."
         if mark in "*+?{":
-            scanner.fail_to_read(f"there is nothing before this {mark} to repeat.", hint)
-        scanner.fail_to_read(f"{mark!r} has no meaning here.", hint)
+            scanner.fail_syntax(f"there is nothing before this {mark} to repeat.", hint)
+        scanner.fail_syntax(f"{mark!r} has no meaning here.", hint)
 
     def _check_names(self) -> None:
         for name, at in self._used_at.items():
             if name not in self._defined_at:
                 alike = difflib.get_close_matches(name[:100], list(self._defined_at)[:5000], n=1)
                 hint = f"Did you mean '{alike[0]}'?" if alike else "Define it, or put it in quotes."
-                self._scanner.fail_to_read(f"rule '{name}' is not defined.", hint, at)
+                self._scanner.fail_syntax(f"rule '{name}' is not defined.", hint, at)
         first = next(iter(self._defined_at))
         for name, at in self._tokens_at.items():
             if name in self._defined_at and name not in self._used_at and name != first:

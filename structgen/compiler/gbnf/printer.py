@@ -1,4 +1,4 @@
-"""Rules to GBNF that people can read and stock llama.cpp can load."""
+"""Prints a grammar as GBNF that people can read and stock llama.cpp can load."""
 
 import re
 from functools import cached_property
@@ -35,17 +35,30 @@ MAX_COUNT = 2000
 _BLOCK = 1000
 _LONGER_THAN_ANY_TEXT = 2**63
 
+_WIDTH = 100
+_MAX_NESTING = 24
+_LONGEST_REPEATED_LITERAL = 64
+_MOST_INLINE_RANGES = 24
+_LEGAL_NAME = re.compile(r"[A-Za-z0-9-]+")
+_TOKEN_SET = re.compile(r"!?<\[\d+[-,]")
+_OPERATORS = {(0, 1): "?", (0, None): "*", (1, None): "+"}
+
 
 class LargeCounts:
-    """Adds the rules that large counts need to `book`, each once."""
+    """Rewrites counts past llama.cpp's limit as repeats of blocks, adding each new rule once.
 
-    def __init__(self, grammar: Grammar, book: RuleBuilder) -> None:
+    llama.cpp refuses a minimum above 2,000 and silently drops such a maximum. Here a count is
+    written in base 1,000, so each number of items has one derivation, and the number of rules grows
+    with the logarithm of the count.
+    """
+
+    def __init__(self, grammar: Grammar, builder: RuleBuilder) -> None:
         self._grammar = grammar
-        self._book = book
+        self._builder = builder
         self._shared: dict[Expr, Ref] = {}
 
     def within_limit(self, large: Repeat, owner: str) -> Expr:
-        """`large`, a part of rule `owner`, with no count above `MAX_COUNT`."""
+        """Rewrite `large`, a part of rule `owner`, so that no count is above `MAX_COUNT`."""
         item = (
             large.item if isinstance(large.item, Ref) else self._rule(f"{owner}-item", large.item)
         )
@@ -75,7 +88,10 @@ class LargeCounts:
         return self._rule(f"{item.name}-up-to-{count}", body)
 
     def _one_by_one(self, item: Ref, count: int) -> Expr:
-        """Blocks keep two stacks alive, which would double at each level of a nested list."""
+        """Write the first thousand items as a chain of rules instead of a block.
+
+        Blocks keep two stacks alive, which would double at each level of a nested list.
+        """
         rest = self._up_to(item, count - _BLOCK)
         for left in range(count - _BLOCK + 1, count + 1):
             rest = self._rule(f"{item.name}-up-to-{left}", optional(sequence(item, rest)))
@@ -94,17 +110,8 @@ class LargeCounts:
 
     def _rule(self, hint: str, body: Expr) -> Ref:
         if body not in self._shared:
-            self._shared[body] = self._book.add(hint, body)
+            self._shared[body] = self._builder.add(hint, body)
         return self._shared[body]
-
-
-_WIDTH = 100
-_MAX_NESTING = 24
-_LONGEST_REPEATED_LITERAL = 64
-_MOST_INLINE_RANGES = 24
-_LEGAL_NAME = re.compile(r"[A-Za-z0-9-]+")
-_TOKEN_SET = re.compile(r"!?<\[\d+[-,]")
-_OPERATORS = {(0, 1): "?", (0, None): "*", (1, None): "+"}
 
 
 class _UnloadableError(Exception):
@@ -112,7 +119,7 @@ class _UnloadableError(Exception):
 
 
 def to_gbnf(grammar: Grammar) -> str:
-    """The rules that the root leads to, root first and then in order of use."""
+    """Print the rules that the root leads to: the root first, then the rest in order of use."""
     try:
         return _Printer(grammar, max_levels=100, max_visits=5_000).text()
     except (_UnloadableError, TooDeepError):
@@ -130,16 +137,16 @@ def to_gbnf(grammar: Grammar) -> str:
 
 class _Printer:
     def __init__(self, grammar: Grammar, max_levels: int, max_visits: int) -> None:
-        self._book = RuleBuilder(grammar)
-        self._counts = LargeCounts(grammar, self._book)
-        self._descents = Descents(self._book.rules, max_levels)
+        self._builder = RuleBuilder(grammar)
+        self._counts = LargeCounts(grammar, self._builder)
+        self._descents = Descents(self._builder.rules, max_levels)
         self._max_levels, self._max_visits = max_levels, max_visits
         self._names = {ROOT: ROOT}
         self._classes: dict[CharSet, str] = {}
         self._rule = ROOT
         self._first_used: list[str] = []
         self._helpers: list[str] = []
-        # No less than the number of symbols that llama.cpp makes of what is printed so far.
+        # An upper bound on the symbols that llama.cpp will make of the text printed so far.
         self._symbols = 0
 
     def text(self) -> str:
@@ -154,7 +161,7 @@ class _Printer:
         descent = self._descents.of_rule(self._rule)
         if descent.levels > self._max_levels or descent.visits > self._max_visits:
             raise _UnloadableError
-        body = self._book.rules[self._rule]
+        body = self._builder.rules[self._rule]
         text = self._options(body, 0) if isinstance(body, Choice) else self._expr(body, 0)
         gap = "\n  " if isinstance(body, Choice) and "\n" in text else " "
         return f"{self._names[self._rule]} ::={gap}{text}\n"
@@ -171,7 +178,7 @@ class _Printer:
             self._symbols += 2
             return f"(({expr.spelling}))" if _TOKEN_SET.match(expr.spelling) else expr.spelling
         if depth > _MAX_NESTING:
-            return self._reference(self._book.add(f"{self._rule[:60]}-part", expr).name)
+            return self._reference(self._builder.add(f"{self._rule[:60]}-part", expr).name)
         if isinstance(expr, Sequence):
             return " ".join([self._expr(item, depth) for item in expr.items])
         if isinstance(expr, Choice):
@@ -183,19 +190,19 @@ class _Printer:
         self._symbols += 1
         if name not in self._names:
             legal = _LEGAL_NAME.fullmatch(name)
-            self._names[name] = name if legal else self._book.reserve(name).name
+            self._names[name] = name if legal else self._builder.reserve(name).name
             self._first_used.append(name)
         return self._names[name]
 
     def _as_rule(self, text: str, role: str) -> str:
-        name = self._book.reserve(f"{self._rule[:60]}-{role}").name
+        name = self._builder.reserve(f"{self._rule[:60]}-{role}").name
         self._helpers.append(f"{name} ::= {text}\n")
         return name
 
     def _class(self, expr: Chars) -> str:
         members = expr.members
         large = len(members.ranges) > _MOST_INLINE_RANGES
-        if large and expr is self._book.rules[self._rule]:
+        if large and expr is self._builder.rules[self._rule]:
             return bracketed(members)
         self._symbols += large
         if (text := self._classes.get(members)) is None:
@@ -238,7 +245,7 @@ def _operator(least: int, most: int | None) -> str:
 
 
 def _wrapped(options: list[str], indent: str) -> str:
-    """Lines end in the bar, since llama.cpp ends a rule at a line that does not."""
+    """Wrap options onto lines that end in `|`, since any other line end closes the rule."""
     lines = [options[0]]
     for option in options[1:]:
         if len(indent) + len(lines[-1]) + len(option) + len(" |  |") > _WIDTH:

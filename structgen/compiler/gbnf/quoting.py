@@ -1,4 +1,4 @@
-"""Texts and sets of characters, as GBNF spells them."""
+"""Quotes text for people: as a GBNF literal or class, or as an excerpt with a caret."""
 
 import re
 import unicodedata
@@ -17,13 +17,16 @@ _BLANK = re.compile(
 )
 _HYPHEN = (ord("-"), ord("-"))
 
+_BEFORE, _AFTER = 50, 25
+
 
 def quoted(text: str) -> str:
+    """Write the text as a GBNF literal."""
     return f'"{_NOT_PLAIN.sub(_in_literal, text)}"'
 
 
 def bracketed(members: CharSet) -> str:
-    """Always positive ranges: llama.cpp lets broken UTF-8 through a negated class."""
+    """Write the set as a GBNF class, never negated: llama.cpp lets broken UTF-8 through those."""
     ranges = "".join(_range(*pair) for pair in members.ranges if pair != _HYPHEN)
     return f"[{ranges}-]" if _HYPHEN in members.ranges else f"[{ranges}]"
 
@@ -39,7 +42,7 @@ def _in_literal(match: re.Match[str]) -> str:
 
 
 def _in_class(character: str) -> str:
-    if unicodedata.category(character).startswith("M"):  # It would sit on its neighbour.
+    if unicodedata.category(character).startswith("M"):  # A mark would join the previous one.
         return _by_number(character)
     return _IN_CLASS.get(character) or _visible(character)
 
@@ -57,17 +60,15 @@ def _by_number(character: str) -> str:
     return f"\\u{code:04X}" if code <= 0xFFFF else f"\\U{code:08X}"
 
 
-_BEFORE, _AFTER = 50, 25
-
-
 def place(text: str, offset: int) -> str:
+    """Describe an offset in the text as its line and column."""
     line = text.count("\n", 0, offset) + 1
     column = offset - text.rfind("\n", 0, offset)
     return f"line {line}, column {column}"
 
 
 def excerpt(text: str, offset: int) -> str:
-    """Two indented lines: the text around `offset`, and a caret under it."""
+    """Return two indented lines: the text around `offset`, and a caret under it."""
     before = text[max(offset - _BEFORE - 1, 0) : offset].rpartition("\n")[2]
     after = text[offset : offset + _AFTER + 1].partition("\n")[0]
     before = _shown("…" + before[-_BEFORE:] if len(before) > _BEFORE else before)

@@ -1,4 +1,4 @@
-"""Random sentences of a grammar: short, mostly printable, and always finished."""
+"""Draws random sentences of a grammar: short, mostly printable, and always finished."""
 
 import math
 import random
@@ -27,18 +27,29 @@ from structgen.text.charset import CharSet
 
 _CONSONANTS, _VOWELS = "bcdfghklmnprstv", "aeiou"
 _LOWER_CASE = CharSet.between("a", "z")
-DIGITS = CharSet.between("0", "9")
-EXPONENT = CharSet.of("Ee")
-MINUS = CharSet.of("-")
+_DIGITS = CharSet.between("0", "9")
+_EXPONENT = CharSet.of("Ee")
+_MINUS = CharSet.of("-")
 _PUNCTUATION = string.punctuation.replace("\\", "")
 _DRAWS_FOR_A_LETTER = 30
-_MOST_APPEAL = 8.0
-_APPEAL_OF_MINUS = 0.3
-LEAST_WEIGHT = 0.002
+_MOST_WEIGHT = 8.0
+_WEIGHT_OF_MINUS = 0.3
+_LEAST_WEIGHT = 0.002
+
+_LARGEST_COUNT = 2**64
+
+MAX_COST = 5_000_000
+_RANDOM_STEPS = 5_000
+_MOST_EXTRA_COST = 10_000
+_CHANCE_TO_NEST_AGAIN = 0.4
+_NON_LITERAL_WEIGHT = 2.5
+_LOOKAHEAD = 6
+_ITEM_COUNTS = (0, 1, 1, 2, 2, 3)
+_LETTER_COUNTS = (3, 4, 5, 6, 7, 8, 9, 10, 12, 14)
 
 
 @lru_cache(maxsize=4096)
-def _favourites(members: CharSet) -> str:
+def _preferred(members: CharSet) -> str:
     for group in (string.ascii_letters + string.digits, _PUNCTUATION, " "):
         if found := "".join(character for character in group if character in members):
             return found
@@ -46,45 +57,43 @@ def _favourites(members: CharSet) -> str:
 
 
 @lru_cache(maxsize=4096)
-def spells_words(members: CharSet) -> bool:
+def _spells_words(members: CharSet) -> bool:
     return not _LOWER_CASE - members
 
 
 @lru_cache(maxsize=4096)
-def character_weight(members: CharSet) -> float:
-    """The weight of an option that begins with `members`. Escapes and controls weigh little."""
-    if members == EXPONENT:
-        return LEAST_WEIGHT
-    if members == MINUS:
-        return _APPEAL_OF_MINUS
-    if favourites := _favourites(members):
-        return min(len(favourites), _MOST_APPEAL)
-    return 1.0 if members.ranges[-1][1] > 0xA0 else LEAST_WEIGHT
+def _character_weight(members: CharSet) -> float:
+    """Weigh an option by the characters it begins with. Escapes and controls weigh little."""
+    if members == _EXPONENT:
+        return _LEAST_WEIGHT
+    if members == _MINUS:
+        return _WEIGHT_OF_MINUS
+    if preferred := _preferred(members):
+        return min(len(preferred), _MOST_WEIGHT)
+    return 1.0 if members.ranges[-1][1] > 0xA0 else _LEAST_WEIGHT
 
 
 def plainest_character(members: CharSet) -> str:
-    return _favourites(members)[:1] or chr(members.ranges[0][0])
+    return _preferred(members)[:1] or chr(members.ranges[0][0])
 
 
-def pick_character(members: CharSet, before: str, rng: random.Random) -> str:
-    """A character to follow `before`: of something like a word, where the set allows."""
-    if spells_words(members):
+def _pick_character(members: CharSet, before: str, rng: random.Random) -> str:
+    """Pick a character to follow `before`, making something like a word where the set allows."""
+    if _spells_words(members):
         if before[-4:].isalpha() and " " in members and rng.random() < 0.15:
             return " "
         return rng.choice(_VOWELS if before and before[-1] in _CONSONANTS else _CONSONANTS)
-    if favourites := _favourites(members):
-        return rng.choice(favourites)
+    if preferred := _preferred(members):
+        return rng.choice(preferred)
     draws = (chr(rng.randint(*rng.choice(members.ranges))) for _ in range(_DRAWS_FOR_A_LETTER))
     return next(filter(str.isprintable, draws), chr(members.ranges[-1][1]))
 
 
-_LARGEST_COUNT = 2**64
-
-
 class MinimumCosts:
-    """Effort counts characters and rules entered, so the easiest option never goes in a circle.
+    """The cost of the cheapest derivation of each rule, in characters written and rules entered.
 
-    It is infinite where there is no sentence, or none but by token ids, which only a model spells.
+    Entering a rule costs one, so the cheapest option never loops. The cost is infinite where there
+    is no sentence, or none without token ids, which only a model can spell.
     """
 
     def __init__(self, grammar: Grammar) -> None:
@@ -115,65 +124,56 @@ class MinimumCosts:
         return math.inf if isinstance(expr, Token) and expr.spelling.startswith("<[") else 1
 
     def _lower(self, name: str, body: Expr) -> bool:
-        effort = float(self.of(body))
-        if effort >= self._of_rule.get(name, math.inf):
+        cost = float(self.of(body))
+        if cost >= self._of_rule.get(name, math.inf):
             return False
-        self._of_rule[name] = effort
+        self._of_rule[name] = cost
         return True
 
 
-MAX_COST = 5_000_000
-_STEPS_AT_LEISURE = 5_000
-_DETOUR = 10_000
-_CHANCE_TO_NEST_AGAIN = 0.4
-_VARIETY = 2.5
-_LOOKAHEAD = 6
-_ITEM_COUNTS = (0, 1, 1, 2, 2, 3)
-_LETTER_COUNTS = (3, 4, 5, 6, 7, 8, 9, 10, 12, 14)
-
-
 def sentence(grammar: Grammar, rng: random.Random) -> str:
-    """For many sentences of one grammar, keep a `Sampler`."""
+    """Draw one sentence. To draw many from one grammar, keep a `SentenceSampler`."""
     return SentenceSampler(grammar).sentence(rng)
 
 
 class SentenceSampler:
     def __init__(self, grammar: Grammar) -> None:
         self._grammar = grammar
-        self.efforts = MinimumCosts(grammar)
+        self.costs = MinimumCosts(grammar)
         self._weights: dict[int, list[float]] = {}
         self._starts: dict[tuple[str, int], CharSet] = {}
 
-    def sentence(self, rng: random.Random, boldness: float = 0.0) -> str:
-        """Pleasant at `boldness` 0; as it nears 1, lengths and characters grow more varied."""
-        self._check_effort()
-        pieces: list[str] = []
+    def sentence(self, rng: random.Random, variety: float = 0.0) -> str:
+        """Draw a sentence. As `variety` goes from 0 to 1, lengths and characters vary more."""
+        self._check_cost()
+        parts: list[str] = []
         recent = ""
-        for leaf in self.leaves(Ref(ROOT), rng, boldness, _STEPS_AT_LEISURE):
+        for leaf in self.leaves(Ref(ROOT), rng, variety, _RANDOM_STEPS):
             if isinstance(leaf, Literal):
-                pieces.append(leaf.text)
-            elif rng.random() < boldness:
-                pieces.append(pick_character(_some_of(leaf.members, rng), "", rng))
+                parts.append(leaf.text)
+            elif rng.random() < variety:
+                parts.append(_pick_character(_some_of(leaf.members, rng), "", rng))
             else:
-                pieces.append(pick_character(leaf.members, recent, rng))
-            recent = (recent + pieces[-1])[-4:]
-        return "".join(pieces)
+                parts.append(_pick_character(leaf.members, recent, rng))
+            recent = (recent + parts[-1])[-4:]
+        return "".join(parts)
 
     def leaves(
-        self, expr: Expr, rng: random.Random | None, boldness: float, leisure: int
+        self, expr: Expr, rng: random.Random | None, variety: float, random_steps: int
     ) -> Iterator[Literal | Chars]:
-        """A sentence of `expr` whose classes are still open; with no `rng`, the easiest one.
+        """Yield the literals and classes of a random derivation of `expr`.
 
-        After `leisure` steps it takes the easiest way to the end.
+        After `random_steps` steps, or with no `rng`, it takes the cheapest way to the end.
         """
-        # A name in `pending` marks the end of that rule. Haste is for good, down a whole branch.
+        # A name in `pending` marks the end of that rule. A part with no generator takes the
+        # cheapest derivation, and so does everything inside it.
         pending: list[tuple[Expr | str, random.Random | None]] = [(expr, rng)]
         inside: Counter[str] = Counter()
         steps = 0
         while pending:
-            part, luck = pending.pop()
+            part, part_rng = pending.pop()
             steps += 1
-            luck = luck if steps < leisure else None
+            part_rng = part_rng if steps < random_steps else None
             if isinstance(part, Literal | Chars):
                 yield part
             elif isinstance(part, str):
@@ -182,82 +182,91 @@ class SentenceSampler:
                 if pending and isinstance(finished := pending[-1][0], str):
                     inside[finished] -= 1
                     pending.pop()
-                if luck and luck.random() >= _CHANCE_TO_NEST_AGAIN ** inside[part.name]:
-                    luck = None
+                if part_rng and part_rng.random() >= _CHANCE_TO_NEST_AGAIN ** inside[part.name]:
+                    part_rng = None
                 inside[part.name] += 1
-                pending += [(part.name, None), (self._grammar[part.name], luck)]
+                pending += [(part.name, None), (self._grammar[part.name], part_rng)]
             else:
-                pending += [(inner, luck) for inner in reversed(self._expand(part, luck, boldness))]
+                pending += [
+                    (inner, part_rng) for inner in reversed(self._expand(part, part_rng, variety))
+                ]
 
-    def _check_effort(self) -> None:
-        effort = self.efforts.of(Ref(ROOT))
-        if effort == math.inf:
+    def _check_cost(self) -> None:
+        cost = self.costs.of(Ref(ROOT))
+        if cost == math.inf:
             raise ConstraintError(
                 "The grammar has no sentence that can be written without a model's token ids.",
                 hint="Write tokens by name, as in <think>, or as text.",
             )
-        if effort > MAX_COST:
+        if cost > MAX_COST:
             raise ConstraintError(
                 f"The shortest answer takes over {MAX_COST:,} characters and rules to write.",
                 hint="Lower the minimum lengths and counts.",
             )
 
     def _expand(
-        self, expr: Sequence | Choice | Repeat | Token, rng: random.Random | None, boldness: float
+        self,
+        expr: Sequence | Choice | Repeat | Token,
+        rng: random.Random | None,
+        variety: float,
     ) -> tuple[Expr, ...]:
         if isinstance(expr, Sequence):
             return expr.items
         if isinstance(expr, Token):
             return (text_of(expr),)
         if isinstance(expr, Repeat):
-            return (expr.item,) * (self._count(expr, rng, boldness) if rng else expr.least)
+            return (expr.item,) * (self._count(expr, rng, variety) if rng else expr.least)
         if rng is None:
-            return (min(expr.options, key=self.efforts.of),)
+            return (min(expr.options, key=self.costs.of),)
         weights = self._weights_of(expr)
-        if rng.random() < boldness:
+        if rng.random() < variety:
             weights = [bool(weight) for weight in weights]
         return (rng.choices(expr.options, weights)[0],)
 
     def _weights_of(self, expr: Choice) -> list[float]:
         if id(expr) not in self._weights:
-            efforts = [self.efforts.of(option) for option in expr.options]
-            limit = min(efforts) + _DETOUR
+            costs = [self.costs.of(option) for option in expr.options]
+            limit = min(costs) + _MOST_EXTRA_COST
             self._weights[id(expr)] = [
-                self._appeal(option) if effort <= limit else 0
-                for option, effort in zip(expr.options, efforts, strict=True)
+                self._option_weight(option) if cost <= limit else 0
+                for option, cost in zip(expr.options, costs, strict=True)
             ]
         return self._weights[id(expr)]
 
-    def _count(self, expr: Repeat, rng: random.Random, boldness: float) -> int:
-        effort, start = self.efforts.of(expr.item), self._start(expr.item, _LOOKAHEAD)
-        if effort > _DETOUR:
+    def _count(self, expr: Repeat, rng: random.Random, variety: float) -> int:
+        cost, start = self.costs.of(expr.item), self._start(expr.item, _LOOKAHEAD)
+        if cost > _MOST_EXTRA_COST:
             return expr.least
-        if rng.random() < boldness:
+        if rng.random() < variety:
             extra = int(rng.expovariate(0.15))
-        elif start and character_weight(start) == LEAST_WEIGHT:
+        elif start and _character_weight(start) == _LEAST_WEIGHT:
             extra = 0
-        elif start == MINUS or (start and start.ranges[-1][1] <= ord(" ")):
+        elif start == _MINUS or (start and start.ranges[-1][1] <= ord(" ")):
             extra = not expr.least and rng.random() < 0.2
         elif expr.most == 1:
             extra = rng.random() < 0.6
         else:
-            letters = effort <= 3 and spells_words(start)
+            letters = cost <= 3 and _spells_words(start)
             extra = rng.choice(_LETTER_COUNTS if letters else _ITEM_COUNTS)
         if expr.most is not None and expr.least + extra > expr.most:
             return rng.randint(min(expr.least + 1, expr.most), expr.most)
         return expr.least + extra
 
-    def _appeal(self, option: Expr) -> float:
+    def _option_weight(self, option: Expr) -> float:
         start = self._start(option, _LOOKAHEAD)
-        if isinstance(option, Sequence) and Chars(EXPONENT) in option.items and not start - DIGITS:
-            return LEAST_WEIGHT
-        weight = character_weight(start) if start else 1.0
-        if isinstance(option, Ref) and not spells_words(start):
+        if (
+            isinstance(option, Sequence)
+            and Chars(_EXPONENT) in option.items
+            and not start - _DIGITS
+        ):
+            return _LEAST_WEIGHT
+        weight = _character_weight(start) if start else 1.0
+        if isinstance(option, Ref) and not _spells_words(start):
             weight = min(weight, 1.0)
-        return weight if isinstance(option, Literal) else weight * _VARIETY
+        return weight if isinstance(option, Literal) else weight * _NON_LITERAL_WEIGHT
 
     def _start(self, expr: Expr, rules: int) -> CharSet:
-        """Roughly what `expr` begins with, looking no more than `rules` rules deep."""
+        """Approximate the FIRST set of `expr`, looking no more than `rules` rules deep."""
         if isinstance(expr, Literal | Chars):
             return expr.members if isinstance(expr, Chars) else CharSet.of(expr.text[:1])
         if parts_of(expr):
@@ -271,6 +280,6 @@ class SentenceSampler:
 
 
 def _some_of(members: CharSet, rng: random.Random) -> CharSet:
-    """A random part of the printable ASCII in `members`; all of `members` if that is none."""
+    """Return a random slice of the printable ASCII in `members`, or all members if it is empty."""
     low = rng.randint(ord(" "), ord("~"))
     return members & CharSet(((low, min(low + 8, ord("~"))),)) or members

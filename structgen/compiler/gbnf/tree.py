@@ -1,4 +1,4 @@
-"""Rules as a tree. Build nodes with `sequence`, `choice` and `repeat`, which keep it simple."""
+"""A grammar's syntax tree. Build nodes with `sequence`, `choice` and `repeat`, which simplify."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from typing import TypeAlias
 from structgen.text.charset import CharSet
 
 ROOT = "root"
+
+_MOST_WORDS_INLINE = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +51,7 @@ class Choice:
 
 @dataclass(frozen=True, slots=True)
 class Repeat:
-    """`most` is None where there is no limit. Counts may be of any size."""
+    """`item`, from `least` to `most` times. `most` is None for no limit; counts may be any size."""
 
     item: Expr
     least: int
@@ -62,7 +64,7 @@ Grammar: TypeAlias = Mapping[str, Expr]
 
 EMPTY = Literal("")
 NEVER = Choice(())
-"""Matches nothing. The constructors fold it away, and it cannot be printed."""
+"""The expression that matches nothing. The constructors fold it away, and it cannot be printed."""
 
 
 def chars(members: CharSet) -> Expr:
@@ -119,7 +121,7 @@ def parts_of(expr: Expr) -> tuple[Expr, ...]:
 
 
 def with_parts(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
-    """`expr` with `change` applied to each of its parts; the same object if none changed."""
+    """Apply `change` to each direct part of `expr`. If none changes, return `expr` itself."""
     old = parts_of(expr)
     new = [change(part) for part in old]
     if all(before is after for before, after in zip(old, new, strict=True)):
@@ -130,12 +132,15 @@ def with_parts(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
 
 
 def derived_name(owner: str, role: str) -> str:
-    """A name, for a rule that rewriting adds, which no user's rule has. The printer tidies it."""
+    """Name a rule that a pass adds, so that it cannot clash with a user's rule.
+
+    The name is not legal GBNF; the printer replaces it.
+    """
     return f"{origin(owner)}#{role}"
 
 
 def origin(name: str) -> str:
-    """The rule, as its author knows it, that rule `name` is or came from."""
+    """Return the name of the written rule that rule `name` was derived from, or `name` itself."""
     return name.partition("#")[0]
 
 
@@ -147,7 +152,7 @@ class RuleBuilder:
         self._last_suffix: dict[str, int] = {}
 
     def reserve(self, hint: str) -> Ref:
-        """A new rule named after `hint`, to be defined later so that it can refer to itself."""
+        """Reserve a rule named after `hint`, to define later, so that it can refer to itself."""
         letters = unicodedata.normalize("NFKD", hint).encode("ascii", "ignore").decode()
         name = stem = re.sub(r"[^A-Za-z0-9]+", "-", letters).strip("-") or "rule"
         while name in self.rules:
@@ -164,11 +169,11 @@ class RuleBuilder:
         return self.define(self.reserve(hint), body)
 
 
-_MOST_WORDS_INLINE = 24
+def trie(words: Iterable[str], builder: RuleBuilder, name: str) -> Expr:
+    """Match exactly `words`, with prefixes shared so that llama.cpp keeps few stacks.
 
-
-def trie(words: Iterable[str], book: RuleBuilder, name: str) -> Expr:
-    """Matches exactly `words`. Large branches become rules of `book`, named after `name`."""
+    Large branches become rules of `builder`, named after `name`.
+    """
     pending: list[tuple[Ref, list[str], int]] = []
 
     def branch(group: list[str], start: int) -> Expr:
@@ -177,7 +182,7 @@ def trie(words: Iterable[str], book: RuleBuilder, name: str) -> Expr:
         prefix = shared_prefix(group)
         if len(group) <= _MOST_WORDS_INLINE:
             return sequence(Literal(prefix[start:]), fork(group, len(prefix)))
-        rule = book.reserve(f"{name}-{prefix[:20]}")
+        rule = builder.reserve(f"{name}-{prefix[:20]}")
         pending.append((rule, group, len(prefix)))
         return sequence(Literal(prefix[start:]), rule)
 
@@ -194,7 +199,7 @@ def trie(words: Iterable[str], book: RuleBuilder, name: str) -> Expr:
     whole = fork(list(dict.fromkeys(words)), 0)
     while pending:
         rule, group, start = pending.pop()
-        book.define(rule, fork(group, start))
+        builder.define(rule, fork(group, start))
     return whole
 
 
@@ -204,7 +209,7 @@ def shared_prefix(words: list[str]) -> str:
 
 
 def _one_of(options: list[Expr]) -> Expr:
-    """The options all differ, so `choice` would hash them for nothing."""
+    """Build a choice of distinct options, gathering single characters into a class."""
     single = {o.text for o in options if isinstance(o, Literal) and len(o.text) == 1}
     if len(single) > 2:
         longer = (o for o in options if not (isinstance(o, Literal) and o.text in single))

@@ -1,12 +1,13 @@
-"""A regular expression as a language."""
+"""Compiles a pattern to a language, or to a superset of it where a grammar cannot hold it."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
 from structgen.compiler.automata.budget import OverBudgetError
-from structgen.compiler.automata.expressions import ANY_TEXT, nodes, unrolled_size
+from structgen.compiler.automata.expressions import ANY_TEXT, unrolled_size
 from structgen.compiler.automata.language import Language
+from structgen.compiler.gbnf.analysis import nodes
 from structgen.compiler.gbnf.tree import (
     EMPTY,
     Choice,
@@ -33,7 +34,7 @@ _TOO_LARGE = "the pattern needs more states than a grammar can hold"
 
 @dataclass(frozen=True, slots=True)
 class CompiledRegex:
-    """`inexact` says why the language holds more than the pattern matches, if it does."""
+    """A pattern's language. If that holds more than the pattern matches, `inexact` says why."""
 
     language: Language
     inexact: str | None = None
@@ -41,22 +42,22 @@ class CompiledRegex:
 
 @lru_cache(maxsize=512)
 def compile_regex(pattern: str, *, search: bool) -> CompiledRegex:
-    """The texts that match in full or, with `search`, that hold a match.
+    """Compile the texts that match the pattern in full or, with `search`, that hold a match.
 
     Raises ConstraintError, with the position, for an invalid pattern.
     """
     parsed = parse_regex(pattern)
     expr = _padded(_padded(parsed.expr, START, search), END, search)
     try:
-        language = _language(expr, parsed.looks)
+        language = _language(expr, parsed.lookarounds)
     except OverBudgetError:
         return CompiledRegex(_superset(expr), _TOO_LARGE)
     return CompiledRegex(language, _BACKREFERENCE if parsed.has_backreference else None)
 
 
-def _language(expr: Expr, looks: dict[Ref, Lookaround]) -> Language:
+def _language(expr: Expr, lookarounds: dict[Ref, Lookaround]) -> Language:
     if any(isinstance(node, Ref) for node in nodes(expr)):
-        return Language.from_dfa(determinise_with_lookarounds(expr, looks))
+        return Language.from_dfa(determinise_with_lookarounds(expr, lookarounds))
     options = expr.options if isinstance(expr, Choice) else (expr,)
     if len(words := [each.text for each in options if isinstance(each, Literal)]) == len(options):
         return Language.of(words)
@@ -67,7 +68,7 @@ def _language(expr: Expr, looks: dict[Ref, Lookaround]) -> Language:
 
 
 def _superset(expr: Expr) -> Language:
-    """Gives up the assertions, then the counts too, then everything."""
+    """Loosen the pattern until it fits: drop its assertions, then its counts, then all of it."""
     plain = without_assertions(expr)
     for looser in dict.fromkeys([plain, _uncounted(plain)]):
         if looser != expr:
@@ -84,7 +85,7 @@ def _uncounted(expr: Expr) -> Expr:
 
 
 def _padded(expr: Expr, anchor: Ref, search: bool) -> Expr:
-    """Resolves the anchors at one edge, where a search with none may pass over any text."""
+    """Resolve the anchors at one end. Where there is none, a search allows any text there."""
     if not _reaches_edge(expr, anchor):
         return _joined(anchor, ANY_TEXT, _trimmed(expr, anchor)) if search else expr
     if isinstance(expr, Choice):
@@ -104,7 +105,7 @@ def _reaches_edge(expr: Expr, anchor: Ref) -> bool:
 
 
 def _trimmed(expr: Expr, anchor: Ref) -> Expr:
-    """Beside any text, a repeat need only match as few times as it can."""
+    """Lower the repeats at an unanchored end to their minimum, since any text may stand there."""
     items: list[Expr] = list(expr.items) if isinstance(expr, Sequence) else [expr]
     for at in range(len(items))[:: 1 if anchor == START else -1]:
         if isinstance(item := items[at], Repeat):
@@ -115,7 +116,7 @@ def _trimmed(expr: Expr, anchor: Ref) -> Expr:
 
 
 def _split(expr: Expr, anchor: Ref) -> tuple[Expr, Expr]:
-    """The item at the anchor's edge, and all the others."""
+    """Split the expression into the item at the anchor's end and the rest."""
     if not isinstance(expr, Sequence):
         return expr, EMPTY
     if anchor == START:

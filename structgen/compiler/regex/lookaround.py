@@ -1,4 +1,4 @@
-"""Assertions, made part of an automaton.
+"""Determinises an expression that holds lookarounds and anchors.
 
 A thread is a state of the NFA with the conditions that it still has to meet. A condition is
 itself a set of threads, one of which must match, or none. A lookahead starts such a set where it
@@ -14,8 +14,9 @@ from typing import NamedTuple, TypeAlias
 
 from structgen.compiler.automata.budget import Budget
 from structgen.compiler.automata.dfa import Alphabet, Dfa, Mask, build_dfa
-from structgen.compiler.automata.expressions import ANY_TEXT, character_sets, nodes
+from structgen.compiler.automata.expressions import ANY_TEXT, character_sets
 from structgen.compiler.automata.nfa import FINAL, MATCHED, Nfa
+from structgen.compiler.gbnf.analysis import nodes
 from structgen.compiler.gbnf.tree import Expr, Ref, sequence
 from structgen.compiler.regex.parser import Lookaround
 
@@ -35,41 +36,41 @@ _NONE: _Conditions = frozenset()
 _SUCCESS: _Thread = (MATCHED, _NONE)
 
 
-def determinise_with_lookarounds(expr: Expr, looks: dict[Ref, Lookaround]) -> Dfa:
-    """`looks` lists an assertion after those inside it."""
-    used = _used(expr, looks)
-    bodies = [expr, *(look.body for look in used.values())]
+def determinise_with_lookarounds(expr: Expr, lookarounds: dict[Ref, Lookaround]) -> Dfa:
+    """Build the automaton of `expr`. `lookarounds` must list inner assertions before outer ones."""
+    used = _used(expr, lookarounds)
+    bodies = [expr, *(lookaround.body for lookaround in used.values())]
     alphabet = Alphabet(members for body in bodies for members in character_sets(body))
     nfa = Nfa(alphabet, Budget())
     starts = {
-        ref: nfa.add(sequence(ANY_TEXT, look.body), nfa.state(0, FINAL))
-        if look.behind
-        else nfa.add(look.body, MATCHED)
-        for ref, look in used.items()
+        ref: nfa.add(sequence(ANY_TEXT, lookaround.body), nfa.state(0, FINAL))
+        if lookaround.behind
+        else nfa.add(lookaround.body, MATCHED)
+        for ref, lookaround in used.items()
     }
-    behind = [ref for ref, look in used.items() if look.behind]
+    behind = [ref for ref, lookaround in used.items() if lookaround.behind]
 
     def follow(position: _Position) -> Iterator[tuple[Mask, _Position]]:
         if position[-1]:
-            for mask in _kinds_of_character(nfa, position):
-                step = _Transition(nfa, used, starts, mask)
-                yield mask, step.position(behind, map(step.moved, position))
+            for mask in _character_classes(nfa, position):
+                transition = _Transition(nfa, used, starts, mask)
+                yield mask, transition.position(behind, map(transition.moved, position))
 
     first = [*(starts[ref] for ref in behind), nfa.add(expr, FINAL)]
     start = _Transition(nfa, used, starts, 0).position(behind, ([(at, _NONE)] for at in first))
     return build_dfa(alphabet, start, follow, lambda position: _accepts(position[-1]), nfa.budget)
 
 
-def _used(expr: Expr, looks: dict[Ref, Lookaround]) -> dict[Ref, Lookaround]:
+def _used(expr: Expr, lookarounds: dict[Ref, Lookaround]) -> dict[Ref, Lookaround]:
     refs = {node for node in nodes(expr) if isinstance(node, Ref)}
-    for ref, look in reversed(looks.items()):
+    for ref, lookaround in reversed(lookarounds.items()):
         if ref in refs:
-            refs.update(node for node in nodes(look.body) if isinstance(node, Ref))
-    return {ref: look for ref, look in looks.items() if ref in refs}
+            refs.update(node for node in nodes(lookaround.body) if isinstance(node, Ref))
+    return {ref: lookaround for ref, lookaround in lookarounds.items() if ref in refs}
 
 
-def _kinds_of_character(nfa: Nfa, position: _Position) -> list[Mask]:
-    """Splits the alphabet until no thread, however deep, can tell a part's characters apart."""
+def _character_classes(nfa: Nfa, position: _Position) -> list[Mask]:
+    """Split the alphabet into masks whose characters no thread, however deep, tells apart."""
     masks, pending = set(), list(position)
     while pending:
         threads = pending.pop()
@@ -84,15 +85,15 @@ def _kinds_of_character(nfa: Nfa, position: _Position) -> list[Mask]:
 
 
 def _accepts(threads: _Threads) -> bool:
-    """Whether some thread matches if the text ends here."""
+    """Return whether some thread matches if the text ends here."""
     return any(
         state in (FINAL, MATCHED) and all(_accepts(c.threads) != c.negated for c in conditions)
         for state, conditions in threads
     )
 
 
-def _meeting(conditions: Iterable[_Condition]) -> _Conditions | None:
-    """The conditions that are still open, or None if one has failed."""
+def _still_open(conditions: Iterable[_Condition]) -> _Conditions | None:
+    """Return the conditions that are not yet decided, or None if one has failed."""
     still_open = []
     for condition in conditions:
         if condition.threads and _SUCCESS not in condition.threads:
@@ -103,10 +104,12 @@ def _meeting(conditions: Iterable[_Condition]) -> _Conditions | None:
 
 
 class _Transition:
-    """The move over one character."""
+    """Moves every thread over one character of `mask`."""
 
-    def __init__(self, nfa: Nfa, looks: dict[Ref, Lookaround], starts: dict[Ref, int], mask: Mask):
-        self._nfa, self._looks, self._starts, self._mask = nfa, looks, starts, mask
+    def __init__(
+        self, nfa: Nfa, lookarounds: dict[Ref, Lookaround], starts: dict[Ref, int], mask: Mask
+    ):
+        self._nfa, self._lookarounds, self._starts, self._mask = nfa, lookarounds, starts, mask
         self._matching: dict[Ref, _Threads] = {}
         self._advanced: dict[_Threads, _Threads] = {}
 
@@ -123,7 +126,7 @@ class _Transition:
         self._nfa.budget.spend(1 + len(threads) // 2)
         for state, conditions in threads:
             if self._nfa.masks[state] & self._mask:
-                still_open = _meeting(map(self._advance, conditions)) if conditions else _NONE
+                still_open = _still_open(map(self._advance, conditions)) if conditions else _NONE
                 if still_open is not None:
                     yield self._nfa.exits[state][0], still_open
 
@@ -135,7 +138,7 @@ class _Transition:
     def _condition(self, ref: Ref) -> _Condition:
         if ref not in self._matching:
             self._matching[ref] = self._closure([(self._starts[ref], _NONE)])
-        return _Condition(self._looks[ref].negated, self._matching[ref])
+        return _Condition(self._lookarounds[ref].negated, self._matching[ref])
 
     def _closure(self, threads: Iterable[_Thread]) -> _Threads:
         nfa, seen = self._nfa, set()
@@ -151,7 +154,7 @@ class _Transition:
                 resting[conditions].append(state)
             elif state not in nfa.guards:
                 pending += ((target, conditions) for target in nfa.exits[state])
-            elif (more := _meeting([self._condition(nfa.guards[state])])) is not None:
+            elif (more := _still_open([self._condition(nfa.guards[state])])) is not None:
                 pending.append((nfa.exits[state][0], conditions | more))
         if _SUCCESS in seen:
             return frozenset([_SUCCESS])

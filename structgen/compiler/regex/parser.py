@@ -1,10 +1,13 @@
-"""A pattern as an expression, in which each reference stands for an assertion."""
+"""Parses an ECMA-262 pattern, with the liberties of Annex B, into an expression.
+
+Each anchor and lookaround becomes a reference, which `ParsedRegex.lookarounds` defines.
+"""
 
 import re
 from dataclasses import dataclass
 from itertools import islice
 
-from structgen.compiler.automata.expressions import ANY_TEXT, nodes
+from structgen.compiler.automata.expressions import ANY_TEXT
 from structgen.compiler.automata.unicode import (
     DIGIT,
     LINE_BREAK,
@@ -13,6 +16,7 @@ from structgen.compiler.automata.unicode import (
     in_either_case,
     with_property,
 )
+from structgen.compiler.gbnf.analysis import nodes
 from structgen.compiler.gbnf.tree import (
     EMPTY,
     NEVER,
@@ -40,9 +44,25 @@ _PROPERTY = re.compile(r"([pP])\{([^{}]*)\}")
 _RANGE_DASH = re.compile(r"-(?=[^\]])")
 _SHOWN = 30
 
+START, END = Ref("start"), Ref("end")
+
+_COUNT = re.compile(r"([*+?])|\{([0-9]+)(?:(,)([0-9]*))?\}")
+_SIGNS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
+_LOOKAROUND = re.compile(r"\?(<?)([=!])")
+_NAME = r"(?:[^\W\d]|\$)[\w$]*"
+_NAMED_GROUP = re.compile(rf"\?P?<({_NAME})>")
+_FLAGS = re.compile(r"\(\?([ims]+)\)")
+_SCOPED_FLAGS = re.compile(r"\?([ims]*)(?:-([ims]*))?:")
+_BACKREFERENCE = re.compile(rf"\\([1-9][0-9]{{0,8}})|\\k<({_NAME})>|\(\?P=({_NAME})\)")
+_CAPTURES = re.compile(rf"\\.|\[(?:\\.|[^\]\\])*\]?|(\((?!\?))|\(\?P?<({_NAME})>", re.DOTALL)
+_LONGEST = 100_000
+_DEEPEST = 40
+_LARGEST_COUNT = 10**9
+_LARGEST_COPY = 50
+
 
 class PatternScanner:
-    """A position in a pattern, and the flags that hold there."""
+    """Reads the characters, escapes and classes of a pattern, under the flags in force."""
 
     def __init__(self, pattern: str) -> None:
         self.pattern, self.at = pattern, 0
@@ -149,26 +169,9 @@ def _as_set(member: int | CharSet) -> CharSet:
     return CharSet() if 0xD800 <= member <= 0xDFFF else CharSet(((member, member),))
 
 
-START, END = Ref("start"), Ref("end")
-
-_COUNT = re.compile(r"([*+?])|\{([0-9]+)(?:(,)([0-9]*))?\}")
-_SIGNS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
-_LOOK = re.compile(r"\?(<?)([=!])")
-_NAME = r"(?:[^\W\d]|\$)[\w$]*"
-_NAMED_GROUP = re.compile(rf"\?P?<({_NAME})>")
-_FLAGS = re.compile(r"\(\?([ims]+)\)")
-_SCOPED_FLAGS = re.compile(r"\?([ims]*)(?:-([ims]*))?:")
-_BACKREFERENCE = re.compile(rf"\\([1-9][0-9]{{0,8}})|\\k<({_NAME})>|\(\?P=({_NAME})\)")
-_CAPTURES = re.compile(rf"\\.|\[(?:\\.|[^\]\\])*\]?|(\((?!\?))|\(\?P?<({_NAME})>", re.DOTALL)
-_LONGEST = 100_000
-_DEEPEST = 40
-_LARGEST_COUNT = 10**9
-_LARGEST_COPY = 50
-
-
 @dataclass(frozen=True, slots=True)
 class Lookaround:
-    """Holds where `body` matches just ahead, or just behind; or where it does not."""
+    """An assertion that `body` matches, or does not, just ahead of a position or just behind it."""
 
     body: Expr
     behind: bool
@@ -177,10 +180,10 @@ class Lookaround:
 
 @dataclass(frozen=True, slots=True)
 class ParsedRegex:
-    """With a backreference, `expr` matches more than the pattern does."""
+    """A parsed pattern. If it has a backreference, `expr` matches more than the pattern does."""
 
     expr: Expr
-    looks: dict[Ref, Lookaround]
+    lookarounds: dict[Ref, Lookaround]
     has_backreference: bool
 
 
@@ -192,8 +195,8 @@ def parse_regex(pattern: str) -> ParsedRegex:
     expr = parser.alternatives()
     if parser.peek():
         raise parser.error("this ) closes nothing", parser.at, r"Remove it, or write \).")
-    looks = {ref: look for look, ref in parser.looks.items()}
-    return ParsedRegex(expr, looks, parser.has_backreference)
+    lookarounds = {ref: lookaround for lookaround, ref in parser.lookarounds.items()}
+    return ParsedRegex(expr, lookarounds, parser.has_backreference)
 
 
 def without_assertions(expr: Expr) -> Expr:
@@ -203,7 +206,7 @@ def without_assertions(expr: Expr) -> Expr:
 class _Parser(PatternScanner):
     def __init__(self, pattern: str) -> None:
         super().__init__(pattern)
-        self.looks = {
+        self.lookarounds = {
             Lookaround(chars(ANY), behind=True, negated=True): START,
             Lookaround(chars(ANY), behind=False, negated=True): END,
         }
@@ -259,26 +262,29 @@ class _Parser(PatternScanner):
         for sign, edge, behind in (("^", START, True), ("$", END, False)):
             if self.take(sign):
                 inside = chars(~LINE_BREAK)
-                return self._look(inside, behind, True) if "m" in self.flags else edge
+                return self._lookaround(inside, behind, True) if "m" in self.flags else edge
         if self.take(r"\A"):
             return START
         if self.take(r"\Z") or self.take(r"\z"):
             return END
         if self.take(r"\b"):
-            return self._border(True)
-        return self._border(False) if self.take(r"\B") else None
+            return self._word_boundary(True)
+        return self._word_boundary(False) if self.take(r"\B") else None
 
-    def _border(self, wanted: bool) -> Expr:
+    def _word_boundary(self, wanted: bool) -> Expr:
         word = chars(self.cased(WORD))
         sides = (
-            sequence(self._look(word, True, negated), self._look(word, False, negated != wanted))
+            sequence(
+                self._lookaround(word, True, negated),
+                self._lookaround(word, False, negated != wanted),
+            )
             for negated in (False, True)
         )
         return choice(*sides)
 
-    def _look(self, body: Expr, behind: bool, negated: bool) -> Ref:
-        look = Lookaround(body, behind, negated)
-        return self.looks.setdefault(look, Ref(f"look-{len(self.looks)}"))
+    def _lookaround(self, body: Expr, behind: bool, negated: bool) -> Ref:
+        lookaround = Lookaround(body, behind, negated)
+        return self.lookarounds.setdefault(lookaround, Ref(f"look-{len(self.lookarounds)}"))
 
     def _atom(self) -> Expr:
         if (copy := self._backreference()) is not None:
@@ -302,12 +308,12 @@ class _Parser(PatternScanner):
         return expr
 
     def _group_body(self, opening: int) -> Expr:
-        if found := self.match(_LOOK):
+        if found := self.match(_LOOKAROUND):
             negated = found[2] == "!"
             self._negated ^= negated
             body = self.alternatives()
             self._negated ^= negated
-            return self._look(body, bool(found[1]), negated)
+            return self._lookaround(body, bool(found[1]), negated)
         if found := self.match(_SCOPED_FLAGS):
             self.flags = (self.flags | set(found[1])) - set(found[2] or "")
             return self.alternatives()
@@ -334,11 +340,11 @@ class _Parser(PatternScanner):
             return None  # Annex B: an octal escape.
         self.at, self.has_backreference = found.end(), True
         if self._negated:
-            return NEVER  # To forbid less is to admit more.
+            return NEVER  # Under negation, matching less keeps the language a superset.
         return ANY_TEXT if self._names.count(name or "") > 1 else self._copy_of(number)
 
     def _copy_of(self, number: int) -> Expr:
-        """All that the group could have matched; an unset group matches the empty text."""
+        """Approximate a backreference by all that its group can match, or "" if it may be unset."""
         group = self._groups[number] if number < len(self._groups) else None
         if group is None or _size(group) > _LARGEST_COPY:
             return ANY_TEXT
@@ -352,5 +358,5 @@ def _size(expr: Expr) -> int:
 
 
 def _count(digits: str) -> int:
-    """No text is as long as the largest count, so a larger one means the same."""
+    """Read a repeat count, capped at a length that no text reaches."""
     return min(int(digits.lstrip("0")[:11] or 0), _LARGEST_COUNT)

@@ -141,12 +141,12 @@ def test_a_path_through_nul_is_left_out_unless_it_can_be_escaped(pattern):
     assert NativeGrammar(to_gbnf(rules_of(matching(pattern), spell=spell))).accepts("a\\0b")
 
 
-def test_a_large_language_is_written_once_in_a_book():
-    book, language = RuleBuilder(), matching("needle", search=True)
-    first = language.to_expr(book, "one")
-    size = len(book.rules)
-    assert language.to_expr(book, "two") == first
-    assert len(book.rules) == size
+def test_a_large_language_is_written_once_in_a_builder():
+    builder, language = RuleBuilder(), matching("needle", search=True)
+    first = language.to_expr(builder, "one")
+    size = len(builder.rules)
+    assert language.to_expr(builder, "two") == first
+    assert len(builder.rules) == size
 
 
 def test_a_language_survives_pickling():

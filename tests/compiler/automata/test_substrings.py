@@ -12,9 +12,9 @@ def every_run(text):
     """For texts whose only word characters are ASCII."""
     text = " ".join(text.split())
     inside = {at for at in range(1, len(text)) if text[at - 1 : at + 1].encode().isalnum()}
-    borders = [at for at in range(len(text) + 1) if at not in inside]
-    runs = (text[start:end] for start, end in itertools.combinations(borders, 2))
-    return {run for run in runs if run == run.strip()}
+    boundaries = [at for at in range(len(text) + 1) if at not in inside]
+    substrings = (text[start:end] for start, end in itertools.combinations(boundaries, 2))
+    return {run for run in substrings if run == run.strip()}
 
 
 def random_texts(count):
@@ -22,18 +22,18 @@ def random_texts(count):
     return ["".join(rng.choices("aab1  .\n猫", k=rng.randint(0, 24))) for _ in range(count)]
 
 
-def test_the_runs_are_the_stretches_between_borders():
+def test_substrings_start_and_end_at_boundaries():
     for text in random_texts(200):
         assert substrings_of(text).words(1000) == sorted(every_run(text)), text
 
 
-def test_llama_cpp_accepts_the_runs_and_no_other_stretch():
+def test_llama_cpp_accepts_the_substrings_and_nothing_else():
     for text in filter(str.strip, random_texts(25)):
-        language, runs = substrings_of(text), every_run(text)
+        language, substrings = substrings_of(text), every_run(text)
         grammar = native(language)
         for start, end in itertools.combinations_with_replacement(range(len(text) + 1), 2):
             stretch = text[start:end]
-            assert grammar.accepts(stretch) == (stretch in language) == (stretch in runs)
+            assert grammar.accepts(stretch) == (stretch in language) == (stretch in substrings)
 
 
 @pytest.mark.parametrize(
@@ -46,14 +46,14 @@ def test_llama_cpp_accepts_the_runs_and_no_other_stretch():
         matching("[ab ]+"),
     ],
 )
-def test_runs_meet_other_languages(other):
+def test_substrings_intersect_with_other_languages(other):
     for text in random_texts(30):
-        language, runs = substrings_of(text), every_run(text)
-        shared = sorted(run for run in runs if run in other)
+        language, substrings = substrings_of(text), every_run(text)
+        shared = sorted(run for run in substrings if run in other)
         assert sorted((language & other).words(1000)) == shared
         assert sorted((other & language).words(1000)) == shared
-        assert (language - other).words(1000) == sorted(runs - set(shared))
-        assert all(run in language | other for run in runs)
+        assert (language - other).words(1000) == sorted(substrings - set(shared))
+        assert all(run in language | other for run in substrings)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_runs_meet_other_languages(other):
         ("नमस्ते cafe\u0301", ["नमस्ते", "cafe\u0301"], ["नमस", "cafe"]),
     ],
 )
-def test_borders_follow_the_script(text, inside, outside):
+def test_boundaries_follow_the_script(text, inside, outside):
     assert [value for value in inside + outside if value in substrings_of(text)] == inside
 
 

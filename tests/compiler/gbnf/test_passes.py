@@ -24,10 +24,10 @@ def test_each_pass_keeps_the_language_of_random_grammars():
     for seed in range(100):
         grammar = random_grammar(random.Random(seed))
         if language := short_sentences(grammar):
-            draft = Rewriter(without_empty_cycles(grammar))
-            assert short_sentences(draft.rules) == language, seed
-            separate_operands(draft)
-            assert short_sentences(factored(draft.finished())) == language, seed
+            rewriter = Rewriter(without_empty_cycles(grammar))
+            assert short_sentences(rewriter.rules) == language, seed
+            separate_operands(rewriter)
+            assert short_sentences(factored(rewriter.finished())) == language, seed
 
 
 @pytest.mark.parametrize(

@@ -136,8 +136,8 @@ def test_an_option_that_matches_nothing_is_dropped_and_such_a_root_is_refused():
 def test_a_trie_holds_exactly_its_words(count):
     rng = random.Random(count)
     drawn = ["".join(rng.choices('abcЖ"-', k=rng.randint(0, 8))) for _ in range(count + 200)]
-    words, book = set(drawn[:count]), RuleBuilder()
-    book.rules["root"] = trie(drawn[:count], book, "word")
-    grammar = NativeGrammar(to_gbnf(book.rules))
+    words, builder = set(drawn[:count]), RuleBuilder()
+    builder.rules["root"] = trie(drawn[:count], builder, "word")
+    grammar = NativeGrammar(to_gbnf(builder.rules))
     for text in drawn[-400:]:
         assert grammar.accepts(text) == (text in words), text

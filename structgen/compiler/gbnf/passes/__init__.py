@@ -1,4 +1,4 @@
-"""A user's grammar, made safe for llama.cpp."""
+"""The passes that rewrite a user's grammar so that llama.cpp can run it."""
 
 from structgen.compiler.gbnf.passes.ambiguity import ambiguity
 from structgen.compiler.gbnf.passes.factoring import factored
@@ -16,13 +16,13 @@ _LONGEST_QUOTE = 60
 
 
 def prepare(grammar: Grammar) -> Grammar:
-    """The same language, with no left recursion and with shared prefixes factored.
+    """Rewrite the grammar to remove left recursion and factor shared prefixes.
 
     Raises ConstraintError if llama.cpp would still take exponential time over some text.
     """
-    draft = Rewriter(without_empty_cycles(grammar))
-    separate_operands(draft)
-    prepared = with_short_descents(factored(draft.finished()))
+    rewriter = Rewriter(without_empty_cycles(grammar))
+    separate_operands(rewriter)
+    prepared = with_short_descents(factored(rewriter.finished()))
     if found := ambiguity(prepared):
         more = "…" if len(found.text) > _LONGEST_QUOTE else ""
         raise ConstraintError(

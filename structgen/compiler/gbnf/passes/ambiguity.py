@@ -1,8 +1,8 @@
 """Finds texts on which llama.cpp's stacks multiply until it hangs.
 
-Ambiguity is undecidable, so this is a bounded search: it runs the grammar as llama.cpp would, with
-a stack for each way to read the text so far, round each loop for as long as the stacks grow.
-What it reports is real, but it can miss what only an unusual text brings out.
+Ambiguity is undecidable, so this is a bounded search. It simulates llama.cpp, with a stack for each
+way to read the text so far, and goes round each loop for as long as the stacks grow. What it
+reports is real, but it can miss what only an unusual text brings out.
 """
 
 from __future__ import annotations
@@ -34,13 +34,19 @@ _NESTINGS = 24
 _REPEATS = 128
 _FEW_REPEATS = 8
 _RANDOM_PASSES = 4
-_BOLDNESS = 0.3
-_LEISURE = 16
+_VARIETY = 0.3
+_RANDOM_STEPS = 16
 _LONGEST = 5_000
+
+# llama.cpp compares every stack with every other at each character.
+_TOO_MANY_STACKS = 3_000
+_STACKS_PER_ELEMENT = 4
+_WORK_PER_CHARACTER = 100_000
+_WORK_IN_ALL = 600_000
 
 
 class Probe(NamedTuple):
-    """Read `text` up to `rounds` times over, from the start of `start`, a part of `rule`."""
+    """A text to feed up to `rounds` times to `start`, which is a part of `rule`."""
 
     rule: str
     start: Expr
@@ -49,7 +55,7 @@ class Probe(NamedTuple):
 
 
 class _CallSite(NamedTuple):
-    """After `before`, rule `source` calls `target`; `last` if it has nothing to do afterwards."""
+    """Rule `source` calls `target` after reading `before`. `last` marks a tail call."""
 
     source: str
     before: tuple[Expr, ...]
@@ -58,7 +64,10 @@ class _CallSite(NamedTuple):
 
 
 class Probes:
-    """The same probes each time, the likeliest to find something first."""
+    """Texts that would expose ambiguity, by going round a grammar's loops or down its depth.
+
+    They are the same on every run, and the likeliest to find something come first.
+    """
 
     def __init__(self, grammar: Grammar) -> None:
         self._grammar = grammar
@@ -77,19 +86,19 @@ class Probes:
             yield from self._probe(ROOT, Ref(ROOT), [Ref(ROOT)], 1, rng)
 
     def round(self, cycle: list[str]) -> Iterator[Probe]:
-        """Only those that go round the rules of `cycle`."""
+        """Yield only the probes that go round the rules of `cycle`."""
         for rng in self._passes:
             yield from self._round_cycles(cycle, rng)
 
     def _probe(
         self, rule: str, start: Expr, parts: list[Expr], rounds: int, rng: random.Random | None
     ) -> Iterator[Probe]:
-        if sum(map(self._sampler.efforts.of, parts)) <= _LONGEST:
-            fillers = (self._sampler.leaves(part, rng, _BOLDNESS, _LEISURE) for part in parts)
+        if sum(map(self._sampler.costs.of, parts)) <= _LONGEST:
+            fillers = (self._sampler.leaves(part, rng, _VARIETY, _RANDOM_STEPS) for part in parts)
             text = tuple(leaf for filler in fillers for leaf in filler)
             yield Probe(rule, start, text, rounds)
 
-    def _ways(self, name: str, targets: Container[str]) -> list[_CallSite]:
+    def _calls(self, name: str, targets: Container[str]) -> list[_CallSite]:
         def within(expr: Expr, before: tuple[Expr, ...], last: bool) -> Iterator[_CallSite]:
             if isinstance(expr, Ref) and expr.name in targets:
                 yield _CallSite(name, before, expr.name, last)
@@ -113,25 +122,25 @@ class Probes:
         parts: list[Expr] = []
         name = ROOT
         while lower := [target for target in self._graph[name] if height[target] < height[name]]:
-            ways = self._ways(name, {max(lower, key=height.__getitem__)})
-            if not ways or len(parts) > _LONGEST // 10:
+            calls = self._calls(name, {max(lower, key=height.__getitem__)})
+            if not calls or len(parts) > _LONGEST // 10:
                 break
-            parts += ways[0].before
-            name = ways[0].target
+            parts += calls[0].before
+            name = calls[0].target
         return [*parts, Ref(name)]
 
     def _round_cycles(self, group: list[str], rng: random.Random | None) -> Iterator[Probe]:
-        """Each call that deepens the stack, with a way back; at random, by way of other calls."""
+        """Yield a probe round each call that deepens the stack; with `rng`, by a random path."""
         if len(group) == 1 and group[0] not in self._graph[group[0]]:
             return
         members = set(group)
-        ways = {name: self._ways(name, members) for name in group}
-        for first in (way for name in group for way in ways[name] if not way.last):
+        calls = {name: self._calls(name, members) for name in group}
+        for first in (call for name in group for call in calls[name] if not call.last):
             path = [first]
-            while rng and ways[path[-1].target] and rng.random() < 0.8:
-                path.append(rng.choice(ways[path[-1].target]))
-            path += _shortest_path(ways, path[-1].target, first.source)
-            parts = [part for way in path for part in way.before]
+            while rng and calls[path[-1].target] and rng.random() < 0.8:
+                path.append(rng.choice(calls[path[-1].target]))
+            path += _shortest_path(calls, path[-1].target, first.source)
+            parts = [part for call in path for part in call.before]
             yield from self._probe(first.source, Ref(first.source), parts, _NESTINGS, rng)
 
     def _round_repeats(self, rng: random.Random | None) -> Iterator[Probe]:
@@ -143,29 +152,22 @@ class Probes:
                     yield from self._probe(name, node, [node.item], _REPEATS, rng)
 
 
-def _shortest_path(ways: dict[str, list[_CallSite]], source: str, target: str) -> list[_CallSite]:
+def _shortest_path(calls: dict[str, list[_CallSite]], source: str, target: str) -> list[_CallSite]:
     paths: dict[str, list[_CallSite]] = {source: []}
     queue = [source]
     for name in queue:
         if name == target:
             return paths[name]
-        for way in ways[name]:
-            if way.target not in paths:
-                paths[way.target] = [*paths[name], way]
-                queue.append(way.target)
+        for call in calls[name]:
+            if call.target not in paths:
+                paths[call.target] = [*paths[name], call]
+                queue.append(call.target)
     return []
-
-
-# llama.cpp compares every stack with every other at each character.
-_TOO_MANY_STACKS = 3_000
-_STACKS_PER_STEP = 4
-_WORK_PER_CHARACTER = 100_000
-_WORK_IN_ALL = 600_000
 
 
 @dataclass(frozen=True, slots=True)
 class Ambiguity:
-    """After `text`, llama.cpp would hold `stacks` stacks, which part ways in `rule`."""
+    """After `text`, llama.cpp would hold `stacks` stacks, which diverge in `rule`."""
 
     rule: str
     text: str
@@ -179,51 +181,51 @@ class _Stack:
 
 
 def ambiguity(grammar: Grammar) -> Ambiguity | None:
-    """No rule or repeat of `grammar` may come round without reading a character."""
+    """Find a text that multiplies the stacks of a grammar that has no empty cycles."""
     return next(ambiguities(grammar, Probes(grammar)), None)
 
 
 def ambiguities(
     grammar: Grammar, probes: Iterable[Probe], most_work: int = _WORK_IN_ALL
 ) -> Iterator[Ambiguity]:
-    machine = _StackSimulator(grammar)
+    simulator = _StackSimulator(grammar)
     for probe in probes:
-        if found := machine.run(probe):
+        if found := simulator.run(probe):
             yield found
-        if machine.work > most_work:
+        if simulator.work > most_work:
             break
 
 
 class _StackSimulator:
     def __init__(self, grammar: Grammar) -> None:
-        self._steps = Elements(grammar)
+        self._elements = Elements(grammar)
         self._stacks: dict[tuple[Element, _Stack | None], _Stack] = {}
         self.work = 0
 
     def run(self, probe: Probe) -> Ambiguity | None:
         wanted = list(_character_sets(probe.text))
-        stacks = self._settled([self._push(self._steps.first(probe.start, probe.rule), None)])
+        stacks = self._settled([self._push(self._elements.first(probe.start, probe.rule), None)])
         text, earlier_peak = "", 0
         for _ in range(probe.rounds):
             peak = 0
             for members in wanted:
-                text += _most_welcome(members, stacks)
+                text += _most_accepted(members, stacks)
                 stacks = self._settled(self._after(text[-1], stacks))
                 peak = max(peak, len(stacks))
-                if _crowded(stacks):
-                    return Ambiguity(origin(_where_they_part(stacks)), text, len(stacks))
+                if _too_many(stacks):
+                    return Ambiguity(origin(_diverging_rule(stacks)), text, len(stacks))
                 if self.work > 2 * _WORK_IN_ALL:
                     return None
-            if peak <= earlier_peak or (isinstance(probe.start, Ref) and not _has_twins(stacks)):
+            if peak <= earlier_peak or (isinstance(probe.start, Ref) and not _share_a_top(stacks)):
                 break
             earlier_peak = peak
         return None
 
-    def _push(self, step: Element | None, below: _Stack | None) -> _Stack | None:
-        if step is None:
+    def _push(self, element: Element | None, below: _Stack | None) -> _Stack | None:
+        if element is None:
             return below
-        if (stack := self._stacks.get((step, below))) is None:
-            stack = self._stacks[step, below] = _Stack(step, below)
+        if (stack := self._stacks.get((element, below))) is None:
+            stack = self._stacks[element, below] = _Stack(element, below)
         return stack
 
     def _after(self, character: str, stacks: list[_Stack]) -> Iterator[_Stack | None]:
@@ -232,7 +234,7 @@ class _StackSimulator:
                 yield self._push(stack.top.then, stack.below)
 
     def _settled(self, stacks: Iterable[_Stack | None]) -> list[_Stack]:
-        """The stacks that `stacks` become, each of which waits for a character."""
+        """Expand calls until every stack waits for a character, and return those stacks."""
         pending, waiting = list(stacks), []
         seen: set[_Stack] = set()
         while pending and len(seen) < _WORK_PER_CHARACTER:
@@ -242,7 +244,7 @@ class _StackSimulator:
             seen.add(stack)
             if isinstance(call := stack.top.action, RuleCall):
                 below = self._push(stack.top.then, stack.below)
-                pending += [self._push(option, below) for option in self._steps.options(call)]
+                pending += [self._push(option, below) for option in self._elements.options(call)]
             else:
                 waiting.append(stack)
         self.work += 1 + len(seen)
@@ -254,41 +256,41 @@ def _character_sets(text: Iterable[Literal | Chars]) -> Iterator[CharSet | str]:
         yield from leaf.text if isinstance(leaf, Literal) else [leaf.members]
 
 
-def _most_welcome(members: CharSet | str, stacks: list[_Stack]) -> str:
-    """A character of `members` that keeps many of `stacks` alive."""
+def _most_accepted(members: CharSet | str, stacks: list[_Stack]) -> str:
+    """Return a character of `members` that keeps many of `stacks` alive."""
     if isinstance(members, str):
         return members
-    for step in dict.fromkeys(stack.top for stack in stacks):
-        if isinstance(step.action, CharSet):
-            members = members & step.action or members
+    for element in dict.fromkeys(stack.top for stack in stacks):
+        if isinstance(element.action, CharSet):
+            members = members & element.action or members
     return plainest_character(members)
 
 
-def _has_twins(stacks: list[_Stack]) -> bool:
-    """Unless two stacks enter a rule together, nesting it again cannot multiply them."""
+def _share_a_top(stacks: list[_Stack]) -> bool:
+    """Return whether two stacks have the same top. If none do, nesting cannot multiply them."""
     return len({stack.top for stack in stacks}) < len(stacks)
 
 
-def _crowded(stacks: list[_Stack]) -> bool:
-    """A wide choice makes many stacks too, but at as many different steps."""
+def _too_many(stacks: list[_Stack]) -> bool:
+    """Return whether there are too many stacks, allowing for a choice that is merely wide."""
     if len(stacks) < _TOO_MANY_STACKS:
         return False
-    return len(stacks) > _STACKS_PER_STEP * len({stack.top for stack in stacks})
+    return len(stacks) > _STACKS_PER_ELEMENT * len({stack.top for stack in stacks})
 
 
-def _where_they_part(stacks: list[_Stack]) -> str:
-    """The rule of the outermost step that is not the same in all `stacks`."""
+def _diverging_rule(stacks: list[_Stack]) -> str:
+    """Return the rule of the outermost element that is not the same in all `stacks`."""
     rows = [_from_bottom(stack) for stack in stacks]
     for level in range(min(map(len, rows))):
-        steps = [row[level] for row in rows]
-        if any(step is not steps[0] for step in steps):
-            return min(step.rule for step in steps)
+        elements = [row[level] for row in rows]
+        if any(element is not elements[0] for element in elements):
+            return min(element.rule for element in elements)
     return rows[0][-1].rule
 
 
 def _from_bottom(stack: _Stack | None) -> list[Element]:
-    steps = []
+    elements = []
     while stack:
-        steps.append(stack.top)
+        elements.append(stack.top)
         stack = stack.below
-    return steps[::-1]
+    return elements[::-1]

@@ -1,9 +1,9 @@
-"""Shared prefixes are read once, since llama.cpp keeps a stack for each option that still fits.
+"""Left factoring: a shared prefix is read once, since llama.cpp keeps a stack for each option.
 
-Where options share a prefix only inside the rules that they begin with, those rules are opened.
-Not every grammar can be factored, so a rule is opened at most once along a path, within a budget.
-Opening makes a grammar harder to read, and is undone where it saves only a few stacks for a few
-characters.
+The head of an option is its first item. Where options share a prefix only inside the rules at their
+heads, those rules are expanded. Not every grammar can be factored, so a rule is expanded at most
+once along a path, within a budget. Expansion makes a grammar harder to read, and is undone where it
+saves only a few stacks for a few characters.
 """
 
 from collections import deque
@@ -36,6 +36,14 @@ from structgen.compiler.gbnf.tree import (
     with_parts,
 )
 
+_MAX_DEPTH = 12
+_MANY_OPTIONS = 8
+_COPIES_PER_NODE = 8
+_COPIES_PER_RULE = 2_000
+_COPIES_IN_ALL = 50_000
+
+_Groups = dict[Expr, list[Expr]]
+
 
 def items_of(option: Expr) -> tuple[Expr, ...]:
     return option.items if isinstance(option, Sequence) else (option,)
@@ -47,7 +55,7 @@ def head_of(option: Expr) -> Expr:
 
 
 def split_shared(options: list[Expr]) -> tuple[Expr, list[Expr]]:
-    """The longest beginning that all `options` share, and what is left of each."""
+    """Return the longest prefix that all `options` share, and what is left of each."""
     rows = [items_of(option) for option in options]
     shared = 0
     while all(len(row) > shared and row[shared] == rows[0][shared] for row in rows):
@@ -64,32 +72,34 @@ def split_shared(options: list[Expr]) -> tuple[Expr, list[Expr]]:
 
 
 class FirstSets:
-    """Knows which heads come to light when an expression is opened, as bits of an integer."""
+    """The FIRST set of each expression: every head that expansion can expose, as a bit mask."""
 
-    def __init__(self, draft: Rewriter) -> None:
-        self._draft = draft
-        self._bodies = dict(draft.rules)
+    def __init__(self, rewriter: Rewriter) -> None:
+        self._rewriter = rewriter
+        self._bodies = dict(rewriter.rules)
         self._bits: dict[Expr, int] = {}
         self._below: dict[str, int] = {}
-        graph = reference_graph(draft.rules)
-        self._nesting = {name for cycle in cycles(graph) for name in cycle}
+        graph = reference_graph(rewriter.rules)
+        self._recursive = {name for cycle in cycles(graph) for name in cycle}
         for name, *_ in components(graph):
-            if not self._nesting.isdisjoint(graph[name]):
-                self._nesting.add(name)
-        corners = {name: left_corners(body, draft.nullable) for name, body in draft.rules.items()}
+            if not self._recursive.isdisjoint(graph[name]):
+                self._recursive.add(name)
+        corners = {
+            name: left_corners(body, rewriter.nullable) for name, body in rewriter.rules.items()
+        }
         for (name,) in components(corners):
-            self._below[name] = self.within(self._bodies[name])
+            self._below[name] = self.of(self._bodies[name])
 
-    def nests(self, expr: Expr) -> bool:
-        """Does `expr` use a recursive rule? Only then can a wasted stack multiply."""
-        return not self._nesting.isdisjoint(references(expr))
+    def is_recursive(self, expr: Expr) -> bool:
+        """Return whether `expr` uses a recursive rule, the only place where stacks multiply."""
+        return not self._recursive.isdisjoint(references(expr))
 
     def runs_deep(self, expr: Expr) -> bool:
-        """Does `expr` use a rule that uses rules?"""
+        """Return whether `expr` uses a rule that uses other rules."""
         return any(references(self._bodies[name]) for name in references(expr))
 
-    def opened(self, head: Expr) -> tuple[Expr, ...]:
-        """The options that `head` stands for; none if it cannot be opened."""
+    def expanded(self, head: Expr) -> tuple[Expr, ...]:
+        """Return the options that `head` stands for, or none if it cannot be expanded."""
         if isinstance(head, Ref):
             body = self._bodies[head.name]
             return body.options if isinstance(body, Choice) else (body,)
@@ -99,21 +109,21 @@ class FirstSets:
             return (once,) if head.least else (once, EMPTY)
         return head.options if isinstance(head, Choice) else ()
 
-    def is_worth_opening(self, head: Expr) -> bool:
-        """Unrolling a repeat of plain text would only make the rules longer."""
+    def is_worth_expanding(self, head: Expr) -> bool:
+        """Return whether expanding `head` can help. Unrolling a repeat of plain text cannot."""
         if isinstance(head, Repeat):
-            return head.most == 1 or self.nests(head.item)
+            return head.most == 1 or self.is_recursive(head.item)
         return isinstance(head, Ref | Choice)
 
     def bit(self, head: Expr) -> int:
         return 0 if head == EMPTY else 1 << self._bits.setdefault(head, len(self._bits))
 
-    def within(self, option: Expr) -> int:
-        """The head of `option`, and every head that opening could put in its place."""
+    def of(self, option: Expr) -> int:
+        """Return the head of `option`, and every head that expansion could put in its place."""
         found = 0
         for item in items_of(option):
             found |= self.bit(head_of(item)) | self._inside(item)
-            if not is_nullable(item, self._draft.nullable):
+            if not is_nullable(item, self._rewriter.nullable):
                 break
         return found
 
@@ -121,54 +131,45 @@ class FirstSets:
         if isinstance(head, Ref):
             return self._below[head.name]
         if isinstance(head, Repeat):
-            return self.within(head.item) if self.is_worth_opening(head) else 0
+            return self.of(head.item) if self.is_worth_expanding(head) else 0
         found = 0
         for option in head.options if isinstance(head, Choice) else ():
-            found |= self.within(option)
+            found |= self.of(option)
         return found
-
-
-_MAX_DEPTH = 12
-_CROWD = 8
-_COPIES_PER_NODE = 8
-_COPIES_PER_RULE = 2_000
-_COPIES_IN_ALL = 50_000
-
-_Groups = dict[Expr, list[Expr]]
 
 
 class _PendingRule(NamedTuple):
     rule: str
     body: Expr
-    opened: frozenset[Expr]
+    expanded: frozenset[Expr]
 
 
 def factored(grammar: Grammar) -> Grammar:
-    """The same language with prefixes shared. No rule or repeat may come round without reading."""
-    draft = Rewriter(grammar)
-    _Factoring(draft).run()
-    return draft.finished()
+    """Left-factor a grammar that has been through `without_empty_cycles`."""
+    rewriter = Rewriter(grammar)
+    _Factoring(rewriter).run()
+    return rewriter.finished()
 
 
 class _Factoring:
-    def __init__(self, draft: Rewriter) -> None:
-        self._draft = draft
-        self._heads = FirstSets(draft)
+    def __init__(self, rewriter: Rewriter) -> None:
+        self._rewriter = rewriter
+        self._first = FirstSets(rewriter)
         self._written = {
             node
-            for body in draft.rules.values()
+            for body in rewriter.rules.values()
             for node in nodes(body)
             if isinstance(node, Choice)
         }
-        self._rules = {body: Ref(name) for name, body in draft.rules.items()}
-        self._jobs: deque[_PendingRule] = deque()
+        self._rules = {body: Ref(name) for name, body in rewriter.rules.items()}
+        self._pending: deque[_PendingRule] = deque()
         self._rule = ""
         self._copies = self._allowance = 0
         self._gained = False
 
     def run(self) -> None:
         spare = _COPIES_IN_ALL
-        for name, body in list(self._draft.rules.items()):
+        for name, body in list(self._rewriter.rules.items()):
             known, self._gained = len(self._rules), False
             earned = _COPIES_PER_NODE * _size(body)
             self._factor(name, body, earned + min(_COPIES_PER_RULE, spare))
@@ -180,47 +181,49 @@ class _Factoring:
 
     def _factor(self, name: str, body: Expr, allowance: int) -> None:
         self._copies, self._allowance = 0, allowance
-        self._jobs.append(_PendingRule(name, body, frozenset()))
-        while self._jobs:
-            self._rule, body, opened = self._jobs.popleft()
-            self._draft.rules[self._rule] = self._body(body, opened)
+        self._pending.append(_PendingRule(name, body, frozenset()))
+        while self._pending:
+            self._rule, body, expanded = self._pending.popleft()
+            self._rewriter.rules[self._rule] = self._body(body, expanded)
 
-    def _body(self, body: Expr, opened: frozenset[Expr]) -> Expr:
-        if self._runs_on(items_of(body), 0, opened):
+    def _body(self, body: Expr, expanded: frozenset[Expr]) -> Expr:
+        if self._overlaps_next(items_of(body), 0, expanded):
             first, *rest = items_of(body)
             body = choice(*self._copied(first, sequence(*rest)))
-            opened |= {first}
+            expanded |= {first}
         if not isinstance(body, Choice):
-            return self._expr(body, opened, 0)
-        groups, before = _by_head(body), opened
-        while heads := self._to_open(groups, before):
+            return self._expr(body, expanded, 0)
+        groups, before = _by_head(body), expanded
+        while heads := self._to_expand(groups, before):
             options: list[Expr] = []
-            self._gained |= any(self._is_a_gain(groups[head]) for head in heads if opened != before)
+            self._gained |= any(
+                self._is_a_gain(groups[head]) for head in heads if expanded != before
+            )
             for head, group in groups.items():
                 options += self._copied(head, _after_head(group)) if head in heads else group
             groups = _by_head(choice(*options))
             self._copies += len(options)
-            opened |= {_identity(head) for head in heads if not isinstance(head, Choice)}
-        return self._merged(groups, opened, 0)
+            expanded |= {_identity(head) for head in heads if not isinstance(head, Choice)}
+        return self._merged(groups, expanded, 0)
 
-    def _expr(self, expr: Expr, opened: frozenset[Expr], depth: int) -> Expr:
+    def _expr(self, expr: Expr, expanded: frozenset[Expr], depth: int) -> Expr:
         if isinstance(expr, Choice):
             groups = _by_head(expr)
-            opened = frozenset() if opened and expr in self._written else opened
-            if depth > _MAX_DEPTH or self._to_open(groups, opened):
-                return self._as_rule(expr, opened)
-            return self._merged(groups, opened, depth)
+            expanded = frozenset() if expanded and expr in self._written else expanded
+            if depth > _MAX_DEPTH or self._to_expand(groups, expanded):
+                return self._as_rule(expr, expanded)
+            return self._merged(groups, expanded, depth)
         if isinstance(expr, Sequence):
             for place in range(len(expr.items)):
-                if self._runs_on(expr.items, place, opened):
-                    start = self._expr(sequence(*expr.items[:place]), opened, depth)
-                    return sequence(start, self._as_rule(sequence(*expr.items[place:]), opened))
-        return with_parts(expr, lambda part: self._expr(part, opened, depth + 1))
+                if self._overlaps_next(expr.items, place, expanded):
+                    start = self._expr(sequence(*expr.items[:place]), expanded, depth)
+                    return sequence(start, self._as_rule(sequence(*expr.items[place:]), expanded))
+        return with_parts(expr, lambda part: self._expr(part, expanded, depth + 1))
 
-    def _merged(self, groups: _Groups, opened: frozenset[Expr], depth: int) -> Expr:
+    def _merged(self, groups: _Groups, expanded: frozenset[Expr], depth: int) -> Expr:
         if self._copies and not self._gained:
             self._gained = any(map(self._is_a_gain, groups.values()))
-        options = [self._expr(_joined(group), opened, depth + 1) for group in groups.values()]
+        options = [self._expr(_joined(group), expanded, depth + 1) for group in groups.values()]
         if EMPTY in groups:
             return optional(choice(*(option for option in options if option != EMPTY)))
         return choice(*options)
@@ -228,51 +231,61 @@ class _Factoring:
     def _is_a_gain(self, group: list[Expr]) -> bool:
         if len(group) == 1:
             return False
-        return len(group) >= _CROWD or self._heads.runs_deep(split_shared(group)[0])
+        return len(group) >= _MANY_OPTIONS or self._first.runs_deep(split_shared(group)[0])
 
-    def _to_open(self, groups: _Groups, opened: frozenset[Expr]) -> set[Expr]:
-        """The outermost heads that hide a head of another group."""
+    def _to_expand(self, groups: _Groups, expanded: frozenset[Expr]) -> set[Expr]:
+        """Return the outermost heads that hide a head of another group."""
         if self._copies >= self._allowance:
             return set()
-        closed = {head for head, group in groups.items() if self._may_open(head, group, opened)}
-        if not closed:
+        expandable = {
+            head for head, group in groups.items() if self._may_expand(head, group, expanded)
+        }
+        if not expandable:
             return set()
         seen = shared = hidden = 0
         behind: dict[Expr, int] = {}
         for head, group in groups.items():
-            bits = self._heads.within(_joined(group))
+            bits = self._first.of(_joined(group))
             shared |= seen & bits
             seen |= bits
-            if head in closed:
-                behind[head] = bits & ~self._heads.bit(head)
+            if head in expandable:
+                behind[head] = bits & ~self._first.bit(head)
                 hidden |= behind[head]
-        return {h for h in closed if behind[h] & shared and not self._heads.bit(h) & hidden}
+        return {h for h in expandable if behind[h] & shared and not self._first.bit(h) & hidden}
 
-    def _runs_on(self, items: tuple[Expr, ...], place: int, opened: frozenset[Expr]) -> bool:
-        """Might an item and what follows it begin alike, as in `(value ",")* value`?"""
+    def _overlaps_next(
+        self, items: tuple[Expr, ...], place: int, expanded: frozenset[Expr]
+    ) -> bool:
+        """Return whether an item and its successor may begin alike, as in `(value ",")* value`."""
         item = items[place]
         varies = isinstance(item, Repeat) and item.least != item.most
         return (
-            (varies or is_nullable(item, self._draft.nullable))
+            (varies or is_nullable(item, self._rewriter.nullable))
             and self._copies < self._allowance
-            and not (isinstance(item, Ref) and item in opened)
-            and self._heads.nests(item)
-            and bool(self._heads.within(item) & self._heads.within(sequence(*items[place + 1 :])))
+            and not (isinstance(item, Ref) and item in expanded)
+            and self._first.is_recursive(item)
+            and bool(self._first.of(item) & self._first.of(sequence(*items[place + 1 :])))
         )
 
-    def _may_open(self, head: Expr, group: list[Expr], opened: frozenset[Expr]) -> bool:
-        screens = isinstance(head, Repeat) and not head.least and any(map(self._heads.nests, group))
-        return (screens or self._heads.is_worth_opening(head)) and _identity(head) not in opened
+    def _may_expand(self, head: Expr, group: list[Expr], expanded: frozenset[Expr]) -> bool:
+        hides_recursion = (
+            isinstance(head, Repeat)
+            and not head.least
+            and any(map(self._first.is_recursive, group))
+        )
+        return (hides_recursion or self._first.is_worth_expanding(head)) and _identity(
+            head
+        ) not in expanded
 
     def _copied(self, head: Expr, rest: Expr) -> list[Expr]:
-        options = self._heads.opened(head)
+        options = self._first.expanded(head)
         self._copies += len(options) * _size(rest) + _size(head)
         return [sequence(option, rest) for option in options]
 
-    def _as_rule(self, expr: Expr, opened: frozenset[Expr]) -> Ref:
+    def _as_rule(self, expr: Expr, expanded: frozenset[Expr]) -> Ref:
         if expr not in self._rules:
-            self._rules[expr] = self._draft.derive(self._rule, "rest", expr)
-            self._jobs.append(_PendingRule(self._rules[expr].name, expr, opened))
+            self._rules[expr] = self._rewriter.derive(self._rule, "rest", expr)
+            self._pending.append(_PendingRule(self._rules[expr].name, expr, expanded))
         return self._rules[expr]
 
 
@@ -299,5 +312,5 @@ def _after_head(group: list[Expr]) -> Expr:
 
 
 def _identity(head: Expr) -> Expr:
-    """A repeat is the same one whatever count it has left."""
+    """Identify a head, treating repeats of one item as the same whatever their counts."""
     return Repeat(head.item, 0, None) if isinstance(head, Repeat) else head

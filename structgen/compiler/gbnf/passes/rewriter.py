@@ -1,4 +1,4 @@
-"""A grammar that is being rewritten, and the steps that the rewritings share."""
+"""The working copy of a grammar, and the operations that all passes share."""
 
 from collections import Counter
 from itertools import islice
@@ -30,22 +30,22 @@ _WORK_LIMIT = 2_000_000
 
 
 class Rewriter:
-    """`rules` may be changed at will, so long as each keeps its language."""
+    """A grammar under rewriting. A pass may change `rules` if each keeps its language."""
 
     def __init__(self, grammar: Grammar) -> None:
         self.rules = reachable(grammar)
         self.nullable: set[str] = set()
         self._derived: Counter[str] = Counter()
         self._nonempty: dict[str, Ref] = {}
-        self._owed: set[str] = set()
+        self._undefined: set[str] = set()
         self._work = 0
         self._cut_deep_expressions()
         self.rules = _without_dead_rules(self.rules)
         self.nullable = rules_that(is_nullable, self.rules)
 
     def finished(self) -> dict[str, Expr]:
-        while self._owed:
-            for name in sorted(self._owed):
+        while self._undefined:
+            for name in sorted(self._undefined):
                 self.define_nonempty(name, self.nonempty(self.rules[name], name))
         return _without_dead_rules(self.rules)
 
@@ -59,7 +59,7 @@ class Rewriter:
             )
 
     def derive(self, owner: str, role: str, body: Expr = NEVER) -> Ref:
-        """A new rule that plays `role` for rule `owner`."""
+        """Add a rule that plays `role` for rule `owner`, and return a reference to it."""
         name = stem = derived_name(owner, role)
         while name in self.rules:
             self._derived[stem] += 1
@@ -69,13 +69,13 @@ class Rewriter:
             self.nullable.add(name)
         return Ref(name)
 
-    def brief(self, expr: Expr, owner: str) -> Expr:
-        """`expr`, or a reference to it if it is too large to be copied freely."""
+    def copyable(self, expr: Expr, owner: str) -> Expr:
+        """Return `expr` if it is small enough to copy, or else a reference to a rule for it."""
         large = next(islice(nodes(expr), _MOST_NODES_COPIED, None), None)
         return self.derive(owner, "part", expr) if large else expr
 
     def nonempty(self, expr: Expr, owner: str) -> Expr:
-        """What `expr` matches, less the empty text. Rules that it needs come with `finished`."""
+        """Return `expr` less the empty text. `finished` defines the rules that this needs."""
         if not is_nullable(expr, self.nullable):
             return expr
         if isinstance(expr, Ref):
@@ -87,21 +87,21 @@ class Rewriter:
         if isinstance(expr, Sequence):
             middle = len(expr.items) // 2
             front = self.nonempty(sequence(*expr.items[:middle]), owner)
-            back = self.brief(sequence(*expr.items[middle:]), owner)
+            back = self.copyable(sequence(*expr.items[middle:]), owner)
             return choice(sequence(front, back), self.nonempty(back, owner))
         return NEVER
 
     def define_nonempty(self, name: str, body: Expr) -> Ref:
-        """Gives the body of the rule that `nonempty` uses in place of rule `name`."""
+        """Define the rule that `nonempty` uses in place of rule `name`."""
         rule = self._nonempty_rule(name)
         self.rules[rule.name] = body
-        self._owed.discard(name)
+        self._undefined.discard(name)
         return rule
 
     def _nonempty_rule(self, name: str) -> Ref:
         if name not in self._nonempty:
             self._nonempty[name] = self.derive(name, "nonempty")
-            self._owed.add(name)
+            self._undefined.add(name)
         return self._nonempty[name]
 
     def _cut_deep_expressions(self) -> None:
