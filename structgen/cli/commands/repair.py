@@ -2,17 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from structgen.cli.display import console
 from structgen.cli.options.groups import LogOptions
-from structgen.errors import FailureKind, InputError, InvalidAnswerError, UsageError
-from structgen.text.exact_json import Json
-
-if TYPE_CHECKING:
-    from structgen.constraints.sources import LoadedSchema
+from structgen.errors import UsageError
 
 
 def repair(
@@ -31,17 +27,12 @@ def repair(
     pretty: Annotated[bool, typer.Option("--pretty", help="Indent the JSON.")] = False,
 ) -> None:
     """Mend sloppy JSON from any model into a value that fits a schema. Needs no model."""
-    from structgen.constraints.sources import list_of
-    from structgen.repair import repair as repaired
-    from structgen.text.locales import find_locale
+    from structgen.api.repair import checked_schema, repair_json
 
-    if locale:
-        find_locale(locale)
-    loaded = _load(schema)
-    wanted = list_of(loaded.schema) if many else loaded.schema
-    result = repaired(_read(file), wanted, base=loaded.base, locale=locale)
-    if loaded.model_class:
-        _run_validators(loaded.model_class, result.value, many=many)
+    loaded = checked_schema(schema)
+    for warning in loaded.warnings:
+        console.notice(warning)
+    result = repair_json(_read(file), loaded, many=many, locale=locale)
     for change in result.changes:
         console.notice(change)
     for warning in result.warnings:  # Even with --quiet: part of the value may be missing.
@@ -49,37 +40,11 @@ def repair(
     console.emit_json(result.value, pretty=pretty)
 
 
-def _load(argument: str | None) -> "LoadedSchema":
-    from structgen.constraints.sources import LoadedSchema, load_schema
-    from structgen.repair.references import check_references
-    from structgen.validation import check_schema
-
-    loaded = LoadedSchema(True) if argument is None else load_schema(argument)
-    for warning in (*loaded.warnings, *check_schema(loaded.schema)):
-        console.notice(warning)
-    check_references(loaded.schema, loaded.base)
-    return loaded
-
-
 def _read(file: Path | None) -> str:
     from structgen.text.decoding import decode, read_text
 
     if file and str(file) != "-":
-        text = read_text(file, what="file")
-    elif sys.stdin is None or sys.stdin.isatty():
+        return read_text(file, what="file")
+    if sys.stdin is None or sys.stdin.isatty():
         raise UsageError("There is nothing to repair.", hint="Name a file, or pipe the text in.")
-    else:
-        text = decode(sys.stdin.buffer.read())
-    if not text.strip():
-        raise InputError("The text to repair is empty.", kind=FailureKind.EMPTY)
-    return text
-
-
-def _run_validators(model_class: type, value: Json, *, many: bool) -> None:
-    from structgen.repair import RepairError
-    from structgen.validation.validator import ClassCheck
-
-    try:
-        ClassCheck(model_class, many).instance(value)
-    except InvalidAnswerError as error:
-        raise RepairError(f"The JSON does not pass {model_class.__name__}: {error}") from None
+    return decode(sys.stdin.buffer.read())

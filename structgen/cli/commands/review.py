@@ -8,7 +8,6 @@ import typer
 from structgen.cli.commands.export import ForceOption
 from structgen.cli.display import console
 from structgen.cli.options.groups import LogOptions, Panel, output_option
-from structgen.errors import UsageError
 
 _pictures = Panel("Pictures")
 
@@ -34,39 +33,23 @@ def review(
     \b
       structgen review invoices.csv --output review.html
     """
-    from structgen.batch.export.output import OutputFile
-    from structgen.batch.store.originals import Originals
-    from structgen.batch.store.results import Results
+    from structgen.api.review import write_review_page
     from structgen.cli.display.progress import counted
     from structgen.review.entries import CONCERNS
-    from structgen.review.gallery import Gallery
-    from structgen.review.page import PRIVATE, write_page
 
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise UsageError(
-            f"A browser would not open {output} as a page.", hint="End its name in .html."
-        )
-    with (
-        Results(results) as stored,
-        OutputFile(output, stored.store, "export", force=force) as target,
-    ):
-        with Originals(stored.store, documents or ()) as originals, target.explained():
-            gallery = Gallery(originals, pictures)
-            concerns = write_page(target.draft, stored, gallery)
-            if force and output.exists():
-                output.chmod(PRIVATE)  # The page takes the mode of the file that it replaces.
-        _, waiting = stored.count()
-        stored.close()  # Publishing writes to the store, which an open reader would hold up.
-        target.publish()
+    page = write_review_page(
+        results, output, documents=documents or (), pictures=pictures, force=force
+    )
+    concerns = page.concerns
     tally = ", ".join(f"{concerns[each]:,} {each}" for each in CONCERNS)
     console.notice(f"{counted(concerns.total(), 'document')} in {output}: {tally}.")
-    held = "text and pictures" if gallery.shown else "text"
+    held = "text and pictures" if page.pictures_shown else "text"
     console.notice(f"Open it in a browser. It holds the documents' whole {held}.")
-    if gallery.missing:
-        lost = counted(gallery.missing, "document")
+    if page.pictures_missing:
+        lost = counted(page.pictures_missing, "document")
         console.notice(f"No picture was found for {lost}. --documents says where to look.")
-    if gallery.left_out:
-        last = counted(gallery.left_out, "document")
+    if page.pictures_left_out:
+        last = counted(page.pictures_left_out, "document")
         console.notice(f"No picture fits for {last} of least concern. --pictures makes room.")
-    if waiting:
+    if page.waiting:
         console.notice("The batch is not finished: its own command does what is left.")

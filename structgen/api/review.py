@@ -1,0 +1,58 @@
+"""Checking a batch by eye, as `structgen review` does."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike, fspath
+from pathlib import Path
+
+from structgen.batch.export.output import OutputFile
+from structgen.batch.store.originals import Originals
+from structgen.batch.store.results import Results
+from structgen.errors import UsageError
+from structgen.review.gallery import Gallery
+from structgen.review.page import PRIVATE, write_page
+
+
+@dataclass(frozen=True)
+class ReviewSummary:
+    """What a review page holds. `waiting` documents are not in it, as they have no answer yet."""
+
+    concerns: Counter[str | None]
+    waiting: int
+    pictures_shown: int
+    pictures_missing: int
+    pictures_left_out: int
+
+
+def write_review_page(
+    results: str | PathLike[str],
+    output: str | PathLike[str],
+    *,
+    documents: Sequence[str | PathLike[str]] = (),
+    pictures: int = 50,
+    force: bool = False,
+) -> ReviewSummary:
+    """Write one portable HTML file for checking and correcting a batch.
+
+    `documents` are folders to search for the originals, and `pictures` is the most megabytes
+    that their pictures may add.
+    """
+    page = Path(output)
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise UsageError(
+            f"A browser would not open {page} as a page.", hint="End its name in .html."
+        )
+    with (
+        Results(Path(results)) as stored,
+        OutputFile(page, stored.store, "export", force=force) as target,
+    ):
+        with Originals(stored.store, [*map(fspath, documents)]) as originals, target.explained():
+            gallery = Gallery(originals, pictures)
+            concerns = write_page(target.draft, stored, gallery)
+            if force and page.exists():
+                page.chmod(PRIVATE)  # The page takes the mode of the file that it replaces.
+        _, waiting = stored.count()
+        stored.close()  # Publishing writes to the store, which an open reader would hold up.
+        target.publish()
+    return ReviewSummary(concerns, waiting, gallery.shown, gallery.missing, gallery.left_out)
