@@ -7,7 +7,7 @@ from typing import Self
 
 from benchmarks.side_by_side.contenders import Trial
 from benchmarks.side_by_side.jobs import Job
-from structgen.evaluation.scoring import accuracy, marks
+from structgen.evaluation.scoring import accuracy, compare_fields
 from structgen.records import Record
 from structgen.text.exact_json import Json
 
@@ -49,7 +49,7 @@ class Result:
 
 def _accuracy(job: Job, values: Sequence[Json]) -> float:
     pairs = zip(job.rows, values, strict=True)
-    return accuracy(marks(row.gold, Record(value=value)) for row, value in pairs).share
+    return accuracy(compare_fields(row.gold, Record(value=value)) for row, value in pairs).share
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from os import PathLike, fspath
 
 from structgen.constraints.sources import LoadedSchema, list_of, load_schema
+from structgen.constraints.sources.argument import schema_of
 from structgen.errors import FailureKind, InputError, InvalidAnswerError
 from structgen.repair import Repaired, RepairError, repair
 from structgen.repair.references import check_references

@@ -10,8 +10,7 @@ from structgen.batch.export.output import OutputFile
 from structgen.batch.store.originals import Originals
 from structgen.batch.store.results import Results
 from structgen.errors import UsageError
-from structgen.review.gallery import Gallery
-from structgen.review.page import PRIVATE, write_page
+from structgen.review.page import PRIVATE, EmbeddedPictures, write_page
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def write_review_page(
         OutputFile(page, stored.store, "export", force=force) as target,
     ):
         with Originals(stored.store, [*map(fspath, documents)]) as originals, target.explained():
-            gallery = Gallery(originals, pictures)
+            gallery = EmbeddedPictures(originals, pictures)
             concerns = write_page(target.draft, stored, gallery)
             if force and page.exists():
                 page.chmod(PRIVATE)  # The page takes the mode of the file that it replaces.

@@ -1,1 +1,1 @@
-"""What people read about results: scores against labels, and the review page."""
+"""Scoring a task's answers against labels."""

@@ -9,8 +9,7 @@ from decimal import Decimal
 
 from structgen.batch.store.results import StoredResult
 from structgen.records import FieldReport
-from structgen.review.forms import Forms
-from structgen.review.nodes import Path, node_of
+from structgen.review.forms import Forms, ValuePath, node_of
 from structgen.text.dates import WrittenDate, find_dates
 from structgen.text.exact_json import Json, dumps, pointer
 from structgen.text.numbers import WrittenNumber, find_numbers
@@ -31,7 +30,7 @@ class Entry:
 
     @property
     def concern(self) -> str | None:
-        """The first of CONCERNS that applies, if any does."""
+        """The gravest reason to look at this document, out of CONCERNS, if there is one."""
         if self._record.error:
             return "failed"
         if any(report["ungrounded"] for report in self._reports):
@@ -42,7 +41,7 @@ class Entry:
 
     @property
     def rank(self) -> tuple[int, float]:
-        """The lower, the sooner a person should look."""
+        """The key that sorts the documents in most need of a look first."""
         confidence = self._record.confidence
         return (*CONCERNS, None).index(self.concern), 1 if confidence is None else confidence
 
@@ -64,7 +63,7 @@ class Entry:
             "dates": self._readings(find_dates(text)) if self._forms.take_dates else [],
         }
 
-    def _report(self, path: Path, value: Json) -> Json:
+    def _report(self, path: ValuePath, value: Json) -> Json:
         known = self._record.fields.get(pointer(path), _NOTHING_KNOWN)
         report = {
             **known.to_json(),
@@ -76,7 +75,7 @@ class Entry:
         self._reports.append(report)
         return report
 
-    def _is_free(self, path: Path, value: Json) -> bool:
+    def _is_free(self, path: ValuePath, value: Json) -> bool:
         """Whether the model spelled the value itself, and so should have it from the text."""
         if not (self._forms.quote_the_text and self._text.strip()):
             return False
@@ -85,11 +84,11 @@ class Entry:
         return bool(str(value).strip()) and value not in self._forms.at(path).choices
 
     def _readings(self, found: Iterable[WrittenNumber | WrittenDate]) -> Json:
-        """So that selecting `1.234,50` or `3 March 2026` can fill a field."""
+        """List what each number or date in the text means, so that it can fill a field."""
         return [[*self._in_utf16(written.span), *written.readings] for written in found]
 
     def _in_utf16(self, span: tuple[int, int]) -> list[int]:
-        """Spans count code points, and JavaScript counts those past U+FFFF twice."""
+        """Convert a span of code points to JavaScript's, which counts those past U+FFFF twice."""
         return [offset + bisect_left(self._astral, offset) for offset in span]
 
 

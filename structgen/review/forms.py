@@ -1,15 +1,22 @@
-"""What may be entered at each place in an answer, as far as the page's editor needs to know."""
+"""Values and their schema, in the shape that the page's editor works on.
+
+JavaScript's JSON parser would round numbers and move keys such as "2" to the front. So a value
+travels as a node: `{type, text}` for a scalar, with a number's own spelling, or `{type, parts}` for
+a list or an object, whose parts each have a `key`. A form says what one place in a value takes.
+"""
 
 from collections import deque
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from structgen.batch.store.run_config import RunConfig
 from structgen.compiler.jsonschema.expectations import Expectation
-from structgen.review.nodes import node_of
 from structgen.text.exact_json import Json, dumps
 
+ValuePath = tuple[str | int, ...]
+
+_TYPES = {str: "string", bool: "boolean", type(None): "null"}
 _ANYTHING, _ROOT = 0, 1
 _MOST_FORMS = 2000  # References can make a small schema describe millions of places.
 _UNDECLARED_KEY = "\0"
@@ -20,10 +27,30 @@ _LIMITS = (
 )
 
 
+def node_of(
+    value: Json, report: Callable[[ValuePath, Json], Json] | None = None, path: ValuePath = ()
+) -> dict[str, Json]:
+    """Turn a value into a node. `report` annotates each scalar, and each empty list or object."""
+    node: dict[str, Json]
+    if isinstance(value, dict):
+        parts = [{"key": k, **node_of(part, report, (*path, k))} for k, part in value.items()]
+        node = {"type": "object", "parts": parts}
+    elif isinstance(value, list):
+        parts = [node_of(part, report, (*path, index)) for index, part in enumerate(value)]
+        node = {"type": "array", "parts": parts}
+    else:
+        text = value if isinstance(value, str) else dumps(value)
+        node = {"type": _TYPES.get(type(value), "number"), "text": text}
+    if report and not node.get("parts"):
+        node["report"] = report(path, value)
+    return node
+
+
 @dataclass
 class Form:
-    """With no `types`, any will do. The forms within are given by number, so they may recur.
+    """What one place in an answer takes. With no `types`, it takes any.
 
+    The forms of its keys and items are given by number, so that a schema may be recursive.
     `required` and `limits` are left empty where they may bind only one of several alternatives.
     """
 
@@ -37,7 +64,7 @@ class Form:
     keys: Mapping[str, int] = field(default_factory=dict)
     other_keys: int = _ANYTHING
     items: Sequence[int] = (_ANYTHING,)
-    """The last serves for all later items."""
+    """The form of each leading item. The last one serves for all later items too."""
 
     def inner(self, step: str | int) -> int:
         if isinstance(step, str):
@@ -60,7 +87,7 @@ class Form:
 
 
 class Forms:
-    """One for each distinct place that a batch's constraint describes."""
+    """The forms of a batch's constraint: one for each distinct place that it describes."""
 
     def __init__(self, recipe: RunConfig) -> None:
         self._forms = [Form()]

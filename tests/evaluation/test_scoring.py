@@ -2,12 +2,14 @@ from decimal import Decimal
 
 import pytest
 
-from structgen.evaluation.scoring import Mark, accuracy, auroc, by_field, marks
+from structgen.evaluation.scoring import FieldComparison, accuracy, auroc, by_field, compare_fields
 from structgen.records import Failure, Record
 
 
 def verdicts(gold, value=None, **record):
-    return [(mark.field, mark.is_right) for mark in marks(gold, Record(value=value, **record))]
+    return [
+        (mark.field, mark.is_right) for mark in compare_fields(gold, Record(value=value, **record))
+    ]
 
 
 def test_a_field_counts_when_the_gold_or_the_answer_has_it():
@@ -26,18 +28,21 @@ def test_an_error_makes_every_gold_field_wrong():
 
 
 def test_single_fields_get_wilsons_interval():
-    documents = [[Mark("", 1, int(number < 8), None)] for number in range(10)]
+    documents = [[FieldComparison("", 1, int(number < 8), None)] for number in range(10)]
     assert accuracy(documents).interval == pytest.approx((0.4902, 0.9433), abs=1e-4)
 
 
 def test_fields_that_fail_together_are_no_more_evidence_than_one():
     documents = [
-        [Mark(field, 1, int(number < 8), None) for field in "abcd"] for number in range(10)
+        [FieldComparison(field, 1, int(number < 8), None) for field in "abcd"]
+        for number in range(10)
     ]
     assert accuracy(documents).interval == pytest.approx(by_field(documents)["a"].interval)
 
 
 def test_auroc_is_the_share_of_pairs_in_the_right_order():
-    found = [Mark("", 1, right, c) for right, c in [(1, 0.9), (1, 0.5), (0, 0.5), (0, 0.1)]]
+    found = [
+        FieldComparison("", 1, right, c) for right, c in [(1, 0.9), (1, 0.5), (0, 0.5), (0, 0.1)]
+    ]
     assert auroc(found) == 3.5 / 4
     assert auroc(found[:2]) is None

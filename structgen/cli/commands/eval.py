@@ -13,8 +13,7 @@ from structgen.cli.options.task import TaskOptions
 from structgen.text import exact_json
 
 if TYPE_CHECKING:
-    from structgen.evaluation.evaluation import Evaluation
-    from structgen.evaluation.scoring import Accuracy
+    from structgen.evaluation.scoring import Accuracy, Evaluation
 
 _rows, _prompt = Panel("Rows"), Panel("Prompt")
 
@@ -49,7 +48,7 @@ def eval(
     from structgen.cli.display.progress import BatchProgress
     from structgen.constraints.tools.reports import scored_form, scored_record
     from structgen.documents.labelled import read_labelled
-    from structgen.evaluation.evaluation import Evaluation
+    from structgen.evaluation.scoring import Evaluation
     from structgen.extraction.driver import in_order
     from structgen.extraction.prompt.examples import gold_of
 
