@@ -1,11 +1,10 @@
-"""The Python interface: a loaded model, and the tasks that it runs."""
+"""`Model`: a loaded model, and the one path by which every caller gets records from it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 from structgen.documents.document import Document, KeepImages
 from structgen.engine.protocol import Engine, EngineSettings
@@ -13,50 +12,25 @@ from structgen.errors import FailureKind, InvalidAnswerError, UsageError
 from structgen.extraction import calibration, driver
 from structgen.extraction.extractor import Extractor
 from structgen.extraction.prompt.builder import PromptBuilder
-from structgen.extraction.prompt.vision import PagePromptBuilder, check_vision, shows_images
+from structgen.extraction.prompt.vision import builder_for, check_vision
 from structgen.extraction.session import Callbacks
 from structgen.extraction.task import Task
 from structgen.models.interaction import Interaction
-from structgen.records import Failure, Record
+from structgen.records import Failure, Note, NoteKind, Record
 from structgen.text.exact_json import Json
-
-# JOINED from structgen.extraction.instances: Records whose value is an instance of the caller's Pydantic class.
 
 if TYPE_CHECKING:
     from structgen.constraints.constraint import Constraint
 
-
-@dataclass(frozen=True)
-class InstanceRecord(Record):
-    """`written` is the model's JSON, which `fields` points into and `to_json` gives."""
-
-    written: Json = None
-
-    def to_json(self) -> Json:
-        return {**super().to_json(), "value": self.written}
-
-
-def with_instance(record: Record, constraint: "Constraint | None") -> Record:
-    if record.error or not (constraint and constraint.class_check):
-        return record
-    try:
-        instance = constraint.class_check.instance(record.value)
-    except InvalidAnswerError as error:  # A validator may ask a clock or a database.
-        failure = Failure(FailureKind.INVALID, error.message)
-        return replace(record, value=None, error=failure, fields={}, rejected=record.value)
-    return InstanceRecord(**{**vars(record), "value": instance}, written=record.value)
-
-
 Source = str | Path | Document | None
 """A text, or a file that is read as `--input` reads it."""
-Given = TypeVar("Given", bound=Source)
 
 
 class Model:
-    """Use it as a context manager, from one thread and for one call at a time.
+    """A local or served model that answers tasks.
 
-    A document that gets no valid answer gets a record with an `error`. Only what is wrong with
-    the task or the model is raised.
+    Use it as a context manager, from one thread and for one call at a time. A document that gets
+    no valid answer gets a record with an `error`. Only a fault in the task or the model is raised.
     """
 
     def __init__(self, engine: Engine) -> None:
@@ -76,7 +50,10 @@ class Model:
         cache: bool = True,
         ui: Interaction | None = None,
     ) -> Self:
-        """Takes what `--model` does, and fetches it if need be. None leaves a setting automatic."""
+        """Load a GGUF by alias, path or repository, fetching it if need be.
+
+        A setting that is None is chosen automatically.
+        """
         from structgen.engine.llama.engine import LlamaEngine
         from structgen.models.local import checked_projector
         from structgen.models.resolve import projector, resolve
@@ -107,9 +84,9 @@ class Model:
         ctx_size: int | None = None,
         parallel: int | None = None,
     ) -> Self:
-        """A model on an OpenAI-compatible server, by the server's name for it.
+        """Connect to a model on an OpenAI-compatible server, by the server's name for it.
 
-        None takes the server's only model, detects its kind, and reads STRUCTGEN_API_KEY.
+        The defaults take the server's only model, detect its kind, and read STRUCTGEN_API_KEY.
         """
         from structgen.engine.server.address import ServerAddress
         from structgen.engine.server.engine import ServerEngine
@@ -118,21 +95,20 @@ class Model:
         return cls(ServerEngine(ServerAddress.parse(url, api_key), name, kind, settings))
 
     def run(self, task: Task, document: Source = None) -> Record:
-        """With no document, the task's prompt is the text."""
+        """Answer one text or file. With no document, the task's prompt is the text."""
         return next(self.run_many(task, [document]))
 
     def run_many(self, task: Task, documents: Iterable[Source]) -> Iterator[Record]:
-        """In the documents' order. They are pulled lazily, on another thread.
+        """Yield a record for each document, in order. Documents are pulled lazily, on a thread.
 
         For a Pydantic class, each `value` is an instance.
         """
         records = driver.in_order(self.as_completed(task, documents))
-        return (with_instance(record, task.constraint) for record in records)
+        return (_with_instance(record, task.constraint) for record in records)
 
     def as_completed(self, task: Task, documents: Iterable[Source]) -> Iterator[tuple[int, Record]]:
-        """Each record as soon as it is finished, with its document's position. Values are JSON."""
-        if task.calibrate and task.calibration is None:
-            task, documents = self.calibrated_on_first(task, documents)
+        """Yield each document's position and record as soon as it is finished. Values are JSON."""
+        task, documents = calibration.with_calibration(task, documents, self.calibrate)
         extractor = Extractor(task, self._engine)
         works = (extractor.extract(_as_document(task, document)) for document in documents)
         is_at_hand = isinstance(documents, Sequence) and not any(
@@ -143,9 +119,8 @@ class Model:
     def draw(
         self, task: Task, document: Document | None, count: int, callbacks: Callbacks | None = None
     ) -> Iterator[Record]:
-        """Several answers for one document, under successive seeds."""
-        if task.calibrate and task.calibration is None:
-            task = self.calibrate(task, [])
+        """Yield several answers for one document, under successive seeds."""
+        task, _ = calibration.with_calibration(task, [document], self.calibrate)
         first = task.sampling.seed
         seeds = [None if first is None else first + number for number in range(count)]
         tasks = (replace(task, sampling=replace(task.sampling, seed=seed)) for seed in seeds)
@@ -153,26 +128,17 @@ class Model:
         return driver.in_order(driver.as_completed(self._engine, works))
 
     def calibrate(self, task: Task, sample: Iterable[Source]) -> Task:
-        """The task with each choice's mean score over the sample, to be subtracted from then on."""
+        """Return the task with the sample's mean score for each choice, which ranking subtracts."""
         check_vision(task, self._engine)
         documents = [found for each in sample if (found := _as_document(task, each))]
         task = replace(task, calibrate=True)
-        return replace(task, calibration=calibration.calibrate(task, self._engine, documents))
-
-    def calibrated_on_first(
-        self, task: Task, documents: Iterable[Given]
-    ) -> tuple[Task, Iterator[Given]]:
-        """Calibrates on the first documents, and gives back all of them."""
-        rest = iter(documents)
-        sample = list(islice(rest, calibration.SAMPLE_SIZE))
-        return self.calibrate(task, sample), chain(sample, rest)
+        return replace(task, calibration=calibration.mean_scores(task, self._engine, documents))
 
     def render(self, task: Task, document: Source = None) -> str:
-        """The exact text that the model is first given."""
+        """Return the exact text that the model is first given."""
         found, engine = _as_document(task, document), self._engine
         check_vision(task, engine)
-        pages = found.pages if found and shows_images(task, engine, found) else ()
-        builder = PagePromptBuilder(task, pages) if pages else PromptBuilder(task)
+        builder = builder_for(PromptBuilder(task), engine, found)
         text = found.text if found else None
         return engine.render(builder.first(text, has_block=engine.can_think))
 
@@ -194,10 +160,46 @@ class Model:
         return self._open_engine
 
 
+def without_attachments(documents: Sequence[Document]) -> Document:
+    """Return the first of a file's documents, with a note for each attachment that is left out."""
+    first, *attachments = documents
+    unread = (
+        Note(
+            NoteKind.ATTACHMENT, f"{each.source} was not read. `structgen batch` reads attachments."
+        )
+        for each in attachments
+    )
+    return replace(first, notes=(*first.notes, *unread))
+
+
 def _as_document(task: Task, document: Source) -> Document | None:
     if not isinstance(document, Path):
         return Document(document) if isinstance(document, str) else document
     from structgen.documents.reader import DocumentReader
 
     with DocumentReader(images=KeepImages.OF_ALL if task.vision else KeepImages.OF_SCANS) as reader:
-        return reader.read(document, str(document))[0]
+        return without_attachments(reader.read(document, str(document)))
+
+
+@dataclass(frozen=True)
+class InstanceRecord(Record):
+    """A record whose value is an instance of the caller's Pydantic class.
+
+    `written` is the model's JSON, which `fields` points into and `to_json` gives.
+    """
+
+    written: Json = None
+
+    def to_json(self) -> Json:
+        return {**super().to_json(), "value": self.written}
+
+
+def _with_instance(record: Record, constraint: "Constraint | None") -> Record:
+    if record.error or not (constraint and constraint.class_check):
+        return record
+    try:
+        instance = constraint.class_check.instance(record.value)
+    except InvalidAnswerError as error:  # A validator may ask a clock or a database.
+        failure = Failure(FailureKind.INVALID, error.message)
+        return replace(record, value=None, error=failure, fields={}, rejected=record.value)
+    return InstanceRecord(**{**vars(record), "value": instance}, written=record.value)

@@ -1,9 +1,10 @@
-"""Keeps an engine full: works join as others finish, while their documents are read ahead."""
+"""The driver: it keeps an engine full of documents, while the next ones are read ahead."""
 
 import queue
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import chain, count
 from typing import Generic, TypeVar
 
 from structgen.engine.protocol import Completion, Engine
@@ -16,7 +17,75 @@ Result = TypeVar("Result")
 _GATHERING_SECONDS = 0.02
 
 
-class Feed(Generic[Item]):
+def as_completed(engine: Engine, works: Iterable[Work[Result]]) -> Iterator[tuple[int, Result]]:
+    """Run the works on the engine, and yield each one's position and result as it finishes."""
+    waiting: dict[int, tuple[int, Work[Result]]] = {}
+
+    def advance(
+        position: int, work: Work[Result], completion: Completion | None
+    ) -> list[tuple[int, Result]]:
+        try:
+            request = next(work) if completion is None else work.send(completion)
+        except StopIteration as finish:
+            return [(position, finish.value)]
+        waiting[engine.submit(request, follow_up=completion is not None)] = position, work
+        return []
+
+    def exchange(new: Mapping[int, Work[Result]]) -> Iterator[list[tuple[int, Result]]]:
+        for position, work in new.items():
+            yield advance(position, work, None)
+        for ticket, completion in engine.poll() if waiting else ():
+            yield advance(*waiting.pop(ticket), completion)
+
+    try:
+        with closing(feed_loop(works, exchange, window=engine.capacity)) as groups:
+            for position, _, result in chain.from_iterable(groups):
+                yield position, result
+    finally:
+        for ticket in waiting:
+            engine.cancel(ticket)
+
+
+def feed_loop(
+    items: Iterable[Item],
+    exchange: Callable[[Mapping[int, Item]], Iterable[Iterable[tuple[int, Result]]]],
+    *,
+    window: int,
+    idle_window: int | None = None,
+) -> Generator[list[tuple[int, Item, Result]], None, None]:
+    """Keep up to `window` items in progress, and yield groups of position, item and result.
+
+    `exchange` is given the new items by position, and yields the results that are ready, in
+    groups. When nothing is in progress, the loop waits for at most `idle_window` items. If `items`
+    raises, the items before the error are finished first.
+    """
+    prefetcher, positions = _Prefetcher(items, window), count()
+    pending: dict[int, Item] = {}
+    try:
+        while pending or not prefetcher.is_spent:
+            room = window - len(pending) if pending else idle_window or window
+            new = {next(positions): item for item in prefetcher.take(room, wait=not pending)}
+            pending |= new
+            for group in exchange(new):
+                yield [(position, pending.pop(position), result) for position, result in group]
+        if prefetcher.error:
+            raise prefetcher.error
+    finally:
+        prefetcher.close()
+
+
+def in_order(results: Iterable[tuple[int, Result]]) -> Iterator[Result]:
+    """Yield results by position, each as soon as all those before it have come."""
+    early: dict[int, Result] = {}
+    due = 0
+    for position, result in results:
+        early[position] = result
+        while due in early:
+            yield early.pop(due)
+            due += 1
+
+
+class _Prefetcher(Generic[Item]):
     """Pulls items on a thread, since the next may be slow to read or not yet written."""
 
     def __init__(self, items: Iterable[Item], ahead: int) -> None:
@@ -31,8 +100,8 @@ class Feed(Generic[Item]):
             threading.Thread(target=self._pull, args=(items,), daemon=True).start()
 
     def take(self, most: int, *, wait: bool) -> Iterator[Item]:
-        """Those that are ready. With `wait`, at least one unless there are no more."""
-        for taken in range(most):
+        """Yield the items that are ready. With `wait`, at least one unless there are no more."""
+        for taken in range(0 if self.is_spent else most):
             try:
                 found = self._queue.get(wait, _GATHERING_SECONDS if taken else None)
             except queue.Empty:
@@ -57,43 +126,3 @@ class Feed(Generic[Item]):
         except BaseException as error:
             self.error = error
         self._queue.put(())
-
-
-def as_completed(engine: Engine, works: Iterable[Work[Result]]) -> Iterator[tuple[int, Result]]:
-    """Each work's position and result. If `works` raises, those before it are finished first."""
-    feed, positions = Feed(works, engine.capacity), count()
-    pending: dict[int, tuple[int, Work[Result]]] = {}
-
-    def advance(
-        position: int, work: Work[Result], answer: Completion | None
-    ) -> list[tuple[int, Result]]:
-        try:
-            request = next(work) if answer is None else work.send(answer)
-        except StopIteration as finish:
-            return [(position, finish.value)]
-        pending[engine.submit(request, follow_up=answer is not None)] = position, work
-        return []
-
-    try:
-        while pending or not feed.is_spent:
-            if not feed.is_spent:
-                for work in feed.take(engine.capacity - len(pending), wait=not pending):
-                    yield from advance(next(positions), work, None)
-            for ticket, answer in engine.poll() if pending else ():
-                yield from advance(*pending.pop(ticket), answer)
-        if feed.error:
-            raise feed.error
-    finally:
-        feed.close()
-        for ticket in pending:
-            engine.cancel(ticket)
-
-
-def in_order(results: Iterable[tuple[int, Result]]) -> Iterator[Result]:
-    early: dict[int, Result] = {}
-    due = 0
-    for position, result in results:
-        early[position] = result
-        while due in early:
-            yield early.pop(due)
-            due += 1

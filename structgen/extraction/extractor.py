@@ -1,4 +1,4 @@
-"""A task at work: every document ends in a record, whatever becomes of it."""
+"""The extractor, which turns each document into a record, whether it is answered or fails."""
 
 import logging
 from dataclasses import replace
@@ -20,6 +20,8 @@ _log = logging.getLogger("structgen")
 
 
 class Extractor:
+    """Applies one task to documents on one engine."""
+
     def __init__(self, task: Task, engine: Engine, callbacks: Callbacks | None = None) -> None:
         vision.check_vision(task, engine)
         self._task = task
@@ -28,7 +30,7 @@ class Extractor:
         self._builder = PromptBuilder(task)
 
     def extract(self, document: Document | None) -> Work[Record]:
-        """With no document, the task's prompt is the text."""
+        """Answer one document. With none, the task's prompt is the text."""
         session = Session(self._task, self._engine, self._audience)
         outcome, failure, rejected = Outcome(None, {}), None, None
         try:
@@ -57,6 +59,7 @@ class Extractor:
         )
 
     def _answer(self, session: Session, document: Document | None) -> Work[Outcome]:
+        """Choose how to read the document: as images, as a conversation, in chunks, or whole."""
         if document is None:
             return answer(session, self._builder, None)
         if document.failure:
@@ -84,6 +87,7 @@ class Extractor:
         return answer(session, self._builder, document.text)
 
     def _continued(self, session: Session, messages: tuple[Message, ...]) -> Work[Outcome]:
+        """Answer a document that is itself a conversation."""
         task = replace(self._task, messages=(*self._task.messages, *messages))
         outcome = yield from answer(session, PromptBuilder(task), "")
         # A span would count characters of the messages, which are not those of the line.

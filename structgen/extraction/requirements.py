@@ -1,4 +1,4 @@
-"""Tests of an answer that a schema cannot state, written in jq."""
+"""Requirements: jq tests of an answer that a schema cannot state, run in a child process."""
 
 import contextlib
 import functools
@@ -24,14 +24,14 @@ _WORKER = IsolatedProcess(environment={})
 
 @dataclass(frozen=True)
 class Requirement:
-    """Met when the jq expression gives exactly one `true`. In it, `$text` is the document."""
+    """A test that is met when its jq expression gives one `true`. `$text` is the document."""
 
     expression: str
     message: str | None = None
 
 
 def check_requirements(requirements: Iterable[Requirement]) -> None:
-    """Raises UsageError for the first that is not a jq program."""
+    """Raise UsageError for the first requirement that is not a jq program."""
     for requirement in requirements:
         try:
             _WORKER.call(_check, requirement.expression, timeout=_SECONDS)
@@ -45,7 +45,7 @@ def check_requirements(requirements: Iterable[Requirement]) -> None:
 def unmet(
     requirements: Iterable[Requirement], value: Json, text: str, *, timeout: float = _SECONDS
 ) -> list[str]:
-    """A sentence for each requirement that the value fails, fit to show to the model."""
+    """Return a sentence for each requirement that the value fails, fit to show to the model."""
     messages = []
     for requirement in requirements:
         expression = requirement.expression

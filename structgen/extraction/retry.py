@@ -1,20 +1,21 @@
-"""Asks until an answer passes its checks, showing the model each one that did not."""
+"""The retry loop: ask until an answer passes its checks, showing the model each that failed."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from structgen.compiler.gbnf.match import mismatch
 from structgen.constraints.constraint import Constraint
 from structgen.constraints.tools.reports import delivered_fields
 from structgen.engine.protocol import Message, Prompt, Ranking, Request
-from structgen.errors import ConstraintError, FailureKind, InvalidAnswerError
+from structgen.errors import ConstraintError, FailureKind, InvalidAnswerError, option
 from structgen.extraction.assist.logit_bias import DocumentBias
 from structgen.extraction.assist.postprocessing import (
     finish_numbers,
     mend_dates,
-    tidied,
+    repaired_for_server,
     without_guesses,
 )
-from structgen.extraction.decoding.generation import Generation, think, write
+from structgen.extraction.decoding.generation import Generation, generate, think
 from structgen.extraction.grounding import reports
 from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.extraction.prompt.builder import PromptBuilder
@@ -26,37 +27,6 @@ from structgen.text import exact_json
 from structgen.text.exact_json import Json
 from structgen.text.json_spans import value_spans
 
-# JOINED from structgen.extraction.checks: Whether a text is an answer: valid under the constraint, and meeting every requirement.
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """With a `problem`, `value` is the answer as far as it could be read.
-
-    `written` is the model's own form of it, which differs only for tool calls.
-    """
-
-    value: Json
-    problem: str | None = None
-    written: Json = None
-
-
-def check(task: Task, text: str, document: str) -> Verdict:
-    written = as_read(task, text)
-    try:
-        value = task.constraint.parse(text, turn=len(task.messages)) if task.constraint else text
-    except InvalidAnswerError as error:
-        return Verdict(written, error.message, written)
-    return Verdict(value, " ".join(unmet(task.require, value, document)) or None, written)
-
-
-def as_read(task: Task, text: str) -> Json:
-    try:
-        return exact_json.loads(text) if task.constraint and task.constraint.is_json else text
-    except ValueError:
-        return text
-
-
 _RANKING_MARGIN = 7.0  # A choice this far behind has less than a thousandth of the best's chance.
 _SPARE_BEAMS = 3
 _MOST_BEAMS = 32
@@ -65,21 +35,38 @@ _TEMPERATURE_FOR_ANOTHER = 0.8  # A server has no beams, so chance must find ano
 
 @dataclass(frozen=True)
 class Outcome:
+    """A valid answer, with a report on each of its values."""
+
     value: Json
     fields: Mapping[str, FieldReport]
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """The result of checking an answer. With a `problem`, `value` is as much as could be read.
+
+    `written` is the model's own form of the value, which differs only for tool calls.
+    """
+
+    value: Json
+    problem: str | None = None
+    written: Json = None
+
+
 def answer(session: Session, builder: PromptBuilder, document: str | None) -> Work[Outcome]:
-    """With no document, the task's prompt is the text. Raises NoAnswerError."""
-    task, leanings = builder.task, builder.leanings
+    """Get a valid answer for one text, or raise NoAnswerError.
+
+    With no document, the task's prompt is the text.
+    """
+    task, bias_rules = builder.task, builder.bias_rules
     source = SourceIndex(builder.source_text(document), task.locale)
     prompt = (
         (yield from think(session, builder, document)) if task.think else builder.asking(document)
     )
     held = _held(task, source)
-    leaning = DocumentBias(leanings, source) if leanings and document else None
+    bias = DocumentBias(bias_rules, source) if bias_rules and document else None
     request = Request(
-        prompt, held, task.sampling, verbatim=held is not task.constraint, logit_penalty=leaning
+        prompt, held, task.sampling, verbatim=held is not task.constraint, logit_penalty=bias
     )
     if task.ranks:
         return (yield from _best_choice(session, request, source))
@@ -100,7 +87,26 @@ def answer(session: Session, builder: PromptBuilder, document: str | None) -> Wo
     raise _gave_up(failed)
 
 
+def check(task: Task, text: str, document: str) -> Verdict:
+    """Check an answer against the task's constraint and requirements."""
+    written = as_read(task, text)
+    try:
+        value = task.constraint.parse(text, turn=len(task.messages)) if task.constraint else text
+    except InvalidAnswerError as error:
+        return Verdict(written, error.message, written)
+    return Verdict(value, " ".join(unmet(task.require, value, document)) or None, written)
+
+
+def as_read(task: Task, text: str) -> Json:
+    """Parse an answer if it should be JSON and is, and else return its text."""
+    try:
+        return exact_json.loads(text) if task.constraint and task.constraint.is_json else text
+    except ValueError:
+        return text
+
+
 def _held(task: Task, source: SourceIndex) -> Constraint | None:
+    """Return the task's constraint with its verbatim fields held to this document."""
     constraint = task.constraint
     if constraint is None or not (task.verbatim or constraint.has_verbatim_fields):
         return constraint
@@ -111,7 +117,7 @@ def _held(task: Task, source: SourceIndex) -> Constraint | None:
 
 
 def _best_choice(session: Session, request: Request, source: SourceIndex) -> Work[Outcome]:
-    """The best that meets the requirements. Scores need no second try to find the next best."""
+    """Return the highest-scoring choice that passes every `require` check."""
     task = session.task
     calibration = task.calibration or Calibration({})
     if known := calibration.scored.get(source.text):
@@ -133,7 +139,7 @@ def _best_choice(session: Session, request: Request, source: SourceIndex) -> Wor
 def _new_generation(
     session: Session, request: Request, source: SourceIndex, failed: list[Verdict]
 ) -> Work[Generation | None]:
-    """An answer that is none of the failed ones; None where the model can find no other."""
+    """Generate an answer unlike the failed ones, or None if the model can find no other."""
     task = session.task
 
     def is_old(text: str) -> bool:
@@ -164,12 +170,16 @@ def _new_generation(
 def _generation(
     session: Session, request: Request, source: SourceIndex, *, is_first: bool = False
 ) -> Work[Generation]:
-    generation = yield from write(session, request, source.text)
+    """Generate one answer, and post-process it if the task allows help."""
+    generation = yield from generate(session, request, source.text)
     is_whole = not generation.text.endswith(request.sampling.stop)
     if is_whole and not session.engine.controls_decoding:
-        generation = tidied(session, request, generation)
-    is_json = as_read(session.task, generation.text) != generation.text  # A server may send prose.
-    if not (is_whole and is_json):
+        _check_held(request, generation)
+    if not (is_whole and session.task.assist):
+        return generation
+    if not session.engine.controls_decoding:
+        generation = repaired_for_server(session, request, generation)
+    if as_read(session.task, generation.text) == generation.text:  # It is not JSON.
         return generation
     generation = yield from finish_numbers(session, request, generation, source)
     if session.engine.controls_decoding:
@@ -178,6 +188,15 @@ def _generation(
     if request.sampling.temperature == 0 and is_first:
         generation = without_guesses(session, generation, source)
     return generation
+
+
+def _check_held(request: Request, generation: Generation) -> None:
+    """Raise NoAnswerError if a server ignored the rules that hold the answer to its document."""
+    constraint = request.constraint
+    if constraint and request.verbatim and mismatch(constraint.rules, generation.text):
+        kind = option("kind", "--server-kind")
+        message = f"The server did not hold the answer to the document. Check {kind}."
+        raise NoAnswerError(FailureKind.INVALID, message, generation.text)
 
 
 def _with_feedback(prompt: Prompt, text: str, problem: str) -> Prompt:
@@ -197,7 +216,7 @@ def _outcome(
 
 
 def _changes(first: Json, last: Json) -> Iterator[Note]:
-    """A model may bend a true value to pass a check, so each change is there to be seen."""
+    """Note each value that a retry changed, since a model may bend a true one to pass a check."""
     before, after = _leaves(first), _leaves(last)
     for pointer in {**before, **after}:
         old, new = before.get(pointer, "nothing"), after.get(pointer, "nothing")

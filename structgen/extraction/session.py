@@ -1,22 +1,22 @@
-"""One document's dealings with the model: what they have cost, and how they can fail."""
+"""A session: one document's requests to the model, with their notes, usage and time limit."""
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias, TypeVar
 
 from structgen.engine.protocol import Completion, Engine, FinishReason, Request
-from structgen.errors import FailureKind
+from structgen.errors import FailureKind, option
 from structgen.extraction.task import Task
 from structgen.records import Failure, Note, NoteKind, Usage
 from structgen.text.exact_json import Json
 
 Result = TypeVar("Result")
 Work: TypeAlias = Generator[Request, Completion, Result]
-"""Yields a request whenever it needs the model, and is sent the answer."""
+"""A coroutine that yields a request whenever it needs the model, and is sent the completion."""
 
 
 class NoAnswerError(Exception):
-    """Becomes the record's `error`; `rejected` is an answer that failed its checks."""
+    """Ends a session with no answer. It becomes the record's `error` and `rejected`."""
 
     def __init__(self, kind: FailureKind, message: str, rejected: Json = None) -> None:
         super().__init__(message)
@@ -26,7 +26,10 @@ class NoAnswerError(Exception):
 
 @dataclass(frozen=True)
 class Callbacks:
-    """`on_text` is shown each answer as it grows. With `on_answer`, the steps are traced."""
+    """Ways to watch a session: `on_text` sees the text grow, and `on_answer` each completion.
+
+    Giving `on_answer` makes the engine trace its steps.
+    """
 
     on_text: Callable[[str], None] | None = None
     on_answer: Callable[[Completion], None] | None = None
@@ -34,6 +37,8 @@ class Callbacks:
 
 @dataclass
 class Session:
+    """The state of answering one document."""
+
     task: Task
     engine: Engine
     callbacks: Callbacks = field(default_factory=Callbacks)
@@ -43,57 +48,61 @@ class Session:
     seconds: float = 0.0
 
     def ask(self, request: Request) -> Work[Completion]:
-        """Raises NoAnswerError when the prompt does not fit or the document's time is up."""
-        timeout, watcher = self.task.sampling.timeout, request.observer
+        """Send one request and return its completion.
+
+        Raises NoAnswerError if the prompt does not fit, a server refuses, or the time is up.
+        """
+        timeout, observer = self.task.sampling.timeout, request.observer
         left = None if timeout is None else max(timeout - self.seconds, 1e-6)
 
         def observe(text: str) -> bool:
             if self.callbacks.on_text:
                 self.callbacks.on_text(text)
-            return watcher is not None and watcher(text)
+            return observer is not None and observer(text)
 
-        answer = yield replace(
+        completion = yield replace(
             request,
             sampling=replace(request.sampling, timeout=left),
             observer=observe,
             trace=self.callbacks.on_answer is not None,
         )
-        if answer.finish_reason is FinishReason.TOO_LONG:
-            raise self._too_long(answer)
-        if answer.finish_reason is FinishReason.REFUSED:
-            raise NoAnswerError(FailureKind.SERVER, answer.message)
-        if answer.message:
-            self.note(NoteKind.SERVER, answer.message)
-        self._account(request, answer)
-        if answer.finish_reason is FinishReason.TIMEOUT:
+        if completion.finish_reason is FinishReason.TOO_LONG:
+            raise self._too_long(completion)
+        if completion.finish_reason is FinishReason.REFUSED:
+            raise NoAnswerError(FailureKind.SERVER, completion.message)
+        if completion.message:
+            self.note(NoteKind.SERVER, completion.message)
+        self._add_usage(request, completion)
+        if completion.finish_reason is FinishReason.TIMEOUT:
             raise NoAnswerError(
                 FailureKind.TIMEOUT,
                 f"No answer in {timeout:g} s: stopped after {self.seconds:.1f} s, with "
-                f"{self.usage.output_tokens:,} tokens written. Raise --timeout.",
+                f"{self.usage.output_tokens:,} tokens written. Raise {option('timeout')}.",
             )
-        return answer
+        return completion
 
     def note(self, kind: NoteKind, message: str) -> None:
+        """Add a note to the record, unless it has the same one already."""
         if Note(kind, message) not in self.notes:
             self.notes.append(Note(kind, message))
 
-    def _account(self, request: Request, answer: Completion) -> None:
-        written = answer.completion_tokens - sum(
-            step.start < len(request.prefill) for step in answer.steps
+    def _add_usage(self, request: Request, completion: Completion) -> None:
+        written = completion.completion_tokens - sum(
+            step.start < len(request.prefill) for step in completion.steps
         )
-        self.usage += Usage(answer.prompt_tokens, written)
-        self.seconds += answer.seconds
+        self.usage += Usage(completion.prompt_tokens, written)
+        self.seconds += completion.seconds
         if self.callbacks.on_answer:
-            self.callbacks.on_answer(answer)
+            self.callbacks.on_answer(completion)
 
-    def _too_long(self, answer: Completion) -> NoAnswerError:
+    def _too_long(self, completion: Completion) -> NoAnswerError:
         constraint = self.task.constraint
         can_split = constraint is not None and constraint.kind == "schema" and not self.task.split
         can_split = can_split and not (constraint and constraint.tools)
-        advice = "Use --split, or" if can_split else "Shorten the prompt, or use"
+        advice = f"Use {option('split')}, or" if can_split else "Shorten the prompt, or use"
         return NoAnswerError(
             FailureKind.TOO_LONG,
-            f"The prompt has {answer.prompt_tokens:,} tokens, which leaves no room for an answer "
-            f"in a context of {self.engine.context_limit:,}. {advice} a larger --ctx-size or a "
-            "model with a longer context.",
+            f"The prompt has {completion.prompt_tokens:,} tokens, which leaves no room for an "
+            f"answer in a context of {self.engine.context_limit:,}. {advice} a larger "
+            f"{option('ctx_size')} or a model with a longer context.",
         )

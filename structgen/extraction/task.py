@@ -1,20 +1,18 @@
-"""What is asked of a model, for one document or for a million."""
+"""`Task`: what is asked of a model, the same for every document."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field
-from typing import TYPE_CHECKING
+from typing import cast
 
+from structgen.constraints.constraint import Constraint
 from structgen.engine.protocol import Completion, Message, Sampling
-from structgen.errors import UsageError
+from structgen.errors import UsageError, option
 from structgen.extraction.prompt.conversations import messages_of
 from structgen.extraction.requirements import Requirement, check_requirements
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
 from structgen.text.locales import find_locale
-
-if TYPE_CHECKING:
-    from structgen.constraints.constraint import Constraint
 
 
 @dataclass(frozen=True)
@@ -27,21 +25,42 @@ class Example:
 
 @dataclass(frozen=True)
 class Calibration:
-    """Each choice's mean score. `scored` saves scoring the sample's own texts a second time."""
+    """Each choice's mean score over a sample. `scored` saves scoring the sample a second time."""
 
     means: Mapping[str, float]
     scored: Mapping[str, Completion] = field(default_factory=dict, repr=False)
 
 
+class _ConstraintField:
+    """The task's constraint, which may be given as a JSON Schema or a Pydantic class."""
+
+    def __get__(self, task: "Task | None", owner: type) -> Constraint | None:
+        return None if task is None else cast(Constraint | None, vars(task)["constraint"])
+
+    def __set__(self, task: "Task", given: Constraint | dict[str, Json] | type | None) -> None:
+        if isinstance(given, type):
+            given = Constraint.from_model(given)
+        elif isinstance(given, dict):
+            given = Constraint.from_schema(given)
+        elif not isinstance(given, Constraint | None):
+            raise UsageError(
+                f"A task's `constraint` cannot be a {type(given).__name__}.",
+                hint="Give a Constraint, a JSON Schema as a dict, or a Pydantic class. "
+                "An instruction goes in `prompt`.",
+            )
+        vars(task)["constraint"] = given
+
+
 @dataclass(frozen=True)
 class Task:
-    """The fields are the command line's options of the same names.
+    """A constraint, a prompt and options, which have the names of the command line's.
 
     With no constraint the answer is free text. `calibration` comes from `Model.calibrate`.
-    `messages` may be given as OpenAI has them. `vision` insists on a model that can see.
+    `messages` may be in OpenAI's form. `vision` insists on a model that can see. Without `assist`,
+    the answer is the model's own under the grammar.
     """
 
-    constraint: "Constraint | None" = None
+    constraint: _ConstraintField = _ConstraintField()
     prompt: str = ""
     _: KW_ONLY
     system: str = ""
@@ -59,33 +78,52 @@ class Task:
     retries: int = 2
     split: bool = False
     vision: bool = False
+    assist: bool = True
 
     def __post_init__(self) -> None:
-        kind = self.constraint and self.constraint.kind
         if not all(isinstance(message, Message) for message in self.messages):
             object.__setattr__(self, "messages", messages_of(list(self.messages), self.constraint))
-        if self.constraint and self.constraint.tools and (self.split or self.raw):
-            raise UsageError("--tools does not go with --split or --raw.")
-        if self.verbatim and kind != "schema":
-            raise UsageError("--verbatim holds the fields of a schema.", hint="Give --schema.")
-        if self.split and kind != "schema":
-            raise UsageError("--split merges the fields of a schema.", hint="Give --schema.")
-        if self.ranks and kind != "choices":
-            raise UsageError("--rank and --calibrate score choices.", hint="Give --choice.")
-        if self.ranks and (self.sampling.beams > 1 or self.sampling.temperature > 0):
-            raise UsageError("--rank and --calibrate do not go with --beams or --temperature.")
-        if self.raw and (self.examples or self.messages or self.system):
-            raise UsageError("--raw leaves no place for --system, --examples or --messages.")
+        self._check_options()
         if self.locale:
             find_locale(self.locale)
         check_requirements(self.require)
+
+    def _check_options(self) -> None:
+        constraint, split, raw = self.constraint, option("split"), option("raw")
+        is_json = constraint is not None and constraint.is_json
+        give_schema = f"Give {option('Constraint.from_schema', '--schema')}."
+        ranking = f"{option('rank')} and {option('calibrate')}"
+        if constraint and constraint.tools and (self.split or self.raw):
+            tools = option("Constraint.from_tools", "--tools")
+            raise UsageError(f"{tools} does not go with {split} or {raw}.")
+        if self.verbatim and not is_json:
+            raise UsageError(
+                f"{option('verbatim')} holds the fields of a schema.", hint=give_schema
+            )
+        if self.split and not is_json:
+            raise UsageError(f"{split} merges the fields of a schema.", hint=give_schema)
+        if self.ranks and not (constraint and constraint.choices):
+            choices = option("Constraint.from_choices", "--choice")
+            raise UsageError(f"{ranking} score choices.", hint=f"Give {choices}.")
+        if self.ranks and (self.sampling.beams > 1 or self.sampling.temperature > 0):
+            raise UsageError(
+                f"{ranking} do not go with {option('beams')} or {option('temperature')}."
+            )
+        if self.raw and (self.examples or self.messages or self.system):
+            raise UsageError(
+                f"{raw} leaves no place for {option('system')}, {option('examples')} or "
+                f"{option('messages')}."
+            )
 
     @property
     def ranks(self) -> bool:
         return self.rank or self.calibrate
 
     def fingerprint(self) -> str:
-        """Changes when the answers may. Stores keep it, so a default must never alter it."""
+        """Return a hash of every setting that can change an answer.
+
+        Stores keep it, so a setting that has its default value must never alter it.
+        """
         default = Task()._settings()
         changed = {
             name: value for name, value in self._settings().items() if value != default[name]
@@ -98,7 +136,7 @@ class Task:
         del sampling["timeout"]
         simple = ("prompt", "system", "raw", "verbatim", "locale", "think", "rank", "calibrate")
         return {
-            **{name: getattr(self, name) for name in (*simple, "retries", "split")},
+            **{name: getattr(self, name) for name in (*simple, "retries", "split", "assist")},
             **{name: repr(value) for name, value in sampling.items()},
             "constraint": self.constraint and self.constraint.identity,
             "examples": [[example.text, example.gold] for example in self.examples],

@@ -1,6 +1,6 @@
-"""Where a model wavers inside a string, the document and the examples tip the balance.
+"""Logit bias inside a string: where the model wavers, the document and the examples decide.
 
-Each cost is in nats, against the model's logit, so a model that is sure of itself has its way.
+Each cost is in nats and is taken from a token's logit, so a model that is sure has its way.
 """
 
 import math
@@ -16,8 +16,6 @@ from structgen.extraction.task import Task
 from structgen.text import exact_json
 from structgen.text.json_spans import ValueSpan, value_spans
 
-# JOINED from structgen.extraction.habits: What a field's examples show of its values: how they look, and where in a document they stand.
-
 _EDGE = ""
 _SYMBOL = re.compile(r"\d+|[^\W\d]+|\s+|.", re.DOTALL)
 _LAST_WORD = re.compile(r"([^\W\d]+)[\W\d]*\Z")
@@ -27,75 +25,6 @@ _LONG_NUMBER = 5
 _PER_LENGTH, _PER_DISTANCE = 2.0, 3.0
 _SHORT_SHAPE = 3  # Symbols. A longer value has more chances to differ, so each counts for less.
 _HOPELESS = 12.0
-
-
-class _Counts(Counter[str]):
-    def surprise(self, seen: str) -> float:
-        """In nats, beyond that of the commonest."""
-        return math.log((max(self.values(), default=0) + 0.5) / (self[seen] + 0.5))
-
-
-class SpanPrior:
-    """`shown` pairs each example's text with the spans at which the value stands in it."""
-
-    def __init__(self, shown: Sequence[tuple[str, Sequence[Span]]]) -> None:
-        lengths = [spans[0][1] - spans[0][0] for _, spans in shown]
-        depths = [start / len(text) for text, spans in shown for start, _ in spans]
-        self._lengths, self._depths = (min(lengths), max(lengths)), (min(depths), max(depths))
-        self._befores, self._afters, self._cues = _Counts(), _Counts(), _Counts()
-        self._followers: dict[str, _Counts] = defaultdict(_Counts)
-        shapes = [[*map(_symbol, _SYMBOL.findall(text, *spans[0]))] for text, spans in shown]
-        self._per_shape = math.sqrt(_SHORT_SHAPE / max(_SHORT_SHAPE, fmean(map(len, shapes))))
-        for (text, spans), shape in zip(shown, shapes, strict=True):
-            self._befores.update({_neighbour(text, start - 1) for start, _ in spans})
-            self._afters.update({_neighbour(text, end) for _, end in spans})
-            self._cues.update({_cue(text, start) for start, _ in spans})
-            for before, after in set(pairwise([_EDGE, *shape, _EDGE])):
-                self._followers[before][after] += 1
-
-    def costs_from(self, text: str, start: int) -> Iterator[tuple[int, float]]:
-        """For each end that a value starting here could have, how unlike the examples it is."""
-        cost = self._befores.surprise(_neighbour(text, start - 1))
-        cost += self._cues.surprise(_cue(text, start))
-        cost += _PER_DISTANCE * _outside(start / len(text), self._depths)
-        last, lengths = _EDGE, [math.log(length) for length in self._lengths]
-        for piece in _SYMBOL.finditer(text, start):
-            symbol = _symbol(piece[0])
-            cost += self._per_shape * self._followers[last].surprise(symbol)
-            last, end = symbol, piece.end()
-            if not piece[0].isspace():
-                ending = self._afters.surprise(_neighbour(text, end))
-                ending += self._per_shape * self._followers[last].surprise(_EDGE)
-                yield end, cost + ending + _PER_LENGTH * _outside(math.log(end - start), lengths)
-            if cost > _HOPELESS or end - start > 3 * self._lengths[1]:
-                return
-
-
-def _outside(value: float, bounds: Iterable[float]) -> float:
-    low, high = bounds
-    return max(low - value, value - high, 0)
-
-
-def _neighbour(text: str, at: int) -> str:
-    if not 0 <= at < len(text) or text[at] in "\r\n":
-        return "line"
-    return "space" if text[at].isspace() else "other"
-
-
-def _cue(text: str, start: int) -> str:
-    """The word before, as `total` is before `Total: 12.50`."""
-    found = _LAST_WORD.search(text, max(0, start - _CUE_REACH), start)
-    return found[1].casefold() if found else ""
-
-
-def _symbol(piece: str) -> str:
-    if piece.isdigit():
-        return "9" if len(piece) < _LONG_NUMBER else "99999"
-    if piece.isspace():
-        return " "
-    return ("A" if piece[0].isupper() else "a") if piece[0].isalpha() else piece
-
-
 _MISCOPY = 2.0
 _NOT_A_DATE = 3.0
 _ECHO = 5.0
@@ -107,12 +36,11 @@ _FEWEST_EXAMPLES = 2
 _MOST_OCCURRENCES = 32
 _DATE_FORM = re.compile("(?i:yy|format)|ISO")
 _ESCAPE = re.compile(r"\\(u[0-9A-Fa-f]{0,4}|.?)")
-
 _Field = tuple[str | int, ...]
 
 
 class BiasRules:
-    """What a task with a schema says of its strings: which are copied, and with what habit."""
+    """What a task says of its string fields: which are copied, and each one's span prior."""
 
     def __init__(self, task: Task) -> None:
         assert task.constraint
@@ -128,7 +56,7 @@ class BiasRules:
                     shown[_field(place)].append((example.text, spans))
                 else:
                     self._reworded.add(_field(place))
-        self.habits = {
+        self.priors = {
             field: SpanPrior(found)
             for field, found in shown.items()
             if len(found) >= _FEWEST_EXAMPLES
@@ -152,10 +80,10 @@ class BiasRules:
 
 
 class DocumentBias:
-    """The `Leaning` for one document."""
+    """The logit penalty for one document."""
 
-    def __init__(self, leanings: BiasRules, source: SourceIndex) -> None:
-        self._leanings = leanings
+    def __init__(self, rules: BiasRules, source: SourceIndex) -> None:
+        self._rules = rules
         self._ground = source
         self._document = source.text
         self._costs: dict[tuple[_Field, int], dict[int, float]] = {}
@@ -175,18 +103,18 @@ class DocumentBias:
         # An option that another field has taken was probably spelled for that one.
         if spelled := [each for each in self._spelled(field) if f'"{each}"' not in whole]:
             return _UNSPELLED * _fits_none(value, spelled, is_whole=is_whole)
-        if not self._leanings.is_copied(field):
+        if not self._rules.is_copied(field):
             return 0.0
         before = _ESCAPE.sub(_unescaped, text[place.start + 1 :])
         return self._cost_of_copy(field, before, value, is_whole=is_whole)
 
     def _cost_of_copy(self, field: _Field, before: str, value: str, *, is_whole: bool) -> float:
-        if field in self._leanings.habits:
+        if field in self._rules.priors:
             cost = self._least_cost(field, value, is_whole=is_whole)
             if cost is None:
                 return _MISCOPY + (self._least_cost(field, before, is_whole=False) or 0)
             return cost
-        description = self._leanings.description(field)
+        description = self._rules.description(field)
         if description.startswith(value) and value not in self._document:
             return _ECHO
         if _names_a_date(field) and self._dates and not _DATE_FORM.search(description):
@@ -195,7 +123,7 @@ class DocumentBias:
 
     def _spelled(self, field: _Field) -> list[str]:
         if field not in self._options:
-            options = self._leanings.options(field)
+            options = self._rules.options(field)
             self._options[field] = [o for o in options if _spans(self._document, o, whole=True)]
         return self._options[field]
 
@@ -233,9 +161,79 @@ class DocumentBias:
 
     def _costs_from(self, field: _Field, start: int) -> dict[int, float]:
         if (field, start) not in self._costs:
-            habit = self._leanings.habits[field]
-            self._costs[field, start] = dict(habit.costs_from(self._document, start))
+            prior = self._rules.priors[field]
+            self._costs[field, start] = dict(prior.costs_from(self._document, start))
         return self._costs[field, start]
+
+
+class SpanPrior:
+    """How a field's values look in the examples, and where in a document they stand.
+
+    `shown` pairs each example's text with the spans at which the value stands in it.
+    """
+
+    def __init__(self, shown: Sequence[tuple[str, Sequence[Span]]]) -> None:
+        lengths = [spans[0][1] - spans[0][0] for _, spans in shown]
+        depths = [start / len(text) for text, spans in shown for start, _ in spans]
+        self._lengths, self._depths = (min(lengths), max(lengths)), (min(depths), max(depths))
+        self._befores, self._afters, self._cues = _Counts(), _Counts(), _Counts()
+        self._followers: dict[str, _Counts] = defaultdict(_Counts)
+        shapes = [[*map(_symbol, _SYMBOL.findall(text, *spans[0]))] for text, spans in shown]
+        self._per_shape = math.sqrt(_SHORT_SHAPE / max(_SHORT_SHAPE, fmean(map(len, shapes))))
+        for (text, spans), shape in zip(shown, shapes, strict=True):
+            self._befores.update({_neighbour(text, start - 1) for start, _ in spans})
+            self._afters.update({_neighbour(text, end) for _, end in spans})
+            self._cues.update({_cue(text, start) for start, _ in spans})
+            for before, after in set(pairwise([_EDGE, *shape, _EDGE])):
+                self._followers[before][after] += 1
+
+    def costs_from(self, text: str, start: int) -> Iterator[tuple[int, float]]:
+        """For each end that a value starting here could have, how unlike the examples it is."""
+        cost = self._befores.surprise(_neighbour(text, start - 1))
+        cost += self._cues.surprise(_cue(text, start))
+        cost += _PER_DISTANCE * _outside(start / len(text), self._depths)
+        last, lengths = _EDGE, [math.log(length) for length in self._lengths]
+        for piece in _SYMBOL.finditer(text, start):
+            symbol = _symbol(piece[0])
+            cost += self._per_shape * self._followers[last].surprise(symbol)
+            last, end = symbol, piece.end()
+            if not piece[0].isspace():
+                ending = self._afters.surprise(_neighbour(text, end))
+                ending += self._per_shape * self._followers[last].surprise(_EDGE)
+                yield end, cost + ending + _PER_LENGTH * _outside(math.log(end - start), lengths)
+            if cost > _HOPELESS or end - start > 3 * self._lengths[1]:
+                return
+
+
+class _Counts(Counter[str]):
+    def surprise(self, seen: str) -> float:
+        """In nats, beyond that of the commonest."""
+        return math.log((max(self.values(), default=0) + 0.5) / (self[seen] + 0.5))
+
+
+def _outside(value: float, bounds: Iterable[float]) -> float:
+    low, high = bounds
+    return max(low - value, value - high, 0)
+
+
+def _neighbour(text: str, at: int) -> str:
+    if not 0 <= at < len(text) or text[at] in "\r\n":
+        return "line"
+    return "space" if text[at].isspace() else "other"
+
+
+def _cue(text: str, start: int) -> str:
+    """The word before, as `total` is before `Total: 12.50`."""
+    found = _LAST_WORD.search(text, max(0, start - _CUE_REACH), start)
+    return found[1].casefold() if found else ""
+
+
+def _symbol(piece: str) -> str:
+    if piece.isdigit():
+        return "9" if len(piece) < _LONG_NUMBER else "99999"
+    if piece.isspace():
+        return " "
+    return ("A" if piece[0].isupper() else "a") if piece[0].isalpha() else piece
 
 
 def _field(place: ValueSpan) -> _Field:

@@ -1,22 +1,16 @@
-"""Leaves out an optional choice that the model only guessed at.
-
-A small model fills in every key that it is offered. Where the document is silent, its own doubt
-between the options gives it away.
-"""
+"""Post-processing: steps that mend or remove a value after generation. Each leaves a note."""
 
 import re
 from collections.abc import Iterator
 from decimal import Decimal
 
-from structgen.compiler.gbnf.match import mismatch
 from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.constraints.constraint import Constraint
 from structgen.engine.protocol import Request
-from structgen.errors import FailureKind
 from structgen.extraction.decoding.generation import Generation, as_spelled
 from structgen.extraction.grounding import reports
 from structgen.extraction.grounding.source_index import SourceIndex
-from structgen.extraction.session import NoAnswerError, Session, Work
+from structgen.extraction.session import Session, Work
 from structgen.records import NoteKind
 from structgen.repair import RepairError, repair
 from structgen.text import exact_json
@@ -24,9 +18,12 @@ from structgen.text.json_spans import ValueSpan, value_spans
 from structgen.text.numbers import WrittenNumber
 
 _SURE = 0.8
+_DATE = re.compile(r'"\d{4}-\d\d-\d\d"')
+_DRESSING = " \t\r\n\"'`*"
 
 
 def without_guesses(session: Session, generation: Generation, source: SourceIndex) -> Generation:
+    """Leave out each optional enum value that the document lacks and the model doubted."""
     constraint = session.task.constraint
     assert constraint
     # From the last, so that a cut moves none of those still to be looked at.
@@ -55,7 +52,7 @@ def _is_optional_choice(holder: Expectation, place: ValueSpan) -> bool:
 
 
 def _without(place: ValueSpan, generation: Generation, constraint: Constraint) -> Generation | None:
-    """None if the answer needs it after all."""
+    """Return the generation without one value, or None if the schema needs it."""
     before = generation.text[: place.lead].rstrip()
     if before.endswith(","):
         shorter = generation.without(len(before) - 1, place.end)
@@ -65,12 +62,10 @@ def _without(place: ValueSpan, generation: Generation, constraint: Constraint) -
     return shorter if constraint.admits(shorter.text) else None
 
 
-# JOINED from structgen.extraction.whole_numbers: Finishes a number that JSON's syntax cut short: the `1` of `1,234.50`, the `35` of `35,6`. A model that copies a number writes its separator too, and the grammar can only take that for the number's end.
-
-
 def finish_numbers(
     session: Session, request: Request, generation: Generation, source: SourceIndex
 ) -> Work[Generation]:
+    """Finish each number that JSON's syntax cut short, such as the `1` of `1,234.50`."""
     assert request.constraint
     # From the last, so that a change moves none of those still to be looked at.
     for place in reversed(list(value_spans(generation.text))):
@@ -94,7 +89,7 @@ def finish_numbers(
 def _continuations(
     place: ValueSpan, generation: Generation, source: SourceIndex
 ) -> dict[str, WrittenNumber]:
-    """The document's numbers, by spelling, of which the model may have written only the start."""
+    """Find the document's numbers of which the model may have written only the start."""
     short = generation.text[place.start : place.end]
     if not short[-1:].isdigit():
         return {}
@@ -119,7 +114,7 @@ def _continuations(
 
 
 def _was_wanted(spelling: str, place: ValueSpan, generation: Generation) -> bool:
-    """Whether the grammar overruled the model as it went on with this spelling."""
+    """Tell whether the grammar overruled the model as it went on with this spelling."""
     following = (step for step in generation.steps if place.end <= step.start <= place.end + 1)
     attempts = (
         generation.text[place.start : step.start] + (step.preferred or "\0") for step in following
@@ -140,14 +135,10 @@ def _readings_then_whole_parts(number: WrittenNumber) -> Iterator[str]:
     yield from (reading.partition(".")[0] for reading in number.readings)
 
 
-# JOINED from structgen.extraction.copied_dates: Mends a date that the format bent out of shape: `07 Dec 2026` copied as `0726-02-20`. A model that starts to copy a date as the document has it is overruled halfway, and what it then writes is a valid date and no more.
-
-_DATE = re.compile(r'"\d{4}-\d\d-\d\d"')
-
-
 def mend_dates(
     session: Session, request: Request, generation: Generation, source: SourceIndex
 ) -> Work[Generation]:
+    """Replace a date that the format garbled, such as `07 Dec 2026` copied as `0726-02-20`."""
     assert request.constraint
     for place in list(value_spans(generation.text)):
         start, end = place.start + 1, place.end - 1
@@ -173,7 +164,7 @@ def mend_dates(
 
 
 def _was_copying(start: int, end: int, generation: Generation, source: SourceIndex) -> bool:
-    """One that only wanted to begin with a word, and then wrote a date, may have worked it out."""
+    """Tell whether the grammar overruled the model while it copied one of the document's dates."""
     return any(
         step.start > start
         or any(
@@ -194,17 +185,12 @@ def _is_strange_date(
     return is_date and source.lacks(place.value(generation.text))
 
 
-# JOINED from structgen.extraction.tidying: Mends the text of a server that could not hold its model to the constraint.
+def repaired_for_server(session: Session, request: Request, generation: Generation) -> Generation:
+    """Repair the text of a server that could not hold its model to the constraint.
 
-_DRESSING = " \t\r\n\"'`*"
-
-
-def tidied(session: Session, request: Request, generation: Generation) -> Generation:
-    """As it was, if it is valid or beyond repair. What follows checks it either way."""
+    A text that is valid, or beyond repair, is returned as it was.
+    """
     constraint = request.constraint
-    if constraint and request.verbatim and mismatch(constraint.rules, generation.text):
-        message = "The server did not hold the answer to the document. Check --server-kind."
-        raise NoAnswerError(FailureKind.INVALID, message, generation.text)
     if constraint is None or constraint.admits(generation.text):
         return generation
     if not constraint.is_json:
@@ -225,7 +211,7 @@ def tidied(session: Session, request: Request, generation: Generation) -> Genera
 
 
 def _undressed(text: str, constraint: Constraint) -> str | None:
-    """Without the quotes, stars or full stop around it, and in a choice's own case."""
+    """Strip quotes, stars or a full stop from an answer, and give a choice its own case."""
     bare = text.lstrip(_DRESSING).rstrip(f"{_DRESSING}.")
     alike = [choice for choice in constraint.choices if choice.casefold() == bare.casefold()]
     readings = [text.strip(), bare, *(alike if len(alike) == 1 else ())]

@@ -1,4 +1,4 @@
-"""`--split`: a document that does not fit is answered chunk by chunk, and checked as a whole."""
+"""Answering a long document chunk by chunk, under a schema that lets a chunk hold any part."""
 
 from dataclasses import replace
 from urllib.parse import unquote
@@ -15,9 +15,19 @@ from structgen.records import FieldReport, NoteKind
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
 
+_OF_THE_WHOLE = {
+    *("required", "minProperties", "dependentRequired", "dependencies", "dependentSchemas", "not"),
+    *("minItems", "contains", "minContains", "maxContains"),
+}
+_NAMES_AND_DEFINITIONS = {
+    *("$id", "id", "$anchor", "$dynamicAnchor", "$schema", "$defs"),
+    *("definitions",),
+}
+_NULL = {"type": "null"}
+
 
 def chunk_task(task: Task) -> Task:
-    """What is asked of a chunk, which need not hold everything."""
+    """Return the task for one chunk, which need not hold every field."""
     whole = task.constraint
     assert whole
     lenient = Constraint.from_schema(
@@ -27,7 +37,7 @@ def chunk_task(task: Task) -> Task:
 
 
 def fits(session: Session, builder: PromptBuilder, text: str) -> bool:
-    """With room for an answer, which may be as long as the text that it is taken from."""
+    """Tell whether the text fits the context with room for an answer as long as itself."""
     task, limit = session.task, session.engine.context_limit
     room = limit - task.think - min(task.sampling.max_tokens, limit // 3)
     # Tokenizing a book only to learn that it is too long would be wasted.
@@ -35,7 +45,7 @@ def fits(session: Session, builder: PromptBuilder, text: str) -> bool:
 
 
 def answer_in_chunks(session: Session, builder: PromptBuilder, document: str) -> Work[Outcome]:
-    """`builder` is that of the chunk task."""
+    """Answer each chunk with `builder`, which is the chunk task's, then merge and check them."""
     task = session.task
     assert task.constraint
     chunks = _pieces(session, builder, document)
@@ -73,21 +83,8 @@ def _moved(report: FieldReport, offset: int) -> FieldReport:
     return replace(report, span=report.span and (report.span[0] + offset, report.span[1] + offset))
 
 
-# JOINED from structgen.extraction.merging.relaxing: The schema for one chunk of a document, which may hold any part of the answer or none of it.
-
-_OF_THE_WHOLE = {
-    *("required", "minProperties", "dependentRequired", "dependencies", "dependentSchemas", "not"),
-    *("minItems", "contains", "minContains", "maxContains"),
-}
-_NAMES_AND_DEFINITIONS = {
-    *("$id", "id", "$anchor", "$dynamicAnchor", "$schema", "$defs"),
-    *("definitions",),
-}
-_NULL = {"type": "null"}
-
-
 def chunk_schema(schema: Json) -> Json:
-    """Every field may be null or left out, and every list may be empty.
+    """Relax a schema so that every field may be null or left out, and every list may be empty.
 
     An item of a list keeps its rules: a chunk can leave it out, and the overlap shows it whole.
     """
@@ -102,6 +99,8 @@ def chunk_schema(schema: Json) -> Json:
 
 
 class _Relaxer:
+    """Relaxes the subschemas of one schema, and collects relaxed copies of its definitions."""
+
     def __init__(self, root: Json) -> None:
         self._root = root
         self._names: dict[str, str] = {}
@@ -127,7 +126,7 @@ class _Relaxer:
         return _or_null(relaxed) if nullable else relaxed
 
     def _reference(self, reference: str, siblings: Json) -> Json:
-        """To a relaxed copy, since the items of a list may share the definition."""
+        """Refer to a relaxed copy of the target, since a list's items may share the original."""
         target = _local_target(self._root, reference)
         if not isinstance(target, dict):
             return {"allOf": [*siblings.get("allOf", []), {"anyOf": [{"$ref": reference}, _NULL]}]}
@@ -153,7 +152,7 @@ def _or_null(schema: Json) -> Json:
 
 
 def _local_target(root: Json, reference: Json) -> Json:
-    """What a `$ref` of the form "#/a/b" points to; None for any other."""
+    """Resolve a `$ref` of the form "#/a/b", or return None for any other."""
     if not isinstance(reference, str) or reference.partition("/")[0] != "#":
         return None
     target = root

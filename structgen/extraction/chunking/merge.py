@@ -1,4 +1,4 @@
-"""What one chunk says about one place in the answer."""
+"""Merging the answers of a document's chunks into one value, which the caller validates."""
 
 import re
 from collections import Counter
@@ -12,10 +12,31 @@ from structgen.extraction.chunking.splitter import Chunk
 from structgen.records import Note, NoteKind
 from structgen.text.exact_json import Json, dumps, pointer
 
+_Item = list["Claim"]
+"""The claims that are about one item of the joined list."""
+_LONGEST_QUOTE = 60
+_MOST_RIVALS_NAMED = 5
+
+
+class Origin(NamedTuple):
+    """The chunk that gave a value, and the value's pointer in that chunk's answer."""
+
+    chunk: int
+    pointer: str
+
+
+@dataclass(frozen=True)
+class Merged:
+    """A merged value. `origins` says, by pointer, where each leaf that a chunk gave came from."""
+
+    value: Json
+    notes: tuple[Note, ...]
+    origins: Mapping[str, Origin]
+
 
 @dataclass(frozen=True)
 class Claim:
-    """`at` is the value's JSON Pointer in the answer of the chunk numbered `chunk`."""
+    """One chunk's value for one place in the answer. `at` is its pointer in that chunk's answer."""
 
     chunk: int
     at: str
@@ -25,140 +46,10 @@ class Claim:
         return Claim(self.chunk, self.at + pointer([step]), self.value[step])
 
 
-def is_blank(value: Json) -> bool:
-    """Null or an empty string: how a chunk says that it does not know."""
-    return value is None or (isinstance(value, str) and not value.strip())
-
-
-def folded(text: str) -> str:
-    return " ".join(text.casefold().split())
-
-
-def is_same(one: Json, other: Json) -> bool:
-    """Equal but for case and spacing. True is not 1."""
-    if isinstance(one, str) and isinstance(other, str):
-        return folded(one) == folded(other)
-    if isinstance(one, dict) and isinstance(other, dict):
-        return all(is_same(one.get(key), other.get(key)) for key in one.keys() | other.keys())
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(is_same, one, other))
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
-
-
-def spellings(value: Json) -> Iterator[str]:
-    """The strings and numbers in a value, as they might stand in folded text."""
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from spellings(inner)
-    elif not is_blank(value) and not isinstance(value, bool):
-        yield folded(str(value))
-
-
-def occurrences(spelling: str, folded_text: str) -> int:
-    """Not counting those inside a longer word or number."""
-    if spelling not in folded_text:
-        return 0
-    return len(re.findall(rf"(?<![a-z0-9]){re.escape(spelling)}(?![a-z0-9])", folded_text))
-
-
-# JOINED from structgen.extraction.merging.lists: Joining the chunks' lists. Two equal items are one only where the overlap explains it.
-
-_Item = list[Claim]
-"""The claims that are about one item of the joined list."""
-
-
-def join(lists: Sequence[Claim], chunks: Sequence[Chunk]) -> list[_Item]:
-    joined: list[_Item] = []
-    earlier: list[_Item] = []
-    for claim in lists:
-        items = [claim.inner(index) for index in range(len(claim.value))]
-        repeats = _repeats(earlier, items, chunks) if earlier and items else {}
-        earlier = [repeats.get(index, []) for index in range(len(items))]
-        for item, group in zip(items, earlier, strict=True):
-            if not group:
-                joined.append(group)
-            group.append(item)
-    return joined
-
-
-def _repeats(earlier: list[_Item], items: list[Claim], chunks: Sequence[Chunk]) -> dict[int, _Item]:
-    """For each of `items` that the chunk before also gave, by its index, that chunk's item."""
-    before, chunk = chunks[earlier[0][-1].chunk], chunks[items[0].chunk]
-    overlap = folded(chunk.text[: max(0, before.end - chunk.start)])
-    if not overlap:
-        return {}
-    text = folded(chunk.text)
-    run = _shared_run([group[-1].value for group in earlier], [item.value for item in items])
-    repeats: dict[int, _Item] = {}
-    spent: Counter[str] = Counter()
-    for index, item in enumerate(items):
-        anchor = _anchor(item.value, text)
-        if anchor is not None and spent[anchor] >= occurrences(anchor, overlap):
-            continue
-        free = [group for group in earlier if not any(group is g for g in repeats.values())]
-        if anchor is None:  # Reworded by the model, so only its place can tell.
-            free = [group for group in free if index < run and group is earlier[index - run]]
-        if twin := _twin(item.value, free):
-            repeats[index] = twin
-            spent[anchor or ""] += 1
-    return repeats
-
-
-def _anchor(value: Json, text: str) -> str | None:
-    """The item's most telling value among those that the text holds: a word before a number."""
-    held = [spelling for spelling in spellings(value) if occurrences(spelling, text)]
-    return max(held, key=lambda each: (any(map(str.isalpha, each)), len(each)), default=None)
-
-
-def _shared_run(earlier: Sequence[Json], later: Sequence[Json]) -> int:
-    """How many items end the one list and begin the other."""
-    lengths = range(min(len(earlier), len(later)), 0, -1)
-    return next((n for n in lengths if all(map(_agree, earlier[-n:], later[:n]))), 0)
-
-
-def _twin(value: Json, candidates: Sequence[_Item]) -> _Item | None:
-    """The overlap is at the end of the earlier chunk, so its last items are tried first."""
-    tests = (is_same, _agree)
-    twins = (group for test in tests for group in candidates[::-1] if test(group[-1].value, value))
-    return next(twins, None)
-
-
-def _agree(one: Json, other: Json) -> bool:
-    """Whether they can be one item that a border cut: alike in all that both of them know."""
-    if not (isinstance(one, dict) and isinstance(other, dict)):
-        return is_same(one, other)
-    known = [
-        key
-        for key in one.keys() & other.keys()
-        if not any(is_blank(value) or isinstance(value, list) for value in (one[key], other[key]))
-    ]
-    return all(_agree(one[key], other[key]) for key in known) if known else is_same(one, other)
-
-
-# JOINED from structgen.extraction.merging.values: The chunks' answers as one value. The caller validates it against the whole schema.
-
-_LONGEST_QUOTE = 60
-_MOST_RIVALS_NAMED = 5
-
-
-class Origin(NamedTuple):
-    chunk: int
-    pointer: str
-
-
-@dataclass(frozen=True)
-class Merged:
-    """`origins` is keyed by each leaf's pointer, but for those that no chunk gave."""
-
-    value: Json
-    notes: tuple[Note, ...]
-    origins: Mapping[str, Origin]
-
-
 def merge(
     chunks: Sequence[Chunk], values: Sequence[Json], schema: Json, base: Path | None = None
 ) -> Merged:
-    """`values` are the answers of `chunks`, in order; `schema` is the original, from `base`.
+    """Merge the chunks' `values` under the original `schema`, whose file is `base`.
 
     Where chunks disagree, a value that its chunk's text holds beats one that it does not, then
     the one that most chunks gave, then the first.
@@ -187,7 +78,7 @@ class _Merger:
         return self._taken(self._settle(given, at), at)
 
     def _absent(self, claims: Sequence[Claim], expected: Expectation, at: str) -> Json:
-        """The emptiest value that the schema allows, for a place where no chunk found anything."""
+        """Return the emptiest value that the schema allows, where no chunk found anything."""
         if _allows_null(expected):
             nulls = [claim for claim in claims if claim.value is None]
             return self._taken(nulls[0], at) if nulls else None
@@ -231,18 +122,18 @@ class _Merger:
         ]
 
     def _settle(self, claims: Sequence[Claim], at: str) -> Claim:
-        camps: list[list[Claim]] = []
+        groups: list[list[Claim]] = []
         for claim in sorted(claims, key=self._is_held, reverse=True):
-            if camp := next((c for c in camps if is_same(c[0].value, claim.value)), None):
-                camp.append(claim)
+            if group := next((c for c in groups if is_same(c[0].value, claim.value)), None):
+                group.append(claim)
             else:
-                camps.append([claim])
-        camps.sort(key=lambda camp: (self._is_held(camp[0]), len(camp)), reverse=True)
-        if len(camps) > 1:
-            kept, *rivals = map(_described, camps[: _MOST_RIVALS_NAMED + 1])
+                groups.append([claim])
+        groups.sort(key=lambda group: (self._is_held(group[0]), len(group)), reverse=True)
+        if len(groups) > 1:
+            kept, *rivals = map(_described, groups[: _MOST_RIVALS_NAMED + 1])
             message = f"The pieces disagree on {at or 'the answer'}: kept {kept}, not "
             self.notes.append(Note(NoteKind.DISAGREEMENT, message + " or ".join(rivals) + "."))
-        return camps[0][0]
+        return groups[0][0]
 
     def _is_held(self, claim: Claim) -> bool:
         text = self._texts[claim.chunk]
@@ -258,6 +149,111 @@ class _Merger:
         return value
 
 
+def join(lists: Sequence[Claim], chunks: Sequence[Chunk]) -> list[_Item]:
+    """Join the chunks' lists. Two equal items are one only where the overlap explains it."""
+    joined: list[_Item] = []
+    earlier: list[_Item] = []
+    for claim in lists:
+        items = [claim.inner(index) for index in range(len(claim.value))]
+        repeats = _repeats(earlier, items, chunks) if earlier and items else {}
+        earlier = [repeats.get(index, []) for index in range(len(items))]
+        for item, group in zip(items, earlier, strict=True):
+            if not group:
+                joined.append(group)
+            group.append(item)
+    return joined
+
+
+def is_blank(value: Json) -> bool:
+    """Tell whether a value is null or an empty string, which is how a chunk says nothing."""
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def folded(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def is_same(one: Json, other: Json) -> bool:
+    """Compare two values, ignoring case and spacing. True is not 1."""
+    if isinstance(one, str) and isinstance(other, str):
+        return folded(one) == folded(other)
+    if isinstance(one, dict) and isinstance(other, dict):
+        return all(is_same(one.get(key), other.get(key)) for key in one.keys() | other.keys())
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(is_same, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+
+
+def spellings(value: Json) -> Iterator[str]:
+    """Yield the strings and numbers in a value, as they might stand in folded text."""
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from spellings(inner)
+    elif not is_blank(value) and not isinstance(value, bool):
+        yield folded(str(value))
+
+
+def occurrences(spelling: str, folded_text: str) -> int:
+    """Count a spelling in a text, except inside a longer word or number."""
+    if spelling not in folded_text:
+        return 0
+    return len(re.findall(rf"(?<![a-z0-9]){re.escape(spelling)}(?![a-z0-9])", folded_text))
+
+
+def _repeats(earlier: list[_Item], items: list[Claim], chunks: Sequence[Chunk]) -> dict[int, _Item]:
+    """Map the index of each item that the previous chunk also gave to that chunk's item."""
+    before, chunk = chunks[earlier[0][-1].chunk], chunks[items[0].chunk]
+    overlap = folded(chunk.text[: max(0, before.end - chunk.start)])
+    if not overlap:
+        return {}
+    text = folded(chunk.text)
+    run = _shared_run([group[-1].value for group in earlier], [item.value for item in items])
+    repeats: dict[int, _Item] = {}
+    spent: Counter[str] = Counter()
+    for index, item in enumerate(items):
+        anchor = _anchor(item.value, text)
+        if anchor is not None and spent[anchor] >= occurrences(anchor, overlap):
+            continue
+        free = [group for group in earlier if not any(group is g for g in repeats.values())]
+        if anchor is None:  # Reworded by the model, so only its place can tell.
+            free = [group for group in free if index < run and group is earlier[index - run]]
+        if twin := _twin(item.value, free):
+            repeats[index] = twin
+            spent[anchor or ""] += 1
+    return repeats
+
+
+def _anchor(value: Json, text: str) -> str | None:
+    """Return the item's most telling value that the text holds, a word before a number."""
+    held = [spelling for spelling in spellings(value) if occurrences(spelling, text)]
+    return max(held, key=lambda each: (any(map(str.isalpha, each)), len(each)), default=None)
+
+
+def _shared_run(earlier: Sequence[Json], later: Sequence[Json]) -> int:
+    """Count the items that end the one list and begin the other."""
+    lengths = range(min(len(earlier), len(later)), 0, -1)
+    return next((n for n in lengths if all(map(_agree, earlier[-n:], later[:n]))), 0)
+
+
+def _twin(value: Json, candidates: Sequence[_Item]) -> _Item | None:
+    """Find the same item among the earlier chunk's, from its end, where the overlap is."""
+    tests = (is_same, _agree)
+    twins = (group for test in tests for group in candidates[::-1] if test(group[-1].value, value))
+    return next(twins, None)
+
+
+def _agree(one: Json, other: Json) -> bool:
+    """Tell whether two values can be one item cut by a border: alike in all that both know."""
+    if not (isinstance(one, dict) and isinstance(other, dict)):
+        return is_same(one, other)
+    known = [
+        key
+        for key in one.keys() & other.keys()
+        if not any(is_blank(value) or isinstance(value, list) for value in (one[key], other[key]))
+    ]
+    return all(_agree(one[key], other[key]) for key in known) if known else is_same(one, other)
+
+
 def _allows_null(expected: Expectation) -> bool:
     return not expected.types or "null" in expected.types
 
@@ -268,7 +264,7 @@ def _is_tuple(expected: Expectation) -> bool:
 
 
 def _required(expected: Expectation) -> set[str]:
-    """Where the schema offers several forms, only what all of them require."""
+    """Return the required keys. Of several alternatives, only those that all require count."""
     choices = expected.stated("anyOf") + expected.stated("oneOf")
     forms = sum(form != {"type": "null"} for choice in choices for form in choice)
     if forms > len(choices) or expected.stated("if"):
@@ -282,8 +278,8 @@ def _says_something(value: Json) -> bool:
     return not is_blank(value) and value != []
 
 
-def _described(camp: Sequence[Claim]) -> str:
-    quote = dumps(camp[0].value)
+def _described(group: Sequence[Claim]) -> str:
+    quote = dumps(group[0].value)
     quote = quote if len(quote) <= _LONGEST_QUOTE else quote[:_LONGEST_QUOTE] + "…"
-    numbers = ", ".join(str(number + 1) for number in sorted(claim.chunk for claim in camp))
-    return f"{quote} (piece{'s' * (len(camp) > 1)} {numbers})"
+    numbers = ", ".join(str(number + 1) for number in sorted(claim.chunk for claim in group))
+    return f"{quote} (piece{'s' * (len(group) > 1)} {numbers})"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from structgen.errors import FailureKind, InputError
+from structgen.errors import FailureKind, InputError, option
 
 _BORDERS = tuple(
     re.compile(pattern)
@@ -34,7 +34,7 @@ class Chunk:
 
 
 def split(text: str, fits: Callable[[str], bool]) -> list[Chunk]:
-    """Pieces that each fit, and together hold all the text but the space at its ends.
+    """Cut a text into chunks that each fit, and together hold all but the space at its ends.
 
     `fits` may be costly: it is called a few times for each chunk.
     """
@@ -58,7 +58,7 @@ def split(text: str, fits: Callable[[str], bool]) -> list[Chunk]:
 
 
 def _room(text: str, start: int, fits: Callable[[str], bool], guess: int) -> int:
-    """A length that fits from `start`, and is nearly the greatest that does."""
+    """Find a length that fits from `start`, and is nearly the greatest that does."""
     left = len(text) - start
     fitting, too_long = 0, left + 1
     length, stride = min(guess, left), 1 + _TOLERANCE
@@ -70,7 +70,7 @@ def _room(text: str, start: int, fits: Callable[[str], bool], guess: int) -> int
         if too_long <= min(_SHORTEST, left):
             raise InputError(
                 "The prompt leaves no room for even a piece of the document.",
-                hint="Raise --ctx-size, or shorten the prompt or its examples.",
+                hint=f"Raise {option('ctx_size')}, or shorten the prompt or its examples.",
                 kind=FailureKind.TOO_LONG,
             )
         if fitting == left or (too_long <= left and too_long <= fitting * (1 + _TOLERANCE) + 1):

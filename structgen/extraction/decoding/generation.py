@@ -1,4 +1,4 @@
-"""Gets one whole text from the model, not yet checked."""
+"""Generation: getting one whole text from the model, which is not yet checked."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from structgen.engine.protocol import (
     Request,
     Sampling,
 )
-from structgen.errors import FailureKind
+from structgen.errors import FailureKind, option
 from structgen.extraction.decoding.loops import LoopDetector
 from structgen.extraction.decoding.steering import Steering
 from structgen.extraction.prompt.builder import PromptBuilder
@@ -34,36 +34,37 @@ _MENDED_LOGPROB = -5.0
 
 @dataclass(frozen=True)
 class Generation:
-    """An answer's text, and what the model thought of each token in it."""
+    """An answer's text, with the decoding step of each token in it."""
 
     text: str
     steps: tuple[DecodeStep, ...] = ()
 
     def spliced(self, start: int, end: int, text: str) -> "Generation":
-        """With `text` in place of the characters from `start` to `end`."""
+        """Return a copy with `text` in place of the characters from `start` to `end`."""
         ours = DecodeStep(start, start + len(text), _MENDED_LOGPROB, preferred=self.text[start:end])
         after = self._steps_from(end, moved_to=ours.end)
         steps = (*self._steps_before(start), ours, *after)
         return Generation(self.text[:start] + text + self.text[end:], steps)
 
     def without(self, start: int, end: int) -> "Generation":
+        """Return a copy without the characters from `start` to `end`."""
         before = (replace(step, end=min(step.end, start)) for step in self._steps_before(start))
         after = self._steps_from(end, moved_to=start)
         return Generation(self.text[:start] + self.text[end:], (*before, *after))
 
     def steps_over(self, start: int, end: int) -> tuple[DecodeStep, ...]:
-        """Those that hold any of these characters."""
+        """Return the steps that wrote any of the characters from `start` to `end`."""
         first = bisect_right(self.steps, start, key=attrgetter("end"))
         return self.steps[first : bisect_left(self.steps, end, key=attrgetter("start"))]
 
     def turned_to(self, text: str) -> "Generation":
-        """The steps are kept as far as the two texts agree."""
+        """Return a generation of `text` that keeps these steps as far as the two texts agree."""
         same = len(list(takewhile(bool, map(eq, self.text, text))))
         kept = Generation(text[:same], self._steps_before(same))
         return kept.spliced(same, same, text[same:]) if same < len(text) else kept
 
     def continued(self, answer: Completion) -> "Generation":
-        """`answer` was begun with this text."""
+        """Extend this generation by a completion that had its text as the prefill."""
         new = (step for step in answer.steps if step.start >= len(self.text))
         return Generation(answer.text, (*self.steps, *new))
 
@@ -76,36 +77,39 @@ class Generation:
         return (replace(step, start=step.start + shift, end=step.end + shift) for step in later)
 
 
-def write(session: Session, request: Request, document: str) -> Work[Generation]:
-    """Breaks a loop inside a string and goes on. Raises NoAnswerError for any other bad end."""
+def generate(session: Session, request: Request, document: str) -> Work[Generation]:
+    """Generate until the answer is whole, breaking loops in strings and steering word rules.
+
+    Raises NoAnswerError for any other end.
+    """
     generation, broken, steering = Generation(""), 0, _steering(session, request)
     while True:
-        watch = LoopDetector(request.constraint, document, request.sampling.max_tokens)
+        detector = LoopDetector(request.constraint, document, request.sampling.max_tokens)
         going_on = replace(
-            request, observer=partial(_halts, watch, steering), prefill=generation.text
+            request, observer=partial(_halts, detector, steering), prefill=generation.text
         )
         answer = yield from session.ask(steering.biased(going_on) if steering else going_on)
-        generation, loop = generation.continued(answer), watch.loop
-        if course := steering and steering.review(
+        generation, loop = generation.continued(answer), detector.loop
+        if redirect := steering and steering.review(
             generation.text, generation.steps, answer.finish_reason, loop
         ):
-            generation = generation.turned_to(course.text)
-            if course.is_finished:
+            generation = generation.turned_to(redirect.text)
+            if redirect.is_finished:
                 return generation
             continue
-        if watch.bounded and request.constraint and request.constraint.is_json:
-            session.note(NoteKind.REPEATS, f"{watch.bounded}, which may be a loop. All are kept.")
+        if detector.bounded and request.constraint and request.constraint.is_json:
+            session.note(
+                NoteKind.REPEATS, f"{detector.bounded}, which may be a loop. All are kept."
+            )
         if answer.finish_reason is not FinishReason.HALTED or loop is None:
             return _finished(generation, answer, request, session)
-        if (
-            loop.mended is None
-            or broken == _MOST_LOOPS_BROKEN
-            or not session.engine.controls_decoding
-        ):
+        can_break = session.task.assist and session.engine.controls_decoding
+        if loop.mended is None or broken == _MOST_LOOPS_BROKEN or not can_break:
             raise NoAnswerError(
                 FailureKind.LOOP,
-                f"{loop}, and was stopped after {answer.completion_tokens:,} tokens. Bound the answer "
-                "(maxItems, maxLength), or try --temperature 0.3 or a larger model.",
+                f"{loop}, and was stopped after {answer.completion_tokens:,} tokens. Bound the "
+                f"answer (maxItems, maxLength), or try {option('temperature')} 0.3 or a larger "
+                "model.",
             )
         session.note(NoteKind.LOOP, f"{loop}. The string was ended after the first.")
         generation, broken = (
@@ -114,8 +118,28 @@ def write(session: Session, request: Request, document: str) -> Work[Generation]
         )
 
 
+def think(session: Session, builder: PromptBuilder, document: str | None) -> Work[Prompt]:
+    """Let the model reason freely, and return the prompt under which its answer follows."""
+    task, has_block = session.task, session.engine.can_think and not session.task.raw
+    prompt = builder.first(document, has_block=has_block)
+    stop = (THINK_CLOSE,) if has_block else ()
+    sampling = replace(task.sampling, max_tokens=task.think, stop=stop, logit_bias={}, beams=1)
+    detector = LoopDetector(None, builder.text_of(document), task.think)
+    # A server keeps its model's template to itself, so it is told that thinking is welcome.
+    request_prompt = prompt if session.engine.controls_decoding else replace(prompt, thought="")
+    answer = yield from session.ask(Request(request_prompt, sampling=sampling, observer=detector))
+    text = answer.text.removesuffix(THINK_CLOSE)
+    if answer.finish_reason is FinishReason.HALTED and detector.loop:
+        text = text[: detector.loop.start + len(detector.loop.unit)]
+    session.reasoning = text.strip()
+    if has_block:
+        return replace(prompt, thought=session.reasoning or None)
+    turns = (Message("assistant", prompt.opening + text), Message("user", builder.after_thinking))
+    return replace(prompt, messages=(*prompt.messages, *turns), opening="")
+
+
 def as_spelled(session: Session, request: Request, before: str, spellings: list[str]) -> Work[str]:
-    """Lets the model choose which of the document's spellings follows `before`."""
+    """Let the model choose which of the document's spellings follows `before`."""
     if len(spellings) == 1:
         return spellings[0]
     prompt = replace(request.prompt, opening=request.prompt.opening + before)
@@ -133,22 +157,24 @@ def _steering(session: Session, request: Request) -> Steering | None:
     return None
 
 
-def _halts(watch: LoopDetector, steering: Steering | None, text: str) -> bool:
-    return watch(text) or (steering is not None and steering.pauses(text))
+def _halts(detector: LoopDetector, steering: Steering | None, text: str) -> bool:
+    return detector(text) or (steering is not None and steering.pauses(text))
 
 
 def _finished(
     generation: Generation, answer: Completion, request: Request, session: Session
 ) -> Generation:
+    """Return the finished generation, or raise NoAnswerError saying why it stopped short."""
     tokens, constraint = answer.completion_tokens, request.constraint
     if answer.finish_reason in (FinishReason.MAX_TOKENS, FinishReason.CONTEXT_FULL):
         leaves = list(value_spans(generation.text)) if constraint and constraint.is_json else []
         where = f", in {leaves[-1].pointer}" if leaves and leaves[-1].pointer else ""
         advice = (
-            "Raise --max-tokens."
+            f"Raise {option('max_tokens')}."
             if answer.finish_reason is FinishReason.MAX_TOKENS
             else f"The prompt's {answer.prompt_tokens:,} tokens left no more room in a context of "
-            f"{session.engine.context_limit:,}: use a larger --ctx-size, or --split."
+            f"{session.engine.context_limit:,}: use a larger {option('ctx_size')}, or "
+            f"{option('split')}."
         )
         raise NoAnswerError(
             FailureKind.CUT_OFF, f"The answer was cut off at {tokens:,} tokens{where}. {advice}"
@@ -163,39 +189,19 @@ def _finished(
         raise NoAnswerError(
             FailureKind.INVALID,
             f"After {generation.text[-60:]!r}, the model has no token that the constraint allows. "
-            "Check --logit-bias, and the constraint for characters that the model cannot write.",
+            f"Check {option('logit_bias')}, and the constraint for characters that the model "
+            "cannot write.",
         )
     if answer.finish_reason is FinishReason.STOP_TEXT and constraint is None:
         stop = max(
             (each for each in request.sampling.stop if generation.text.endswith(each)), key=len
         )
         return replace(generation, text=generation.text.removesuffix(stop))
-    tools = constraint and constraint.tools
+    tools = session.task.assist and constraint and constraint.tools
     if tools and (shorter := without_repeats(generation.text, tools.max_calls)):
         session.note(
-            NoteKind.LOOP, "The model repeated calls up to --max-calls; the repeats are cut."
+            NoteKind.LOOP,
+            f"The model repeated calls up to {option('max_calls')}; the repeats are cut.",
         )
         return generation.turned_to(shorter)
     return generation
-
-
-# JOINED from structgen.extraction.thinking: `--think`: free reasoning, and then the prompt under which the answer follows from it.
-
-
-def think(session: Session, builder: PromptBuilder, document: str | None) -> Work[Prompt]:
-    task, has_block = session.task, session.engine.can_think and not session.task.raw
-    prompt = builder.first(document, has_block=has_block)
-    stop = (THINK_CLOSE,) if has_block else ()
-    sampling = replace(task.sampling, max_tokens=task.think, stop=stop, logit_bias={}, beams=1)
-    watch = LoopDetector(None, builder.text_of(document), task.think)
-    # A server keeps its model's template to itself, so it is told that thinking is welcome.
-    musing = prompt if session.engine.controls_decoding else replace(prompt, thought="")
-    answer = yield from session.ask(Request(musing, sampling=sampling, observer=watch))
-    text = answer.text.removesuffix(THINK_CLOSE)
-    if answer.finish_reason is FinishReason.HALTED and watch.loop:
-        text = text[: watch.loop.start + len(watch.loop.unit)]
-    session.reasoning = text.strip()
-    if has_block:
-        return replace(prompt, thought=session.reasoning or None)
-    turns = (Message("assistant", prompt.opening + text), Message("user", builder.after_thinking))
-    return replace(prompt, messages=(*prompt.messages, *turns), opening="")

@@ -1,4 +1,4 @@
-"""Tells a model that is going round in circles from one that has much the same to say."""
+"""Loop detection: telling a model that repeats itself from a document that does."""
 
 import re
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _LONGEST_TRIAL = 20_000
 
 @dataclass(frozen=True)
 class Loop:
-    """From `start`, the text is `unit` over and over.
+    """A repetition: from `start`, the text is `unit` over and over.
 
     `pointer` names the field in a JSON answer. `mended` is the answer cut after the first unit,
     with its string closed, where the loop is inside one that may end there.
@@ -41,10 +41,10 @@ class Loop:
 
 
 class LoopDetector:
-    """An observer that halts an answer at a `loop`.
+    """An observer that halts an answer when it finds a `loop`.
 
-    A repetition is let be while the document repeats as much, and so is one that the grammar
-    will end by itself, which is kept as `bounded`.
+    It allows a repetition that the document has too, and one that the grammar will end by itself,
+    which it keeps as `bounded`.
     """
 
     def __init__(self, constraint: "Constraint | None", document: str, max_tokens: int) -> None:
@@ -90,7 +90,7 @@ class LoopDetector:
         return max((document.count(word.casefold()) for word in words), default=0)
 
     def _mended(self, found: Loop, text: str, leaf: ValueSpan) -> str | None:
-        """Cut at the last word border within the first unit, or else at its end."""
+        """Close the looping string at the last word border in its first unit, or at its end."""
         end = max(found.start, leaf.start + 1) + len(found.unit)
         border = text.rfind(" ", found.start + 1, end + 1)
         for cut in ([border] if border > leaf.start + 1 else []) + [end, end + 1]:
@@ -108,7 +108,7 @@ class LoopDetector:
 
 
 def _repetition(text: str) -> Loop | None:
-    """The shortest unit that the text ends by repeating, if it does so at any length."""
+    """Find the shortest unit that the text ends by repeating, if there is one."""
     tail, limit = text[-_TAIL:], len(text) - 1
     for _ in range(_PERIODS_TRIED):
         earlier = text.rfind(tail, 0, limit)

@@ -1,9 +1,10 @@
-"""For each value in an answer: how sure the model was, and where the document has it."""
+"""Field reports: how sure the model was of each value, and where the document has it."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from structgen.engine.protocol import DecodeStep
+from structgen.errors import option
 from structgen.extraction.decoding.generation import Generation
 from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.records import FieldReport, Note, NoteKind
@@ -42,24 +43,24 @@ def ranked_field(
 
 
 def ambiguities(generation: Generation, source: SourceIndex) -> Iterator[Note]:
-    """For each value that is one of two readings of a number or date in the document."""
+    """Yield a note for each value that is one of two readings of a number or date."""
     for place in value_spans(generation.text):
         written = source.source_of(place.value(generation.text))
         if written and len(written.readings) > 1:
             yield Note(
                 NoteKind.AMBIGUOUS,
                 f"In {place.pointer}, the document's {source.spelling(written)} may be "
-                f"{' or '.join(written.readings)}. --locale settles it.",
+                f"{' or '.join(written.readings)}. {option('locale')} settles it.",
             )
 
 
 def chance_of(steps: Sequence[DecodeStep]) -> float:
-    """The model's own, before the grammar's mask."""
+    """Return the chance that the model gave to these tokens, before the grammar's mask."""
     return math.exp(sum(step.logprob or 0 for step in steps))
 
 
 def _confidence(steps: Sequence[DecodeStep], weight: float = 1) -> float | None:
-    """None where the engine tells nothing of the tokens."""
+    """Return the weighted chance of the tokens, or None if the engine reports none."""
     return _rounded(chance_of(steps) * weight) if steps else None
 
 
@@ -68,5 +69,5 @@ def _was_overruled(steps: Sequence[DecodeStep]) -> bool:
 
 
 def _rounded(chance: float) -> float:
-    """To significant digits, so that the most doubtful values keep their order."""
+    """Round to significant digits, so that the most doubtful values keep their order."""
     return float(f"{chance:.{_DIGITS}g}")

@@ -1,4 +1,4 @@
-"""What a document holds: the strings, numbers and dates that an answer can rest on."""
+"""The source index: the strings, numbers and dates of a document that an answer can rest on."""
 
 import re
 from collections.abc import Iterable
@@ -19,6 +19,8 @@ _JOINED_BEFORE, _JOINED_AFTER = re.compile(r"[0-9A-Za-z][-/:]?\Z"), re.compile("
 
 
 class SourceIndex:
+    """Finds values in one document's text."""
+
     def __init__(self, text: str, locale: str | None) -> None:
         self.text = text
         self._locale = locale
@@ -35,14 +37,14 @@ class SourceIndex:
         return VerbatimSource(self.text, _readings(self.numbers), _readings(self.dates), everywhere)
 
     def span(self, value: Json) -> Span | None:
-        """None for a value that the document does not hold."""
+        """Return where the document holds the value, or None if it does not."""
         if isinstance(value, str) and value.strip() and (found := locate(self.text, value)):
             return found
         written = self.source_of(value)
         return written.span if written else None
 
     def lacks(self, value: Json) -> bool:
-        """Whether the document does not hold it."""
+        """Tell whether the value is of a kind that a text could hold, and this one does not."""
         if not self.text.strip():  # A picture may hold anything.
             return False
         if isinstance(value, str):
@@ -50,7 +52,7 @@ class SourceIndex:
         return type(value) in (int, Decimal) and self.span(value) is None
 
     def source_of(self, value: Json) -> Written | None:
-        """The number or date that reads as the value; by preference, alone and in one way."""
+        """Find the number or date that reads as the value, preferring one that stands alone."""
         if isinstance(value, int | Decimal) and not isinstance(value, bool):
             return self._number_sources.get(Decimal(value))
         if isinstance(value, str) and len(value) == _ISO_DATE_LENGTH and value[4] == "-":
@@ -73,7 +75,7 @@ class SourceIndex:
         return sorted(found, key=lambda each: (self._is_joined(each), len(each.readings)))[::-1]
 
     def _is_joined(self, written: Written) -> bool:
-        """Whether it is part of something, as the 1 of `A1` and the 2 of `2026-02-09` are."""
+        """Tell whether a number is part of something, as in `A1` and `2026-02-09`."""
         start, end = written.span
         return bool(_JOINED_BEFORE.search(self.text, max(0, start - 2), start)) or bool(
             _JOINED_AFTER.match(self.text, end)

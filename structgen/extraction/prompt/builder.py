@@ -1,4 +1,4 @@
-"""What the model is told. All that documents share comes first, so that it is read once."""
+"""Building a task's prompts. What all documents share comes first, so that it is read once."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,10 @@ from structgen.text.exact_json import Json
 
 
 class PromptBuilder:
-    """Where `document` is None, the task's prompt is the text, and there is no instruction."""
+    """Builds the prompts of one task.
+
+    Where `document` is None, the task's prompt is the text, and there is no instruction.
+    """
 
     _subject, _label = "the text", "Text:\n"
 
@@ -24,8 +27,8 @@ class PromptBuilder:
         self.task = task
         constraint = None if task.raw else task.constraint
         is_schema = constraint is not None and constraint.is_json and not constraint.tools
-        self.leanings = BiasRules(task) if is_schema else None
-        self._form = templates.form(constraint)
+        self.bias_rules = BiasRules(task) if is_schema and task.assist else None
+        self._form = templates.answer_format(constraint)
         self._worded = cache(partial(templates.system_and_lead, constraint))
         self._examples = [(example.text, self._shown(example.gold)) for example in task.examples]
         self.after_thinking = f"Now give the final answer. {self._form}".strip()
@@ -34,14 +37,15 @@ class PromptBuilder:
         return self.task.prompt if document is None else document
 
     def source_text(self, document: str | None) -> str:
-        """What an answer may rest on. The text is first, so that a span counts from its start."""
+        """Return all that an answer may rest on. The document is first, since spans count in it."""
         return _joined(self.text_of(document), *(each.content for each in self.task.messages))
 
     def asking(self, document: str | None) -> Prompt:
+        """Build the prompt that asks for the answer."""
         return self._prompt(document, thinks_aloud=False)
 
     def first(self, document: str | None, *, has_block: bool) -> Prompt:
-        """Asks for the reasoning, if there is to be any, and else for the answer."""
+        """Build the first prompt: for the reasoning if there is to be any, else for the answer."""
         if not self.task.think:
             return self.asking(document)
         if has_block:
@@ -87,7 +91,7 @@ class PromptBuilder:
 def _dialogue(
     system: str, lead: str, label: str, examples: Sequence[tuple[str, str]], text: str
 ) -> Prompt:
-    """`lead` opens the first turn, and `label` stands before each text."""
+    """Lay out the turns. `lead` opens the first one, and `label` stands before each text."""
     turns = [Message("system", system)] if system else []
     lead += "\n\n" if lead else ""
     for example, gold in examples:

@@ -1,4 +1,4 @@
-"""Conversations as the engine takes them, in an order that any chat template accepts."""
+"""Conversations: reading them, and ordering their turns so that any chat template takes them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -20,12 +20,13 @@ _BEFORE_A_GREETING = "(The conversation begins.)"
 
 
 def messages_of(conversation: Json, constraint: "Constraint | None") -> tuple[Message, ...]:
-    """From OpenAI's messages. Raises InputError."""
+    """Convert messages in OpenAI's form. Raises InputError."""
     with_tools = bool(constraint and constraint.tools)
     return tuple(Message(*turn) for turn in turns_of(conversation, with_tools=with_tools))
 
 
 def read_conversation(path: Path, constraint: "Constraint | None") -> tuple[Message, ...]:
+    """Read a conversation from a file. Raises InputError."""
     conversation = read_messages(path)
     try:
         return messages_of(conversation, constraint)
@@ -34,7 +35,7 @@ def read_conversation(path: Path, constraint: "Constraint | None") -> tuple[Mess
 
 
 def check_open(messages: Sequence[Message]) -> None:
-    """Raises InputError unless the conversation waits for the assistant."""
+    """Raise InputError unless the conversation waits for the assistant."""
     if messages[-1].role == "assistant" or not any(each.role == "user" for each in messages):
         raise InputError(
             "The conversation has nothing to answer.",
@@ -46,7 +47,10 @@ def check_open(messages: Sequence[Message]) -> None:
 def conversation_of(
     document: Document, constraint: "Constraint | None"
 ) -> tuple[tuple[Message, ...], list[Note]]:
-    """Only a line can be one, and only with tools: a file's or a cell's text never gets a role."""
+    """Return the conversation that a document holds, if any, with notes on what is ignored.
+
+    Only an input line can hold one, and only with tools: a file's or a cell's text gets no role.
+    """
     is_line = isinstance(document.input, str)
     if not (is_line and constraint and constraint.tools):
         return (), []
@@ -66,7 +70,7 @@ def arranged(
     history: Sequence[Message],
     last: Sequence[str],
 ) -> Prompt:
-    """One system message, and then the user and the assistant by turns, the user first and last.
+    """Build a prompt of one system message and alternating turns, the user's first and last.
 
     `standing` is what the system message starts with, and `last` what the user adds at the end.
     """
@@ -88,7 +92,7 @@ def arranged(
 
 
 def _as_turn(message: Message) -> Message:
-    """Many templates take a system message only at the start."""
+    """Give a late system message to the user, since many templates take one only at the start."""
     return replace(message, role="user") if message.role == "system" else message
 
 

@@ -1,4 +1,4 @@
-"""Labelled rows as the constraint would have them: with a spreadsheet's strings typed."""
+"""Reading labelled rows as examples, with a spreadsheet's strings given the schema's types."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def read_examples(
     path: Path, reader: DocumentReader, constraint: "Constraint | None", locale: str | None
 ) -> tuple[Example, ...]:
-    """An example that breaks the constraint would teach the model to fight it, and is an error."""
+    """Read a file of examples. One that breaks the constraint would mislead, and is an error."""
     examples = []
     for row in read_labelled(path, reader):
         gold = gold_of(row, constraint, locale)
@@ -40,6 +40,7 @@ def read_examples(
 
 
 def gold_of(row: LabelledDocument, constraint: "Constraint | None", locale: str | None) -> Json:
+    """Return a row's label in the form that the constraint's answers have."""
     gold = row.gold
     if constraint is None or not constraint.is_json:
         if isinstance(gold, dict) and list(gold) == ["answer"]:  # A table of batch's.
@@ -52,7 +53,10 @@ def gold_of(row: LabelledDocument, constraint: "Constraint | None", locale: str 
 
 
 def _typed(cells: Json, expected: Expectation, locale: str | None) -> Json:
-    """An empty cell is a key left out, or null if it is required. Other columns are passed over."""
+    """Convert a row's cells to the schema's types. Columns that it lacks are passed over.
+
+    An empty cell is a key left out, or null if the key is required.
+    """
     if isinstance(cells, dict):
         columns = {key: find_name(key, cells) for key in expected.keys or cells}
         found = {key: cells[column] for key, column in columns.items() if column is not None}

@@ -1,4 +1,4 @@
-"""How a constraint is put to the model. A grammar only masks, and tells it nothing."""
+"""Prompt templates that describe a constraint. A grammar itself tells the model nothing."""
 
 from typing import TYPE_CHECKING
 
@@ -12,8 +12,8 @@ THINK_ALOUD = "Think step by step."
 _LONGEST_LIST = 6000  # Characters of choices or of GBNF; more would crowd out the document.
 
 
-def form(constraint: "Constraint | None") -> str:
-    """All of it in one piece."""
+def answer_format(constraint: "Constraint | None") -> str:
+    """Return the whole description of the constraint as one block of prompt text."""
     if constraint is None or constraint.tools:  # Tools are told of in the system message.
         return ""
     if constraint.is_json:
@@ -22,14 +22,19 @@ def form(constraint: "Constraint | None") -> str:
 
 
 def system_and_lead(constraint: "Constraint | None", subject: str | None) -> tuple[str, str]:
-    """`subject` names the document where the user has not said what to do with it.
+    """Return the system message and the start of the first user turn.
 
-    A small model that finds a field's options beside its name takes the first of them, so they go
-    in the system message.
+    `subject` names the document where the user has given no instruction. A small model that finds
+    a field's options beside its name takes the first of them, so they go in the system message.
     """
     if constraint is None or not constraint.is_json:
         is_sorting = subject and constraint and constraint.choices
-        return "", f"Classify {subject}. {form(constraint)}" if is_sorting else form(constraint)
+        return (
+            "",
+            f"Classify {subject}. {answer_format(constraint)}"
+            if is_sorting
+            else answer_format(constraint),
+        )
     options = choices_by_field(constraint.expected)
     system = (
         "\n".join(["You answer in JSON. The possible values are:", *options]) if options else ""

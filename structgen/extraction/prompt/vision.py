@@ -1,4 +1,4 @@
-"""A document with images: shown to a model that can see, and left to OCR for one that cannot."""
+"""Prompts with page images for a model that can see. Any other model gets the text from OCR."""
 
 import uuid
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from structgen.documents.document import Document, PageImage, unread_page
 from structgen.engine.protocol import Engine, Message, Prompt
-from structgen.errors import FailureKind, UsageError
+from structgen.errors import FailureKind, UsageError, option
 from structgen.extraction.prompt.builder import PromptBuilder
 from structgen.extraction.session import NoAnswerError, Session
 from structgen.extraction.task import Task
@@ -16,7 +16,7 @@ _PLACE = f"<{uuid.uuid4()}>"
 
 
 class PagePromptBuilder(PromptBuilder):
-    """Shows the pages in place of the text, which is still what an answer rests on."""
+    """Builds prompts that show the pages. Answers are still grounded in the document's text."""
 
     _subject, _label = "the image", ""
 
@@ -31,7 +31,7 @@ class PagePromptBuilder(PromptBuilder):
         return self._with_pages(super().first(_PLACE, has_block=has_block))
 
     def _with_pages(self, prompt: Prompt) -> Prompt:
-        """They lead their message, as models that see are trained, unless the user lays it out."""
+        """Put the pages at the start of their message, as in training, unless the prompt is raw."""
         *earlier, last = prompt.messages
         before, found, after = last.content.partition(_PLACE)
         if not found:
@@ -50,20 +50,34 @@ class PagePromptBuilder(PromptBuilder):
 
 
 def check_vision(task: Task, engine: Engine) -> None:
+    """Raise UsageError if the task insists on vision and the model has none."""
     if task.vision and not engine.accepts_images(asked=True):
         raise UsageError(
-            f"--vision needs a model that can see, and no projector was found for {engine.name}.",
-            hint="Use --model default or tiny-vision, without --offline the first time, or give "
-            "this model's --mmproj. Without --vision, scans are read by OCR.",
+            f"{option('vision')} needs a model that can see, and no projector was found for "
+            f"{engine.name}.",
+            hint=f"Use the model default or tiny-vision, without {option('offline')} the first "
+            f"time, or give this model's {option('mmproj')}. Without {option('vision')}, scans "
+            "are read by OCR.",
         )
 
 
 def shows_images(task: Task, engine: Engine, document: Document) -> bool:
+    """Tell whether the model is to see this document's pages in place of its text."""
     return bool(document.pages) and engine.accepts_images(asked=task.vision)
 
 
+def builder_for(builder: PromptBuilder, engine: Engine, document: Document | None) -> PromptBuilder:
+    """Return a builder that shows the document's images if the model is to see them."""
+    if document and shows_images(builder.task, engine, document):
+        return PagePromptBuilder(builder.task, document.pages)
+    return builder
+
+
 def page_prompt_builder(session: Session, document: Document) -> PagePromptBuilder:
-    """Raises NoAnswerError if the constraint holds a field to a text, and there is none."""
+    """Return the builder for a document's pages.
+
+    Raises NoAnswerError if the schema holds a field to the text, and OCR gave none.
+    """
     task = session.task
     if not document.text.strip():
         why = next((why for _, why in _unread(document)), "")
@@ -78,10 +92,14 @@ def page_prompt_builder(session: Session, document: Document) -> PagePromptBuild
 
 
 def note_unread(session: Session, document: Document) -> None:
-    """For a document that goes by its text alone. Raises NoAnswerError if OCR gave none."""
+    """Note each page that OCR could not read. Raises NoAnswerError if there is no text at all."""
     unread = _unread(document)
     if unread and not document.text.strip():
-        way = "--vision" if session.engine.accepts_images(asked=True) else "A model that can see"
+        way = (
+            option("vision")
+            if session.engine.accepts_images(asked=True)
+            else "A model that can see"
+        )
         raise NoAnswerError(FailureKind.UNREADABLE, f"{unread[0][1]} {way} needs no OCR.")
     session.notes += (unread_page(number, why) for number, why in unread)
 

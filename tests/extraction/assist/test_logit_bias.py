@@ -21,10 +21,10 @@ def task_for(key, examples=(), **keywords):
 
 
 def costs(key, document, written, pieces, examples=(), **keywords):
-    leaning = DocumentBias(
+    bias = DocumentBias(
         BiasRules(task_for(key, examples, **keywords)), SourceIndex(document, None)
     )
-    return [leaning(f'{{{json.dumps(key)}: "{written}', piece) for piece in pieces]
+    return [bias(f'{{{json.dumps(key)}: "{written}', piece) for piece in pieces]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_field_that_is_not_copied_is_left_alone(setting):
 @pytest.mark.parametrize(
     ("key", "leans"), [("date", 3), ("dueDate", 3), ("date_time", 0), ("candidate", 0)]
 )
-def test_a_field_named_as_a_date_leans_to_the_documents_dates(key, leans):
+def test_a_field_named_as_a_date_is_biased_to_the_documents_dates(key, leans):
     document = "No. 55, 14/03/2026 18:30"
     assert costs(key, document, "", ["14", "2026-", "55"]) == [0, leans, leans]
     assert costs(key, document, "14/03/2026", ['"', " 18"]) == [0, leans]
@@ -100,18 +100,18 @@ def test_an_escaped_character_is_the_one_that_the_document_has():
 
 
 def test_a_long_answer_is_not_read_again_at_each_token(monkeypatch):
-    leanings, ground = (
+    rules, source = (
         BiasRules(task_for("lines")),
         SourceIndex("12 Harbour Road, 14/03/2026", None),
     )
     line = {"at": "12 Harbour Street", "none": [], "on": [{'"date"': "15/03/2026"}]}
     answer = json.dumps({"lines": [line] * 5})
     steps = [(answer[:at], answer[at : at + 3]) for at in range(0, len(answer), 3)]
-    afresh = [DocumentBias(leanings, ground)(*step) for step in steps]
-    leaning, read = DocumentBias(leanings, ground), []
+    afresh = [DocumentBias(rules, source)(*step) for step in steps]
+    bias, read = DocumentBias(rules, source), []
     monkeypatch.setattr(
         f"{BiasRules.__module__}.places", lambda text: read.append(text) or value_spans(text)
     )
-    assert [leaning(*step) for step in steps * 2] == afresh * 2  # A retry starts over.
+    assert [bias(*step) for step in steps * 2] == afresh * 2  # A retry starts over.
     assert set(afresh) == {0, 2, 3}
     assert max(map(len, read)) < len(answer) / 4

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import threading
+from email.message import EmailMessage
 
 import pytest
 
@@ -116,3 +117,14 @@ next(records)
 
 def test_a_stop_text_may_be_given_alone_or_in_a_list():
     assert Sampling(stop="END").stop == Sampling(stop=["END"]).stop == ("END",)
+
+
+def test_a_mails_attachment_is_not_dropped_in_silence(model, tmp_path):
+    mail = EmailMessage()
+    mail["From"], mail["Subject"] = "ann@example.com", "Order"
+    mail.set_content("See the list.")
+    mail.add_attachment("Three lamps.", filename="list.txt")
+    (path := tmp_path / "order.eml").write_bytes(bytes(mail))
+    (note,) = model.run(Task(DIGITS), path).notes
+    assert note.kind == "attachment"
+    assert "list.txt was not read" in note.message
