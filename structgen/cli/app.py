@@ -1,4 +1,4 @@
-"""The commands, and which of them a command line means."""
+"""Builds the Typer application, and finds the command that a command line means."""
 
 import difflib
 import os
@@ -98,7 +98,7 @@ def dispatch(arguments: list[str]) -> int:
 
 
 def _show_flags_bare(command: Any) -> None:
-    """typer would show `--many <bool>`, as if a value had to follow."""
+    """Drop each flag's metavar: typer would show `--many <bool>`, as if it took a value."""
     for parameter in command.get_params(typer.Context(command, help_option_names=_HELP)):
         if getattr(parameter, "is_flag", False):
             parameter.metavar = ""

@@ -1,4 +1,4 @@
-"""The process: its streams, its signals and its exit code."""
+"""The entry point, which sets up streams and signals and turns errors into exit codes."""
 
 import io
 import os
@@ -43,12 +43,12 @@ def _exit_code(arguments: list[str]) -> int:
     except Exception as error:
         if console.loudness.verbose:
             traceback.print_exc()
-        failure = error if isinstance(error, StructgenError) else _fault_of_ours(error)
+        failure = error if isinstance(error, StructgenError) else _internal_error(error)
         console.report(failure)
         return failure.exit_code
 
 
-def _fault_of_ours(error: Exception) -> StructgenError:
+def _internal_error(error: Exception) -> StructgenError:
     return StructgenError(
         f"A fault in structgen: {type(error).__name__}: {error}",
         hint="Run it again with --verbose, and report the traceback.",

@@ -86,7 +86,7 @@ def _refusal(constraint: "Constraint", text: str) -> InvalidAnswerError | None:
 
 
 def _readings(data: bytes) -> list[str]:
-    """The tidied text first; then as it stands, for a constraint that wants its CR or newline."""
+    """List the texts to try: tidied first, then with its CR or final newline kept."""
     texts = [decode(data)]
     with contextlib.suppress(UnicodeDecodeError):
         texts.append(data.decode("utf-8-sig"))

@@ -1,4 +1,4 @@
-"""`structgen grammar`: the GBNF of a constraint, or what holds each part of it."""
+"""`structgen grammar`: print the GBNF of a constraint, or what enforces each keyword."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -41,7 +41,7 @@ def grammar(
 
 
 def _table(rows: "list[Explanation]") -> str:
-    """One line a row, never wrapped or cut, so that it can be searched and a pointer copied."""
+    """Lay out the explanations one a line, unwrapped, so that a pointer can be copied whole."""
     from rich.cells import cell_len
 
     cells = [("KEYWORD", "HELD", "HOW OR WHY")]

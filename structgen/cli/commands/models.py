@@ -121,7 +121,7 @@ def _model_rows(model: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def _emit_table(rows: Sequence[Sequence[str]]) -> None:
-    """Plain columns that are never wrapped or cut, so that a name can be copied whole."""
+    """Print plain columns that are never wrapped or cut, so that a name can be copied whole."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         console.emit("  ".join(map(str.ljust, row, widths)).rstrip())

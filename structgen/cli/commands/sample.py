@@ -55,7 +55,7 @@ def sample(
 def _draw(
     constraint: "Constraint", sampler: "SentenceSampler", rng: random.Random
 ) -> tuple[str, Json]:
-    """The grammar may allow more than the constraint does, so draws are made until one passes."""
+    """Draw sentences until one is valid, since the grammar may allow more than the constraint."""
     tries = characters = 0
     while True:
         text = sampler.sentence(rng, variety=0 if tries < _PLEASANT_TRIES else rng.random() ** 2)

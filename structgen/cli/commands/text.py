@@ -1,4 +1,4 @@
-"""`structgen text`: what the model would be given."""
+"""`structgen text`: print the text of a document, as the model would be given it."""
 
 import sys
 from pathlib import Path

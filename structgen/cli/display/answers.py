@@ -48,7 +48,7 @@ def show_stats(records: Sequence[Record], seconds: float) -> None:
 
 @contextmanager
 def live_view(*, wanted: bool) -> Iterator[Callable[[str], None] | None]:
-    """On a terminal, the end of the answer as it grows. It leaves nothing behind."""
+    """Show the last lines of the answer on a terminal as it grows, and erase them at the end."""
     if not wanted or not sys.stderr.isatty() or console.loudness.quiet or console.loudness.verbose:
         yield None
         return

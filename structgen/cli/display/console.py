@@ -18,22 +18,22 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 @dataclass
-class Loudness:
+class Verbosity:
     quiet: bool = False
     verbose: bool = False
 
 
-loudness = Loudness()
+loudness = Verbosity()
 
 
 def printable(text: str) -> str:
-    """The text with each character that could command a terminal spelled as a JSON escape."""
+    """Spell each character that could command a terminal as a JSON escape."""
     return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 @cache
 def stderr() -> "Console":
-    """For tables and progress. It reads no markup, so users' text stays text."""
+    """Return the console for tables and progress. It reads no markup in users' text."""
     from rich.console import Console
 
     return Console(stderr=True, markup=False, highlight=False, emoji=False)
@@ -52,7 +52,7 @@ def emit(text: str, *, end: str = "\n") -> None:
 
 
 def emit_json(value: Json, *, pretty: bool = False) -> None:
-    """On one line when piped, unless `pretty`; indented and coloured on a terminal."""
+    """Print JSON: in colour on a terminal, and on one line when piped, unless `pretty`."""
     if not sys.stdout.isatty():
         emit(exact_json.dumps(value, indent=2 if pretty else None))
         return
@@ -64,7 +64,7 @@ def emit_json(value: Json, *, pretty: bool = False) -> None:
 
 
 def notice(text: str) -> None:
-    """One line on stderr, unless --quiet."""
+    """Print one line on stderr, unless --quiet was given."""
     if not loudness.quiet:
         _say(text, "dim")
 

@@ -1,4 +1,4 @@
-"""Where a text fails its constraint, and what could stand there."""
+"""Points a caret at where a text fails its constraint, and says what could stand there."""
 
 import json
 import re
@@ -21,7 +21,7 @@ _LONGEST_CLASS = 80
 
 
 def explain(constraint: Constraint, text: str, refusal: InvalidAnswerError) -> InvalidAnswerError:
-    """`refusal`, which `constraint.parse` raised for `text`, with a caret where one can be put."""
+    """Add a caret to the error that `constraint.parse` raised for `text`, where one fits."""
     if constraint.tools:
         return refusal  # The text is in the delivered form, which is not the grammar's.
     if constraint.kind == "schema":
@@ -35,7 +35,7 @@ def explain(constraint: Constraint, text: str, refusal: InvalidAnswerError) -> I
 def _explain_json(
     constraint: Constraint, text: str, refusal: InvalidAnswerError
 ) -> InvalidAnswerError:
-    """The grammar also stops at keys out of order, so it is heeded only where the fault is."""
+    """Locate a fault in JSON by the validator: the grammar also stops at keys out of order."""
     found = _mismatch_but_for_space(constraint, text)
     try:
         problems = Validator(constraint.schema, constraint.base).problems(exact_json.loads(text))
@@ -54,7 +54,7 @@ def _explain_json(
 
 
 def _mismatch_but_for_space(constraint: Constraint, text: str) -> Mismatch | None:
-    """The grammar bounds the space between words, and JSON does not."""
+    """Match the text without its whitespace, which the grammar bounds and JSON does not."""
     kept: list[int] = []
     for word in _JSON_WORD.finditer(text):
         apart = kept and kept[-1] + 1 < word.start()
@@ -71,7 +71,7 @@ def _mismatch_but_for_space(constraint: Constraint, text: str) -> Mismatch | Non
 
 
 def _first_value(text: str, pointers: set[str]) -> range | None:
-    """The offsets of the first value at any of `pointers`; of a container, only its bracket's."""
+    """Find the offsets of the first value at any of `pointers`, or of a container's bracket."""
     for leaf in value_spans(text):
         for depth in range(len(leaf.path)):
             if exact_json.pointer(leaf.path[:depth]) in pointers:

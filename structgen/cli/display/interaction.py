@@ -17,7 +17,7 @@ class TerminalInteraction(Interaction):
         console.notice(message)
 
     def choose(self, question: str, options: Mapping[str, str]) -> str | None:
-        """Asks on the terminal itself, since stdin may be the document. The first is Enter's."""
+        """Ask on the terminal, since stdin may be the document. Enter takes the first option."""
         if not sys.stderr.isatty() or console.loudness.quiet or not _in_foreground():
             return None
         screen = console.stderr()
@@ -57,7 +57,7 @@ class TerminalInteraction(Interaction):
 
 
 def _in_foreground() -> bool:
-    """A background job, or one with no terminal of its own, would wait for an answer forever."""
+    """Say whether this job has a terminal's keyboard. Any other would wait for ever."""
     try:
         with _TERMINAL.open("rb") as terminal:
             return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()

@@ -88,7 +88,7 @@ class ConstraintOptions:
     """Set for a schema that a task file names, which may not import code."""
 
     def build(self) -> "Constraint | None":
-        """None where the answer is free text."""
+        """Compile the constraint that the options name, or return None for free text."""
         self._check_combination()
         constraint = self._compile()
         if self.strict and constraint and constraint.unenforced:
@@ -111,7 +111,7 @@ class ConstraintOptions:
 
     @property
     def files(self) -> list[Path]:
-        """Those that the constraint is read from, which no output may replace."""
+        """The files that the constraint is read from, which no output may replace."""
         named = (self.schema, self.choices, self.grammar, self.tools, self.task)
         return [Path(name) for name in named if name and os.path.isfile(name)]  # noqa: PTH113
 

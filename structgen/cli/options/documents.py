@@ -58,7 +58,7 @@ class DocumentOptions(OcrOptions):
 def read_document(
     path: Path | None, reader: "DocumentReader", *, use_stdin: bool
 ) -> Document | None:
-    """None where there is no file and nothing was piped."""
+    """Read the named file or else piped stdin. Return None where there is neither."""
     if path is not None and str(path) != "-":
         if _is_pipe(path):
             with path.open("rb") as pipe:
@@ -73,7 +73,7 @@ def read_document(
 
 
 def _most_bytes() -> int:
-    """A little past the limit, so that the reader refuses it."""
+    """Return a size a little past the limit, so that the reader refuses a longer stream."""
     return (limits.FILE_MB + 1) << 20
 
 

@@ -76,7 +76,7 @@ def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
 
 
 def _name_its_value(parameter: inspect.Parameter) -> None:
-    """Left to itself, typer would show a Python type, such as `<list[str]>`."""
+    """Set the metavar, for which typer would show a Python type such as `<list[str]>`."""
     kind, declared = get_args(parameter.annotation)
     while inner := get_args(kind):
         kind = inner[0]

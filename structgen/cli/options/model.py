@@ -76,7 +76,7 @@ class ModelOptions:
 
     @property
     def asked_for(self) -> str | None:
-        """Read here, not by typer, so that a task file's model outranks the environment's."""
+        """The model's name. typer does not read the variable, as a task file outranks it."""
         return self.model or os.environ.get("STRUCTGEN_MODEL") or None
 
     def load(self, name: str | None = None, *, parallel: int | None = None) -> "Model":

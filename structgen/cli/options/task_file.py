@@ -19,7 +19,7 @@ _FILES = {"schema", "choices", "grammar", "tools", "examples", "messages", "mode
 
 
 def settings_from(path: Path, context: typer.Context) -> dict[str, Any]:
-    """The file's values by parameter name, less those that the command line overrides."""
+    """Read a task file's values by parameter name, less those that the command line sets."""
     parameters = _by_long_name(context.command)
     typed = {name for name, parameter in parameters.items() if _was_typed(parameter, context)}
     if typed & _CONSTRAINTS:
@@ -89,7 +89,7 @@ def _was_typed(parameter: Any, context: typer.Context) -> bool:
 
 
 def _convert(name: str, value: Json, parameter: Any, context: typer.Context, folder: Path) -> Any:
-    """The value as if it had been typed, so that it passes the same checks."""
+    """Convert a value as if it had been typed, so that it passes the same checks."""
     if name == "require":
         return [_requirement(item) for item in (value if isinstance(value, list) else [value])]
     if name == "schema" and isinstance(value, dict):
