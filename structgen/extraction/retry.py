@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from structgen.compiler.gbnf.match import mismatch
 from structgen.constraints.constraint import Constraint
-from structgen.constraints.tools.reports import delivered_fields
+from structgen.constraints.tools.calls import delivered_fields
 from structgen.engine.protocol import Message, Prompt, Ranking, Request
 from structgen.errors import ConstraintError, FailureKind, InvalidAnswerError, option
 from structgen.extraction.assist.logit_bias import DocumentBias

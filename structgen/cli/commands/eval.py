@@ -46,7 +46,7 @@ def eval(
     """
     from structgen.cli.display.answers import check_output, write_output
     from structgen.cli.display.progress import BatchProgress
-    from structgen.constraints.tools.reports import scored_form, scored_record
+    from structgen.constraints.tools.calls import scored_form, scored_record
     from structgen.documents.labelled import read_labelled
     from structgen.evaluation.scoring import Evaluation
     from structgen.extraction.driver import in_order

@@ -1,1 +1,1 @@
-"""Tool calls: what the model is shown and writes, and the OpenAI and MCP shapes around that."""
+"""Tool calls: the tools' definitions, the model's calls, and the conversation around them."""

@@ -1,10 +1,10 @@
-"""An OpenAI conversation as plain turns of a role and a text."""
+"""Reads an OpenAI conversation into plain turns, each a role and a text."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from structgen.constraints.tools.shapes import Turn, calls_of
+from structgen.constraints.tools.calls import Turn, calls_of
 from structgen.errors import ConstraintError, InputError
 from structgen.text.decoding import read_text
 from structgen.text.exact_json import Json, dumps, loads
@@ -16,7 +16,7 @@ _ROLES = "system, developer, user, assistant or tool"
 
 
 def read_messages(path: Path) -> Json:
-    """From JSON, a message a line, or YAML. Raises InputError."""
+    """Read a file of messages in JSON, JSON Lines or YAML. Raises InputError."""
     text = read_text(path, what="messages file")
     subject = f"The messages file {path}"
     try:
@@ -38,7 +38,7 @@ def read_messages(path: Path) -> Json:
 
 
 def conversation_in(line: str) -> Json:
-    """None for a line of plain text, such as `[WARN] disk full`. Raises InputError."""
+    """Parse a line as a conversation, or return None for plain text such as `[WARN] disk full`."""
     try:
         return loads(line) if _MEANT_AS_JSON.match(line) else None
     except ValueError as error:
@@ -46,11 +46,11 @@ def conversation_in(line: str) -> Json:
 
 
 def turns_of(conversation: Json, *, with_tools: bool) -> list[tuple[str, str]]:
-    """The roles are system, user and assistant. Raises InputError, which names the message.
+    """Convert messages to system, user and assistant turns. Raises InputError, naming the message.
 
-    `with_tools`, what the assistant said is shown in the form that the model is to write.
+    With `with_tools`, what the assistant said is shown in the form that the model is to write.
     """
-    reader = _Reader(with_tools)
+    reader = _MessageReader(with_tools)
     turns: list[tuple[str, str]] = []
     for number, message in enumerate(_messages(conversation), 1):
         try:
@@ -71,7 +71,7 @@ def _messages(conversation: Json) -> list[Json]:
     raise InputError("The conversation has no messages.", hint=_SHAPE)
 
 
-class _Reader:
+class _MessageReader:
     def __init__(self, with_tools: bool) -> None:
         self._with_tools = with_tools
         self._called: dict[str, str] = {}
@@ -112,7 +112,7 @@ class _Reader:
 
 
 def _text(content: Json) -> str:
-    """A tool's result is often left as data, and is then shown as JSON."""
+    """Return a message's content as text. A tool's result that is data is shown as JSON."""
     if content is None or isinstance(content, str):
         return content or ""
     if isinstance(content, list) and content and all(map(_is_part, content)):

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.compiler.jsonschema.sketch import sketch
-from structgen.constraints.tools.envelope import envelope
-from structgen.constraints.tools.listing import Tool
-from structgen.constraints.tools.shapes import turn_of
-from structgen.errors import ConstraintError, InvalidAnswerError
+from structgen.constraints.tools.calls import turn_of
+from structgen.constraints.tools.definitions import Tool, answer_schema
+from structgen.errors import ConstraintError, InvalidAnswerError, option
 from structgen.text.exact_json import Json
 from structgen.validation import Validator
 
@@ -27,7 +26,7 @@ _HOW_TO_ANSWER = (
 
 @dataclass(frozen=True)
 class Toolbox:
-    """The fields are the command line's options. Raises ConstraintError if they do not agree."""
+    """The tools and the settings for calling them. Raises ConstraintError if these conflict."""
 
     tools: tuple[Tool, ...]
     choice: str
@@ -38,28 +37,31 @@ class Toolbox:
 
     def __post_init__(self) -> None:
         names = [tool.name for tool in self.tools]
+        choice, allow = option("choice", "--tool-choice"), option("allow", "--allow-tool")
         if self.format not in _FORMATS:
-            raise ConstraintError(f"--tool-format takes openai or mcp, not {self.format!r}.")
+            name = option("format", "--tool-format")
+            raise ConstraintError(f"{name} takes openai or mcp, not {self.format!r}.")
         if self.max_calls < 1:
-            raise ConstraintError("--max-calls must be at least 1.")
+            raise ConstraintError(f"{option('max_calls')} must be at least 1.")
         if self.choice not in (*_MODES, *names):
             raise ConstraintError(
-                f"--tool-choice takes auto, required, none or a tool's name, not {self.choice!r}.",
+                f"{choice} takes auto, required, none or a tool's name, not {self.choice!r}.",
                 hint=_suggestion(self.choice, names, _MODES),
             )
         for pattern in self.allow:
             if not any(_matches(name, pattern) for name in names):
                 raise ConstraintError(
-                    f"--allow-tool {pattern} matches no tool.", hint=_suggestion(pattern, names)
+                    f"{allow} {pattern} matches no tool.", hint=_suggestion(pattern, names)
                 )
         if not self.allowed and self.choice != "none":
             raise ConstraintError(
-                f"--tool-choice asks for {self.choice}, which --allow-tool leaves out.",
+                f"{choice} asks for {self.choice}, which {allow} leaves out.",
                 hint="Allow it too, or choose another.",
             )
 
     @cached_property
     def allowed(self) -> dict[str, Tool]:
+        """The tools that may be called, by name."""
         return {
             tool.name: tool
             for tool in self.tools
@@ -69,18 +71,18 @@ class Toolbox:
 
     @cached_property
     def briefing(self) -> str:
-        """What the model is told. No option alters it, so one cached prompt serves them all."""
+        """The prompt's description of the tools. No setting alters it, so it can be cached."""
         entries = (self._entry(tool) for tool in self.tools)
         return "\n\n".join(["You have these tools.", *entries, _HOW_TO_ANSWER])
 
     def schema(self) -> Json:
-        """Of what the model writes. MCP has no place for a reply, so no tokens go on one."""
+        """Return the schema of what the model writes. MCP has no replies, so there it is empty."""
         reply = {"const": ""} if self.format == "mcp" else {"type": "string", "minLength": 1}
         tools = list(self.allowed.values())
-        return envelope(tools, self._most_calls, reply if self._may_reply else None)
+        return answer_schema(tools, self._most_calls, reply if self._may_reply else None)
 
     def problems(self, answer: Json) -> Iterator[str]:
-        """Arguments are judged by their own tool's schema, never by the grammar's."""
+        """Yield what is wrong with an answer, checking arguments by their own tool's schema."""
         try:
             turn = turn_of(answer)
         except ValueError as error:
@@ -100,11 +102,12 @@ class Toolbox:
                 yield f"In call {number}, to {name}, {subject} {found.message}"
 
     def delivered(self, answer: Json, position: int) -> Json:
+        """Convert what the model wrote to an OpenAI message or a list of MCP calls."""
         turn = turn_of(answer)
         return turn.for_mcp() if self.format == "mcp" else turn.for_openai(position)
 
     def delivered_schema(self) -> Json:
-        """As much of one as a table needs for its columns."""
+        """Return a schema of delivered answers, detailed enough to give a table its columns."""
         text = {"type": "string"}
         call = {"properties": {"name": text, "arguments": {"type": "object"}}}
         if self.format == "mcp":
@@ -116,12 +119,12 @@ class Toolbox:
         return {"properties": {"role": text, "content": text, "tool_calls": calls}}
 
     def check_example(self, gold: Json) -> None:
-        """Raises InvalidAnswerError. Examples are part of the prompt, so no mask applies."""
+        """Raise InvalidAnswerError for a bad example. An example may call any tool in the list."""
         for problem in replace(self, choice="auto", allow=()).problems(gold):
             raise InvalidAnswerError(f"{problem}.")
 
     def options(self) -> dict[str, Json]:
-        """The arguments of `Constraint.from_tools` that give it again, but for `base`."""
+        """Return the arguments of `Constraint.from_tools` that make this toolbox, except `base`."""
         return {
             "tools": [vars(tool) for tool in self.tools],
             "choice": self.choice,
@@ -136,7 +139,7 @@ class Toolbox:
 
     @property
     def _most_calls(self) -> int:
-        """To name a tool is to ask for one call, as it is with OpenAI."""
+        """The most calls in one answer. Naming a tool asks for one call, as it does with OpenAI."""
         return self.max_calls if self.choice in _MODES else 1
 
     def _entry(self, tool: Tool) -> str:

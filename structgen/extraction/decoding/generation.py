@@ -8,7 +8,7 @@ from itertools import takewhile
 from operator import attrgetter, eq
 
 from structgen.constraints.constraint import Constraint
-from structgen.constraints.tools.repeats import without_repeats
+from structgen.constraints.tools.calls import without_repeats
 from structgen.engine.protocol import (
     THINK_CLOSE,
     Completion,

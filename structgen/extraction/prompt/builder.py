@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from structgen.compiler.jsonschema.expectations import Expectation
-from structgen.constraints.tools.shapes import turn_of
+from structgen.constraints.tools.calls import turn_of
 from structgen.engine.protocol import Message, Prompt
 from structgen.extraction.assist.logit_bias import BiasRules
 from structgen.extraction.prompt import templates

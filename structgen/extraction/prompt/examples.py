@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from structgen.compiler.jsonschema.expectations import Expectation
-from structgen.constraints.tools.reports import labelled_turn
+from structgen.constraints.tools.calls import labelled_turn
 from structgen.documents.labelled import LabelledDocument, read_labelled
 from structgen.documents.reader import DocumentReader
 from structgen.documents.tables.columns import find_name
