@@ -120,8 +120,7 @@ class PackedTask:
         if not (self.files and constraint and constraint.base):
             return task
         base = _under(self._write_files(), constraint.base)
-        tools = constraint.tools and replace(constraint.tools, base=base)
-        return replace(task, constraint=replace(constraint, base=base, tools=tools))
+        return replace(task, constraint=constraint.with_base(base))
 
     def _write_files(self) -> Path:
         """In their own layout, so that relative references lead where they did."""

@@ -1,7 +1,6 @@
 """What a batch's results were made with, as far as later commands need to know it."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from structgen.batch.table_schema import RowExploder, TableSchema, table_schema_of
@@ -33,12 +32,10 @@ class RunConfig:
     ) -> Self:
         """Raises UsageError if the constraint has no list to explode by that name."""
         outline = _PLAIN_TEXT
-        if constraint and constraint.tools:
-            outline = table_schema_of(constraint.tools.delivered_schema())
-        elif constraint and constraint.kind == "schema":
-            outline = table_schema_of(constraint.schema, constraint.base)
+        if constraint and constraint.is_json:
+            outline = table_schema_of(constraint.value_schema, constraint.base)
         RowExploder(outline, explode)
-        return cls(task, model, constraint and _described(constraint), outline, explode)
+        return cls(task, model, constraint and constraint.to_json(), outline, explode)
 
     @classmethod
     def described(cls, task: str, model: str, description: Json) -> Self:
@@ -52,33 +49,4 @@ class RunConfig:
     def compile(self) -> "Constraint | None":
         from structgen.constraints.constraint import Constraint
 
-        match self.constraint:
-            case {"schema": schema, "base": base}:
-                return Constraint.from_schema(schema, base=base and Path(base))
-            case {"tools": options, "base": base}:
-                return Constraint.from_tools(**options, base=base and Path(base))
-            case {"regex": pattern}:
-                return Constraint.from_regex(pattern)
-            case {"words": words}:
-                return Constraint.from_words(**words)
-            case {"choices": choices}:
-                return Constraint.from_choices(choices)
-            case {"grammar": gbnf}:
-                return Constraint.from_gbnf(gbnf)
-        return None
-
-
-def _described(constraint: "Constraint") -> Json:
-    match constraint.kind:
-        case "schema":
-            base = constraint.base and str(constraint.base.absolute())
-            if constraint.tools:
-                return {"tools": constraint.tools.options(), "base": base}
-            return {"schema": constraint.schema, "base": base}
-        case "regex":
-            return {"regex": constraint.pattern}
-        case "words":
-            return {"words": {**constraint.words._asdict(), "pattern": constraint.pattern}}
-        case "choices":
-            return {"choices": constraint.choices}
-    return {"grammar": constraint.written}
+        return Constraint.from_json(self.constraint) if self.constraint else None
