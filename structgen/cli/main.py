@@ -18,6 +18,8 @@ class Terminated(KeyboardInterrupt):
 def main() -> NoReturn:
     # numpy's idle threads would compete with llama.cpp's for the cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Without this, llama.cpp starts a debugger when it aborts.
+    os.environ.setdefault("GGML_NO_BACKTRACE", "1")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

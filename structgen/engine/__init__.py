@@ -1,1 +1,1 @@
-"""Models that answer requests. An engine knows nothing of JSON."""
+"""The engines that run a model: llama.cpp in this process, or a server. Neither parses JSON."""

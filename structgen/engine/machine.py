@@ -1,4 +1,4 @@
-"""How much of this machine the process may use."""
+"""The cores and the memory that this process may use, within the limits of its container."""
 
 import math
 import os
@@ -14,6 +14,7 @@ _SYS = Path("/sys")
 
 
 def usual_threads() -> int:
+    """Return the default number of threads: STRUCTGEN_THREADS, or one for each usable core."""
     if not (chosen := os.environ.get("STRUCTGEN_THREADS", "").strip()):
         return usable_cores()
     if not chosen.isdecimal() or not 1 <= int(chosen) <= MOST_THREADS:
@@ -22,13 +23,14 @@ def usual_threads() -> int:
 
 
 def usable_cores() -> int:
-    """Physical cores: a second thread on one core only slows llama.cpp down."""
+    """Count the usable physical cores. A second thread on a core only slows llama.cpp down."""
     if sys.platform == "darwin":
         return _performance_cores()
     return linux_cores(os.sched_getaffinity(0), _SYS)
 
 
 def linux_cores(allowed: set[int], sys_folder: Path) -> int:
+    """Count the physical cores among the `allowed` CPUs, up to the control group's quota."""
     topology = "devices/system/cpu/cpu{}/topology/thread_siblings_list"
     cores = len({_read(sys_folder / topology.format(cpu)) or cpu for cpu in allowed})
     control = sys_folder / "fs/cgroup"

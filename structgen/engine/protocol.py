@@ -1,4 +1,4 @@
-"""The seam between extraction and whatever runs the model."""
+"""The interface between extraction and an engine: a `Request` goes in, a `Completion` comes out."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, Protocol
 
 from structgen.documents.document import PageImage
-from structgen.errors import UsageError
+from structgen.errors import UsageError, option
 
 if TYPE_CHECKING:
     from structgen.constraints.constraint import Constraint
@@ -14,12 +14,16 @@ if TYPE_CHECKING:
 THINK_OPEN, THINK_CLOSE = "<think>", "</think>"
 
 
+_MINIMUMS = {"gpu_layers": 0, "ctx_size": 1, "threads": 1, "parallel": 1}
+
+
 @dataclass(frozen=True)
 class Message:
-    """`content` is always text to the model, whatever chat markers it spells.
+    """One turn of a conversation.
 
-    Each of the `images` stands before the character of `content` at its offset. None is in the
-    part of a prompt that is shared.
+    `content` is always plain text to the model, even where it spells a special token. Each of the
+    `images` stands before the character of `content` at its offset; no image may be in the shared
+    part of a prompt.
     """
 
     role: str
@@ -29,11 +33,12 @@ class Message:
 
 @dataclass(frozen=True)
 class Prompt:
-    """`shared` counts the characters of content, from the first, that other prompts have too.
+    """What the model reads before it answers.
 
-    `opening` is what the model is made to say before the answer, outside the constraint.
-    `thought` is None with thinking off, empty while the model is to think in a block of its
-    own, and afterwards what it thought there.
+    `shared` is how many characters of content, counted from the start, other prompts have too; an
+    engine may cache them. `raw` leaves the chat template out. `opening` is text put at the start of
+    the model's turn, outside the constraint. `thought` is None with thinking off, empty to ask the
+    model to think, and afterwards the text that it thought.
     """
 
     messages: tuple[Message, ...]
@@ -49,7 +54,10 @@ class Prompt:
 
 @dataclass(frozen=True, kw_only=True)
 class Sampling:
-    """Truncation by `top_k`, `top_p` and `min_p` applies to the tokens that the grammar allows."""
+    """How tokens are chosen, and when an answer is stopped. The default is greedy decoding.
+
+    `top_k`, `top_p` and `min_p` apply to the tokens that the grammar allows.
+    """
 
     temperature: float = 0.0
     top_k: int | None = None
@@ -67,11 +75,11 @@ class Sampling:
         object.__setattr__(self, "stop", (stop,) if isinstance(stop, str) else tuple(stop))
         rules = {
             "temperature must be from 0 to 100": 0 <= self.temperature <= 100,
-            "top-k must be at least 1": self.top_k is None or self.top_k >= 1,
-            "top-p must be above 0 and at most 1": 0 < self.top_p <= 1,
-            "min-p must be from 0 to 1": 0 <= self.min_p <= 1,
+            "top_k must be at least 1": self.top_k is None or self.top_k >= 1,
+            "top_p must be above 0 and at most 1": 0 < self.top_p <= 1,
+            "min_p must be from 0 to 1": 0 <= self.min_p <= 1,
             "seed must not be negative": self.seed is None or self.seed >= 0,
-            "max-tokens must be at least 1": self.max_tokens >= 1,
+            "max_tokens must be at least 1": self.max_tokens >= 1,
             "timeout must be above 0": self.timeout is None or self.timeout > 0,
             "stop must not be empty": all(self.stop),
             "beams must be from 1 to 32": 1 <= self.beams <= 32,
@@ -79,46 +87,20 @@ class Sampling:
         }
         for rule, holds in rules.items():
             if not holds:
-                raise UsageError(f"--{rule}.")
+                name, requirement = rule.split(maxsplit=1)
+                raise UsageError(f"{option(name)} {requirement}.")
 
     def end_of_stop_text(self, text: str, start: int) -> int | None:
-        """Where the first one ends, of those that reach into the text from `start` on."""
+        """Return where the first stop text ends, among those that end after `start`, or None."""
         found = ((text.find(stop, max(0, start - len(stop) + 1)), stop) for stop in self.stop)
         return min((at + len(stop) for at, stop in found if at >= 0), default=None)
 
 
 @dataclass(frozen=True)
-class TokenCandidate:
-    """One of the leading tokens at a step, with its chance before and after the mask."""
-
-    text: str
-    logit: float
-    before: float
-    after: float
-    allowed: bool
-    taken: bool
-
-
-@dataclass(frozen=True)
-class DecodeStep:
-    """One token of an answer, which holds its characters from `start` to `end`.
-
-    `logprob` is the model's own, before the mask, and None for a token that was forced.
-    `preferred` is the text of the model's favourite where the grammar overruled it.
-    """
-
-    start: int
-    end: int
-    logprob: float | None
-    preferred: str | None = None
-    candidates: tuple[TokenCandidate, ...] = ()
-
-
-@dataclass(frozen=True)
 class Ranking:
-    """A choice's score is its log-probability less its offset, if it has one.
+    """How to score whole choices: by log-probability, less the choice's entry in `offsets`.
 
-    A choice that must end more than `margin` behind the best is dropped with no score.
+    A choice that is sure to end more than `margin` behind the best is dropped without a score.
     """
 
     offsets: Mapping[str, float] = field(default_factory=dict)
@@ -126,20 +108,21 @@ class Ranking:
 
 
 Observer = Callable[[str], bool]
-"""Is shown the answer as it grows, and halts it by returning True."""
+"""Is called with the answer so far, and halts it by returning True."""
 
 
 LogitPenalty = Callable[[str, str], float]
-"""What it costs, in nats, to go on from a text with a token's. It settles only close calls."""
+"""Gives the cost, in nats, of adding a token's text to the answer so far. It settles near ties."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """`prefill` is the start of the answer, already settled, which the constraint must allow.
+    """One completion to generate.
 
-    A beam search passes over the finished texts for which `avoid` is true. With `ranking`, the
-    constraint's choices are scored whole, and the best is the answer. `verbatim` says that its
-    rules are held to a document, and so ask more than its schema does.
+    `prefill` is a start of the answer that is already settled; the constraint must allow it. Beam
+    search skips the finished texts for which `avoid` returns True. With `ranking`, the constraint's
+    choices are scored whole and the best is the answer. `verbatim` says that the grammar holds
+    fields to a document's text, so the schema alone cannot stand in for it.
     """
 
     prompt: Prompt
@@ -154,25 +137,56 @@ class Request:
     logit_penalty: LogitPenalty | None = None
 
 
+@dataclass(frozen=True)
+class TokenCandidate:
+    """A leading token at one step, with its probability `before` and `after` the grammar's mask."""
+
+    text: str
+    logit: float
+    before: float
+    after: float
+    allowed: bool
+    taken: bool
+
+
+@dataclass(frozen=True)
+class DecodeStep:
+    """One token of a completion, which wrote the characters from `start` to `end`.
+
+    `logprob` is the model's own, before the grammar's mask, and None for a forced token.
+    `preferred` is the text of the model's top token, where the grammar ruled that out. `candidates`
+    is filled only when the request asks for a trace.
+    """
+
+    start: int
+    end: int
+    logprob: float | None
+    preferred: str | None = None
+    candidates: tuple[TokenCandidate, ...] = ()
+
+
 class FinishReason(Enum):
+    """Why a completion ended."""
+
     COMPLETE = auto()
     STOP_TEXT = auto()
-    HALTED = auto()
+    HALTED = auto()  # By the observer.
     MAX_TOKENS = auto()
     CONTEXT_FULL = auto()
     TIMEOUT = auto()
-    TOO_LONG = auto()
-    DEAD_END = auto()
-    STACK_LIMIT = auto()
-    REFUSED = auto()
+    TOO_LONG = auto()  # The prompt does not fit the context.
+    DEAD_END = auto()  # No token is allowed.
+    STACK_LIMIT = auto()  # An ambiguous grammar has too many parse stacks to follow.
+    REFUSED = auto()  # By a server.
 
 
 @dataclass(frozen=True)
 class Completion:
-    """`seconds` runs from when the model began on it. `scores` is for choices scored whole.
+    """The text that a request produced, with how it was produced.
 
-    A server may give no steps, and so counts the `tokens` written. Its `message` says why it
-    refused, or else is a note for the record.
+    `seconds` runs from when the model began on the request. `scores` holds the choices' scores
+    after a ranking. A server may give no `steps`, only a count in `reported_tokens`. `message` says
+    why a server refused, or else is a note for the record.
     """
 
     text: str
@@ -189,55 +203,9 @@ class Completion:
         return len(self.steps) if self.reported_tokens is None else self.reported_tokens
 
 
-class Engine(Protocol):
-    """Works on many requests at once, a little at each `poll`."""
-
-    @property
-    def name(self) -> str:
-        """For a record's `model`."""
-
-    @property
-    def capacity(self) -> int:
-        """How many requests it can usefully hold at once."""
-
-    @property
-    def context_limit(self) -> int:
-        """The most tokens in a prompt and its answer together."""
-
-    @property
-    def can_think(self) -> bool:
-        """Whether the model has a thinking block of its own."""
-
-    @property
-    def controls_decoding(self) -> bool:
-        """Whether it picks each token itself. If not, nothing is `prefill`, and any text may come."""
-
-    def accepts_images(self, *, asked: bool) -> bool:
-        """Whether prompts may have images. An engine that cannot tell does as it is `asked`."""
-
-    def render(self, prompt: Prompt) -> str: ...
-
-    def count_tokens(self, prompt: Prompt) -> int: ...
-
-    def submit(self, request: Request, *, follow_up: bool = False) -> int:
-        """Returns a ticket. A follow-up goes first, while what it continues is still cached."""
-
-    def poll(self) -> list[tuple[int, Completion]]:
-        """Does one step of work, and returns the answers that it finished, by ticket."""
-
-    def cancel(self, ticket: int) -> None: ...
-
-    def close(self) -> None: ...
-
-
-# JOINED from structgen.engine.settings: How a model is run, as against what it is asked.
-
-_LEAST = {"gpu_layers": 0, "ctx_size": 1, "threads": 1, "parallel": 1}
-
-
 @dataclass(frozen=True, kw_only=True)
 class EngineSettings:
-    """None means that the value is chosen from the machine, the model and the job."""
+    """How a model is run. None means that the engine chooses from the machine and the work."""
 
     gpu_layers: int | None = None
     ctx_size: int | None = None
@@ -246,6 +214,51 @@ class EngineSettings:
     cache: bool = True
 
     def __post_init__(self) -> None:
-        for name, least in _LEAST.items():
-            if (value := getattr(self, name)) is not None and value < least:
-                raise UsageError(f"{name} must be at least {least}, or None.")
+        for name, minimum in _MINIMUMS.items():
+            if (value := getattr(self, name)) is not None and value < minimum:
+                raise UsageError(f"{option(name)} must be at least {minimum}, or None.")
+
+
+class Engine(Protocol):
+    """Generates completions for many requests at once, doing a little work at each `poll`."""
+
+    @property
+    def name(self) -> str:
+        """The model's name, as a record gives it."""
+
+    @property
+    def capacity(self) -> int:
+        """How many requests the engine can usefully hold at once."""
+
+    @property
+    def context_limit(self) -> int:
+        """The most tokens that a prompt and its answer may have together."""
+
+    @property
+    def can_think(self) -> bool:
+        """Whether the model's chat template has a block for reasoning."""
+
+    @property
+    def controls_decoding(self) -> bool:
+        """Whether the engine picks each token. If not, there is no prefill, and any text may come."""
+
+    def accepts_images(self, *, asked: bool) -> bool:
+        """Whether prompts may hold images. An engine that cannot tell returns `asked`."""
+
+    def render(self, prompt: Prompt) -> str:
+        """Return the prompt as the model reads it, with the chat template applied."""
+
+    def count_tokens(self, prompt: Prompt) -> int: ...
+
+    def submit(self, request: Request, *, follow_up: bool = False) -> int:
+        """Queue a request and return its ticket.
+
+        A `follow_up` goes to the front, while the conversation that it continues is still cached.
+        """
+
+    def poll(self) -> list[tuple[int, Completion]]:
+        """Do one step of work, and return the completions that finished, each with its ticket."""
+
+    def cancel(self, ticket: int) -> None: ...
+
+    def close(self) -> None: ...

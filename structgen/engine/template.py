@@ -1,4 +1,4 @@
-"""A model's chat template, with its thinking off unless it is asked for."""
+"""Renders a model's Jinja chat template, with thinking off unless it is asked for."""
 
 import json
 import re
@@ -10,7 +10,7 @@ import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from structgen.engine.protocol import THINK_CLOSE, THINK_OPEN, Message
-from structgen.errors import ModelError
+from structgen.errors import ModelError, option
 
 _PLAIN = (
     "{% for m in messages %}{{ m.role | capitalize }}: {{ m.content }}\n\n{% endfor %}"
@@ -22,7 +22,7 @@ _AS_IF = {"generation": "if true", "endgeneration": "endif"}
 
 
 class ChatTemplate:
-    """A model with no template is shown the turns under plain headings."""
+    """A model's chat template. A model that has none gets its turns under plain headings."""
 
     def __init__(self, source: str | None, token_names: Mapping[str, str]) -> None:
         self.starts_with_space = False
@@ -43,7 +43,7 @@ class ChatTemplate:
             self.starts_with_space = self._starts_with_space()
 
     def render(self, messages: Sequence[Message], thought: str | None = None) -> str:
-        """The text up to where the answer starts. See `Prompt` for `thought`."""
+        """Return the text up to where the answer starts. See `Prompt` for `thought`."""
         try:
             if self._fault:
                 raise self._fault
@@ -52,7 +52,7 @@ class ChatTemplate:
         except Exception as error:  # A template is a program, and can fail in any way.
             raise ModelError(
                 f"The model's chat template fails on this conversation: {error}.",
-                hint="Use a chat model, or --raw to leave the template out.",
+                hint=f"Use a chat model, or {option('raw')} to leave the template out.",
             ) from error
         return _with_thought(text, thought)
 
@@ -78,7 +78,7 @@ class ChatTemplate:
             return False
 
     def _shows(self, role: str, *, as_parts: bool) -> bool:
-        """Templates that lack a role either fail on it or drop its text."""
+        """Whether a message in this role reaches the text. A template may fail on it or drop it."""
         turns = [Message(role, _PROBE)] + [Message("user", "?")] * (role != "user")
         try:
             return _PROBE in self._render(turns, as_parts, thinking=False)
@@ -95,6 +95,7 @@ def _with_thought(text: str, thought: str | None) -> str:
 
 
 def _fold_system(messages: Sequence[Message]) -> Sequence[Message]:
+    """Move a system message into the first user turn, for a template with no system role."""
     if len(messages) < 2 or messages[0].role != "system":
         return messages
     system, first, *rest = messages
@@ -102,7 +103,7 @@ def _fold_system(messages: Sequence[Message]) -> Sequence[Message]:
 
 
 def _without_training_tags(source: str) -> str:
-    """`generation` marks the assistant's text for trainers, and is no tag of Jinja's own."""
+    """Neutralise the `generation` tag, which marks text for trainers and is unknown to Jinja."""
     return _GENERATION_TAG.sub(lambda tag: f"{{%{tag[1]} {_AS_IF[tag[2]]} {tag[3]}%}}", source)
 
 

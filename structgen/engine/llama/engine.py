@@ -17,10 +17,12 @@ from structgen.engine.protocol import Completion, EngineSettings, FinishReason, 
 from structgen.engine.template import ChatTemplate
 from structgen.errors import UsageError
 
-_LEAST_ROOM = 8
+_MIN_ANSWER_TOKENS = 8
 
 
 class LlamaEngine:
+    """Encodes each prompt, picks a decoder for it, and hands both to the scheduler."""
+
     controls_decoding = True
 
     def __init__(
@@ -64,12 +66,12 @@ class LlamaEngine:
         if not prompt.tokens:
             raise UsageError("The prompt is empty.", hint="Give the model some text to go on from.")
         token_limit = min(request.sampling.max_tokens, self.context_limit - len(prompt.tokens))
-        if token_limit < min(request.sampling.max_tokens, _LEAST_ROOM):
+        if token_limit < min(request.sampling.max_tokens, _MIN_ANSWER_TOKENS):
             self._finished[ticket] = Completion("", FinishReason.TOO_LONG, len(prompt.tokens))
             return ticket
         group = SequenceGroup(ticket, prompt, self._decoder(request, prompt.tokens, token_limit))
         if finish_reason := group.decoder.best.finish_reason:
-            self._finished[ticket] = _answer(group, finish_reason)
+            self._finished[ticket] = _completion(group, finish_reason)
         else:
             self._groups[ticket] = group, request
             self._scheduler.add(group, first=follow_up)
@@ -81,10 +83,10 @@ class LlamaEngine:
             self._drafter.price = self._draft_price()
             moved = self._scheduler.step()
             for group in list(self._scheduler.running):
-                if finish_reason := self._ending(group, has_moved=group in moved):
+                if finish_reason := self._finish_reason(group, has_moved=group in moved):
                     self.cancel(group.ticket)
                     self._scheduler.planner.record_output(len(group.decoder.best.tokens))
-                    self._finished[group.ticket] = _answer(group, finish_reason)
+                    self._finished[group.ticket] = _completion(group, finish_reason)
         finished, self._finished = self._finished, {}
         return list(finished.items())
 
@@ -99,7 +101,7 @@ class LlamaEngine:
         self._runtime.close()
 
     def _require_open(self) -> None:
-        """An unfinished iterator of records may outlive the model, whose memory is then gone."""
+        """Refuse a call after `close`. An iterator of records can outlive the model's memory."""
         if not self._is_open:
             raise UsageError("The model is closed.", hint="Use it inside its `with` block.")
 
@@ -118,13 +120,13 @@ class LlamaEngine:
         return TokenDecoder(prompt, start, sampler, self._drafter)
 
     def _is_spaced(self, request: Request) -> bool:
-        """A model that is about to write ` Yes` gives `Yes` no more chance than `No`."""
+        """Whether the answer needs a leading space. A model that means ` Yes` scores `Yes` low."""
         prompt, constraint = request.prompt, request.constraint
         is_turn = not (prompt.raw or prompt.opening) and prompt.thought is None
         is_words = not (constraint and (constraint.is_json or constraint.names_tokens))
         return self._starts_with_space and is_turn and is_words
 
-    def _ending(self, group: SequenceGroup, *, has_moved: bool) -> FinishReason | None:
+    def _finish_reason(self, group: SequenceGroup, *, has_moved: bool) -> FinishReason | None:
         request, best = self._groups[group.ticket][1], group.decoder.best
         if best.finish_reason:
             return best.finish_reason
@@ -134,7 +136,11 @@ class LlamaEngine:
         return FinishReason.TIMEOUT if timeout is not None and _seconds(group) > timeout else None
 
     def _draft_price(self) -> float:
-        """A pass reads the weights once, so one more token is cheapest where there are few."""
+        """Estimate what one draft token adds to a forward pass, as a share of a pass of its own.
+
+        A pass reads the weights once however many tokens it has, so a draft is cheapest in a small
+        one.
+        """
         if not self._runtime.info.cuttable:
             return 1.0  # A wrong draft could not be taken back.
         tokens_that_cost_a_pass = 48 if self._runtime.on_gpu else 2
@@ -146,7 +152,7 @@ def _seconds(group: SequenceGroup) -> float:
     return 0.0 if group.started is None else time.monotonic() - group.started
 
 
-def _answer(group: SequenceGroup, finish_reason: FinishReason) -> Completion:
+def _completion(group: SequenceGroup, finish_reason: FinishReason) -> Completion:
     best, scores = group.decoder.best, group.decoder.scores
     return Completion(
         best.text,

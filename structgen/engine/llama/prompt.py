@@ -1,4 +1,4 @@
-"""From a prompt to tokens, in which only the template can spell a chat marker."""
+"""Turns a prompt into tokens, so that only the chat template can produce a special token."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -10,18 +10,21 @@ from structgen.engine.llama.runtime.context import FIRST_PLACEHOLDER, ImageChunk
 from structgen.engine.llama.runtime.vocabulary import Vocabulary
 from structgen.engine.protocol import Message, Prompt
 from structgen.engine.template import ChatTemplate
-from structgen.errors import ModelError
+from structgen.errors import ModelError, option
 
 # Lone surrogates cannot be in a text once it is cleaned, so they are free to mark places in it.
 _BREAK, _SHARED_END, _IMAGE = "\ud800", "\ud801", "\ud802"
-_PASSED_OVER = re.compile(f"[{_BREAK}{_SHARED_END}]")
+_MARKS = re.compile(f"[{_BREAK}{_SHARED_END}]")
 
 LayOut = Callable[[PageImage], list[int | ImageChunk]]
 
 
 @dataclass(frozen=True)
 class EncodedPrompt:
-    """The first `shared` tokens are those of other prompts too. `chunks` are by where they start."""
+    """A prompt's tokens, of which other prompts share the first `shared`.
+
+    `chunks` holds the prompt's image chunks, by the index of their first token.
+    """
 
     tokens: list[int]
     shared: int
@@ -29,13 +32,14 @@ class EncodedPrompt:
 
     @property
     def min_batch(self) -> int:
+        """The smallest batch size that can read the prompt: a non-causal chunk cannot be split."""
         return max(
             (chunk.cells for chunk in self.chunks.values() if not chunk.is_causal), default=1
         )
 
 
 class PromptEncoder:
-    """`lay_out` is needed only for prompts with images."""
+    """Renders and tokenizes prompts. `lay_out` is needed only for prompts with images."""
 
     def __init__(
         self, vocabulary: Vocabulary, template: ChatTemplate, lay_out: LayOut | None = None
@@ -44,7 +48,7 @@ class PromptEncoder:
         self._vocabulary = vocabulary
         self._template = template
         self._escaped = lru_cache(64)(self._escape)
-        self._stem_tokens = lru_cache(4)(self._tokenize)
+        self._prefix_tokens = lru_cache(4)(self._tokenize)
 
     def render(self, prompt: Prompt) -> str:
         text = self._marked_text(prompt).replace(_BREAK, "").replace(_SHARED_END, "")
@@ -60,12 +64,12 @@ class PromptEncoder:
     def _with_images(
         self, lead: EncodedPrompt, images: list[PageImage], texts: list[str]
     ) -> EncodedPrompt:
-        """Each text follows its image."""
+        """Append each image to the leading tokens, followed by its text in `texts`."""
         assert self._lay_out
         if len(texts) != len(images):
             raise ModelError(
                 "The model's chat template drops or repeats the document.",
-                hint="Use --raw to leave the template out.",
+                hint=f"Use {option('raw')} to leave the template out.",
             )
         tokens, chunks = lead.tokens, {}
         for image, text in zip(images, texts, strict=True):
@@ -74,19 +78,21 @@ class PromptEncoder:
                     chunks[len(tokens)] = item
                 tokens += item.tokens if isinstance(item, ImageChunk) else [item]
             tokens += self._tokenize_within(text)
-        if tokens[-1] >= FIRST_PLACEHOLDER:  # An answer starts from logits, and a tile gives none.
+        if (
+            tokens[-1] >= FIRST_PLACEHOLDER
+        ):  # An answer starts from logits, and an image gives none.
             tokens += self._tokenize_within("\n")
         return EncodedPrompt(tokens, lead.shared, chunks)
 
     def _encode_text(self, marked: str) -> EncodedPrompt:
-        stem, found, rest = marked.partition(_SHARED_END)
-        tokens = self._tokenize(stem + rest.replace(_SHARED_END, ""))
+        prefix, found, rest = marked.partition(_SHARED_END)
+        tokens = self._tokenize(prefix + rest.replace(_SHARED_END, ""))
         if not found:
             return EncodedPrompt(tokens, 0)
-        # Whitespace at the stem's end may join the word after it, or may not.
-        shared = common_length(self._stem_tokens(stem.rstrip())[:-1], tokens[:-1])
-        whole = self._stem_tokens(stem)
-        if stem.endswith("\n") and tokens[:-1][: len(whole)] == whole:
+        # Whitespace at the prefix's end may join the word after it, or may not.
+        shared = common_length(self._prefix_tokens(prefix.rstrip())[:-1], tokens[:-1])
+        whole = self._prefix_tokens(prefix)
+        if prefix.endswith("\n") and tokens[:-1][: len(whole)] == whole:
             shared = len(whole)
         return EncodedPrompt(tokens, shared)
 
@@ -99,7 +105,10 @@ class PromptEncoder:
         return text + self._escaped(prompt.opening)
 
     def _marked_messages(self, prompt: Prompt) -> Iterator[Message]:
-        """Under --raw the user writes the template, so the instruction's markers are kept."""
+        """Yield the messages with their text escaped, and the shared end and the images marked.
+
+        In a raw prompt the user writes the template, so special tokens in the shared part are kept.
+        """
         left = prompt.shared
         for message in prompt.messages:
             text = message.content
@@ -115,7 +124,7 @@ class PromptEncoder:
             yield Message(message.role, content)
 
     def _escape(self, text: str) -> str:
-        """Puts a break inside each marker that the text spells, so that no tokenizer sees it."""
+        """Put a break inside each special token that the text spells, so that it stays text."""
         vocabulary, text = self._vocabulary, _clean(text)
         while True:
             pieces = text.split(_BREAK)
@@ -147,7 +156,7 @@ class PromptEncoder:
 
 
 def common_length(first: list[int], second: list[int]) -> int:
-    """Of the prefix that they share. Slices are compared, since that happens at C's speed."""
+    """Return the length of the common prefix. A binary search over slices runs at C's speed."""
     low, high = 0, min(len(first), len(second))
     if first[:high] == second[:high]:
         return high
@@ -162,8 +171,8 @@ def _clean(text: str) -> str:
 
 
 def _insert(marked: str, offset: int, mark: str) -> str:
-    """`offset` counts the characters that are not marks. At the shared end, it goes after that."""
-    for found in _PASSED_OVER.finditer(marked):
+    """Insert `mark` after `offset` characters of text, and after any marks already there."""
+    for found in _MARKS.finditer(marked):
         if found.start() > offset:
             break
         offset += 1

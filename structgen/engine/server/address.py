@@ -1,4 +1,4 @@
-"""Where a server is, and the key that is for it alone."""
+"""A server's address and API key, and how the key is kept out of messages."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import parse_qsl, quote, urlsplit
 
-from structgen.errors import UsageError
+from structgen.errors import UsageError, option
 
 KEY_VARIABLE = "STRUCTGEN_API_KEY"
 
@@ -16,7 +16,7 @@ _SHORTEST_SECRET = 8  # A shorter value in a query is a setting.
 
 @dataclass(frozen=True)
 class ServerAddress:
-    """`base` is the root of the API, and is safe to show and to store. The rest is not."""
+    """`base` is the root of the API, and is safe to show and store. `query` and `key` are not."""
 
     base: str
     query: str = field(default="", repr=False)
@@ -24,7 +24,7 @@ class ServerAddress:
 
     @classmethod
     def parse(cls, url: str, key: str | None = None) -> Self:
-        """With no `key`, it is the environment's. No error repeats either, which may be secret."""
+        """Parse an address; `key` defaults to the environment's. No error repeats either."""
         url = url.strip()
         try:
             parts = urlsplit(url if "://" in url else f"http://{url}")
@@ -32,7 +32,9 @@ class ServerAddress:
         except ValueError:
             is_sound = False
         if not is_sound or " " in url or not url.isprintable():
-            raise UsageError("--server takes an address such as http://localhost:8080/v1.")
+            raise UsageError(
+                f"{option('url', '--server')} takes an address such as http://localhost:8080/v1."
+            )
         if "@" in parts.netloc:
             raise UsageError(
                 "The server's address holds a name or a password, which would be shown and stored.",
@@ -46,17 +48,17 @@ class ServerAddress:
         return self.base.startswith("https:")
 
     def naming(self, model: str | None, kind: str | None) -> str:
-        """A model on this server, as a record or a store names it."""
+        """Return the name of a model on this server, as a record or a store gives it."""
         name = f"{model or 'the model'} at {self.base}"
         return f"{name} ({kind})" if kind else name
 
     def url(self, endpoint: str) -> str:
-        """An endpoint that starts with a slash lies beside /v1, not under it."""
+        """Return an endpoint's URL. One that starts with a slash lies beside /v1, not under it."""
         root = self.base.removesuffix("/v1") if endpoint.startswith("/") else f"{self.base}/"
         return root + endpoint + (f"?{self.query}" if self.query else "")
 
     def redact(self, text: str) -> str:
-        """For whatever a server or a library says, since either may repeat the request."""
+        """Hide the secrets in a message from a server or library, which may repeat the request."""
         secrets = (self.key, *(value for _, value in parse_qsl(self.query)))
         for secret in secrets:
             if len(secret) >= _SHORTEST_SECRET:
@@ -66,12 +68,12 @@ class ServerAddress:
         return re.sub(rf"(?<!\w){re.escape(self.key)}(?!\w)", "***", text) if self.key else text
 
     def leaks_key(self, text: str) -> bool:
-        """Placeholders such as `not-needed` are words too, so only a long key counts."""
+        """Whether the text holds the key. Short keys such as `not-needed` are ordinary words."""
         return len(self.key) >= 2 * _SHORTEST_SECRET and self.key in text
 
 
 def names_a_server(model: str) -> bool:
-    """Whether `Address.naming` made this name."""
+    """Whether `ServerAddress.naming` made this model name."""
     return re.search(r" at https?://", model) is not None
 
 

@@ -1,4 +1,4 @@
-"""Sees one request through to an answer, and tells a bad request from a bad server."""
+"""Gets a completion or a token count from a server, and tells a bad request from a bad server."""
 
 import asyncio
 import re
@@ -15,90 +15,24 @@ from structgen.engine.server.connection import Connection, MalformedReplyError, 
 from structgen.engine.server.kinds import LLAMA_SERVER, UNCONSTRAINED, ConstraintFormat, ServerKind
 from structgen.engine.server.replies import ReplyParser, events_in
 from structgen.engine.server.requests import OptionalFields, body_for, endpoint_for, prompt_fields
-from structgen.errors import UsageError
+from structgen.errors import UsageError, option
 from structgen.text.exact_json import Json
 
-# JOINED from structgen.engine.server.tokenizer: A prompt's text and tokens as the server sees them, as far as it will tell.
+if TYPE_CHECKING:
+    from structgen.constraints.constraint import Constraint
+
 
 _TOKEN_ID = re.compile(r"<\[([0-9]+)\]>")
 _STRONGEST_BIAS = 100.0  # The API's limit, which is as good as a ban or a command.
 _BYTES_PER_TOKEN = 3  # English has four, so an estimate errs on the safe side.
-_PIXELS_PER_TOKEN = 28 * 28  # Qwen2-VL's, which is among the fewest.
-
-
-class ServerTokenizer:
-    def __init__(self, connection: Connection, model: str | None, kind: ServerKind) -> None:
-        self._connection = connection
-        self._model = {"model": model} if model else {}
-        self._kind = kind
-        self._ids: dict[str, int] = {}
-
-    async def render(self, prompt: Prompt) -> str:
-        """The messages under their roles, where the server does not show its template."""
-        fields = prompt_fields(_without_images(prompt), self._kind)
-        if self._kind is LLAMA_SERVER and not prompt.raw:
-            fields |= await self._ask("/apply-template", fields)
-        if "prompt" in fields:
-            return str(fields["prompt"])
-        return "\n".join(f"[{each['role']}]\n{each['content']}\n" for each in fields["messages"])
-
-    async def count(self, prompt: Prompt) -> int:
-        """An estimate, where the server cannot tokenize or there are images."""
-        text = await self.render(prompt)
-        if self._kind is LLAMA_SERVER:
-            reply = await self._ask("/tokenize", {"content": text, "add_special": True})
-        else:
-            reply = await self._ask("/tokenize", prompt_fields(_without_images(prompt), self._kind))
-        estimate = len(text.encode(errors="replace")) // _BYTES_PER_TOKEN + 1
-        pixels = sum(image.width * image.height for image in prompt.images)
-        return (len(reply.get("tokens") or ()) or estimate) + pixels // _PIXELS_PER_TOKEN
-
-    async def bias_by_id(self, bias: Mapping[str, float]) -> dict[str, float]:
-        """As here, a text of several tokens is biased by its first."""
-        for text in bias.keys() - self._ids.keys():
-            self._ids[text] = await self._first_token(text)
-        return {
-            str(self._ids[text]): max(-_STRONGEST_BIAS, min(amount, _STRONGEST_BIAS))
-            for text, amount in bias.items()
-        }
-
-    async def _first_token(self, text: str) -> int:
-        if by_id := _TOKEN_ID.fullmatch(text):
-            return int(by_id[1])
-        is_llama = self._kind is LLAMA_SERVER
-        fields = {"content": text} if is_llama else {"prompt": text, "add_special_tokens": False}
-        match (await self._ask("/tokenize", fields)).get("tokens"):
-            case [int(first), *_]:
-                return first
-        raise UsageError(
-            f"--logit-bias names {text!r}, but this server does not turn text into tokens.",
-            hint="Give the token's id instead, as in --logit-bias '<[9891]>=-5'.",
-        )
-
-    async def _ask(self, endpoint: str, fields: dict[str, Json]) -> dict[str, Json]:
-        if not self._kind.takes_grammars:
-            return {}
-        return await self._connection.optional(endpoint, {**self._model, **fields})
-
-
-def _without_images(prompt: Prompt) -> Prompt:
-    """With each image's description in its place."""
-    messages = []
-    for message in prompt.messages:
-        text = message.content
-        for offset, image in reversed(message.images):
-            text = f"{text[:offset]}{image}{text[offset:]}"
-        messages.append(Message(message.role, text))
-    return replace(prompt, messages=tuple(messages))
-
-
-if TYPE_CHECKING:
-    from structgen.constraints.constraint import Constraint
+_PIXELS_PER_TOKEN = 28 * 28  # Qwen2-VL's, whose images take the most tokens.
 
 GREETING = Prompt((Message("user", "Say hello."),))
 
 
 class CompletionClient:
+    """Sends requests to one model, and remembers which fields and formats its server refuses."""
+
     def __init__(self, connection: Connection, model: str | None, kind: ServerKind) -> None:
         self.kind = kind
         self.tokenizer = ServerTokenizer(connection, model, kind)
@@ -108,7 +42,11 @@ class CompletionClient:
         self._refused_formats: WeakKeyDictionary[Constraint, set[str]] = WeakKeyDictionary()
 
     async def answer(self, request: Request, *, is_last_try: bool = False) -> Completion:
-        """Raises ModelError where no request would get an answer, UsageError where no such one."""
+        """Return a completion, or one that says why this document got none.
+
+        Raise ModelError if no request would get an answer, and UsageError if none with these
+        options would.
+        """
         try:
             answer = await self._in_best_format(request)
         except RequestError as failure:
@@ -128,7 +66,7 @@ class CompletionClient:
         return answer
 
     async def complete_in_format(self, request: Request, sent_as: ConstraintFormat) -> Completion:
-        """Gives up what the server will not take and the request can spare. Raises RefusedError."""
+        """Send the request in one format, dropping optional fields that the server refuses."""
         bias = await self.tokenizer.bias_by_id(request.sampling.logit_bias)
         body = {**self._model, **body_for(request, self.kind, bias), **sent_as.fields}
         optional = self._optional_fields
@@ -148,7 +86,7 @@ class CompletionClient:
                 return answer
 
     async def require_service(self, request: Request, failure: RequestError) -> None:
-        """Blames the document only if a greeting gets an answer under the same options."""
+        """Raise unless a greeting is answered under the same options, which blames the document."""
         if failure.is_rate_limit:
             raise self._connection.unusable(failure)
         prompt = replace(GREETING, raw=request.prompt.raw, thought=request.prompt.thought)
@@ -162,6 +100,7 @@ class CompletionClient:
             raise self._connection.unusable(again) from None
 
     async def _in_best_format(self, request: Request) -> Completion:
+        """Send the request in the best format that the server accepts for its constraint."""
         if request.constraint is None:
             return await self.complete_in_format(request, UNCONSTRAINED)
         formats = [
@@ -215,8 +154,79 @@ class CompletionClient:
         await self.complete_in_format(first_word_only, UNCONSTRAINED)
 
 
+class ServerTokenizer:
+    """Renders and counts prompts as the server does, as far as it has endpoints for that."""
+
+    def __init__(self, connection: Connection, model: str | None, kind: ServerKind) -> None:
+        self._connection = connection
+        self._model = {"model": model} if model else {}
+        self._kind = kind
+        self._ids: dict[str, int] = {}
+
+    async def render(self, prompt: Prompt) -> str:
+        """Return the templated prompt, or the messages under their roles if it is not shown."""
+        fields = prompt_fields(_without_images(prompt), self._kind)
+        if self._kind is LLAMA_SERVER and not prompt.raw:
+            fields |= await self._ask("/apply-template", fields)
+        if "prompt" in fields:
+            return str(fields["prompt"])
+        return "\n".join(f"[{each['role']}]\n{each['content']}\n" for each in fields["messages"])
+
+    async def count(self, prompt: Prompt) -> int:
+        """Count a prompt's tokens. It is an estimate for images, and without a tokenizer."""
+        text = await self.render(prompt)
+        if self._kind is LLAMA_SERVER:
+            reply = await self._ask("/tokenize", {"content": text, "add_special": True})
+        else:
+            reply = await self._ask("/tokenize", prompt_fields(_without_images(prompt), self._kind))
+        estimate = len(text.encode(errors="replace")) // _BYTES_PER_TOKEN + 1
+        pixels = sum(image.width * image.height for image in prompt.images)
+        return (len(reply.get("tokens") or ()) or estimate) + pixels // _PIXELS_PER_TOKEN
+
+    async def bias_by_id(self, bias: Mapping[str, float]) -> dict[str, float]:
+        """Key a logit bias by token id. A text of several tokens stands for its first."""
+        for text in bias.keys() - self._ids.keys():
+            self._ids[text] = await self._first_token(text)
+        return {
+            str(self._ids[text]): max(-_STRONGEST_BIAS, min(amount, _STRONGEST_BIAS))
+            for text, amount in bias.items()
+        }
+
+    async def _first_token(self, text: str) -> int:
+        if by_id := _TOKEN_ID.fullmatch(text):
+            return int(by_id[1])
+        is_llama = self._kind is LLAMA_SERVER
+        fields = {"content": text} if is_llama else {"prompt": text, "add_special_tokens": False}
+        match (await self._ask("/tokenize", fields)).get("tokens"):
+            case [int(first), *_]:
+                return first
+        raise UsageError(
+            f"{option('logit_bias')} names {text!r}, but this server has no tokenizer.",
+            hint="Give the token's id instead, as in <[9891]>.",
+        )
+
+    async def _ask(self, endpoint: str, fields: dict[str, Json]) -> dict[str, Json]:
+        if not self._kind.takes_grammars:
+            return {}
+        return await self._connection.optional(endpoint, {**self._model, **fields})
+
+
+def _without_images(prompt: Prompt) -> Prompt:
+    """Return the prompt with each image's description in its place."""
+    messages = []
+    for message in prompt.messages:
+        text = message.content
+        for offset, image in reversed(message.images):
+            text = f"{text[:offset]}{image}{text[offset:]}"
+        messages.append(Message(message.role, text))
+    return replace(prompt, messages=tuple(messages))
+
+
 def _suits(sent_as: ConstraintFormat, request: Request) -> bool:
-    """A schema knows nothing of the document, and a stop text would cut a wrapper open."""
+    """Whether a format can carry the request.
+
+    Only a grammar can hold fields to the document, and a stop text would cut a wrapper open.
+    """
     return (
         sent_as.is_grammar
         if request.verbatim

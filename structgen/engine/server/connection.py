@@ -1,4 +1,4 @@
-"""HTTP to one server and to no other, with patience for what may pass."""
+"""HTTP to one server: its errors and what they mean, and retries for those that are transient."""
 
 import asyncio
 import json
@@ -16,11 +16,9 @@ from typing import TypeVar
 import httpx
 
 from structgen.engine.server.address import KEY_VARIABLE, ServerAddress
-from structgen.errors import ModelError
+from structgen.errors import ModelError, option
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
-
-# JOINED from structgen.engine.server.refusals: What a server means when it says no.
 
 _LONGEST_REASON = 400
 _OVERFLOW = re.compile(
@@ -30,8 +28,13 @@ _OVERFLOW = re.compile(
 )
 
 
+Result = TypeVar("Result")
+
+_log = logging.getLogger("structgen")
+
+
 class RequestError(Exception):
-    """`status` is None where no whole reply came. `wait` is the pause that the server asks for."""
+    """A failed request. `status` is None if no whole reply came; `wait` is its Retry-After."""
 
     def __init__(self, status: int | None, reason: str, wait: float | None = None) -> None:
         super().__init__(reason)
@@ -40,7 +43,7 @@ class RequestError(Exception):
         self.wait = wait
 
     def __str__(self) -> str:
-        """One line that is fit for a terminal."""
+        """Return one line that is safe to print in a terminal."""
         words = "".join(each if each.isprintable() else " " for each in self.reason).split()
         line = " ".join(words)[:_LONGEST_REASON].rstrip(".")
         return line if self.status in (None, HTTPStatus.OK) else f"HTTP {self.status}: {line}"
@@ -53,7 +56,7 @@ class RequestError(Exception):
 
     @property
     def is_bad_request(self) -> bool:
-        """Whether it is to something in the request."""
+        """Whether the server objects to something in the request."""
         return self.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
 
     @property
@@ -75,57 +78,15 @@ class RequestError(Exception):
 
 
 class MalformedReplyError(RequestError):
+    """The server answered 200 with something that is not a completion."""
+
     def __init__(self) -> None:
         super().__init__(HTTPStatus.OK, "Its reply is not a completion")
 
 
-def reason_in(body: str) -> str:
-    try:
-        return described(json.loads(body))
-    except (ValueError, RecursionError):
-        return re.sub(r"<[^<>]*>", " ", body)
-
-
-def described(error: Json) -> str:
-    """Every server puts its message somewhere else."""
-    while isinstance(error, list) and len(error) == 1:
-        error = error[0]
-    if not isinstance(error, dict):
-        return str(error)
-    if isinstance(message := error.get("message"), str):
-        code = error.get("code")
-        return f"{message} ({code})" if isinstance(code, str) else message
-    inner = error.get("error") or error.get("detail")
-    return described(inner) if inner else json.dumps(error, ensure_ascii=False)
-
-
-def pause_asked(headers: Mapping[str, str]) -> float | None:
-    """Retry-After is a number of seconds or a date (RFC 9110, 10.2.3)."""
-    value = headers.get("retry-after", "").strip()
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
-        return float(value)
-    try:
-        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
-    except (ValueError, OverflowError):
-        return None
-
-
-Result = TypeVar("Result")
-
-_log = logging.getLogger("structgen")
-
-_HINTS = {
-    HTTPStatus.UNAUTHORIZED: f"Put a key that it accepts in {KEY_VARIABLE}.",
-    HTTPStatus.PAYMENT_REQUIRED: "Check the account's credit.",
-    HTTPStatus.FORBIDDEN: f"Check that the key in {KEY_VARIABLE} may use this model.",
-    HTTPStatus.NOT_FOUND: "Check --model, and the address, which mostly ends in /v1.",
-    HTTPStatus.TOO_MANY_REQUESTS: "Try again later, or with a lower --parallel.",
-}
-
-
 @dataclass(frozen=True)
 class RetryPolicy:
-    """In seconds. A pause that a server asks for is honoured, up to `throttled` in all."""
+    """Pauses and timeouts, in seconds. Pauses that a server asks for may add up to `throttled`."""
 
     pauses: tuple[float, ...] = (0.5, 1, 2, 4)
     throttled: float = 300
@@ -134,6 +95,8 @@ class RetryPolicy:
 
 
 class Connection:
+    """An HTTP client that follows no redirect, so that the key reaches one address only."""
+
     def __init__(self, address: ServerAddress, retry_policy: RetryPolicy) -> None:
         self.address = address
         self._retry_policy = retry_policy
@@ -143,7 +106,7 @@ class Connection:
             self._client = httpx.AsyncClient(
                 headers={"Authorization": f"Bearer {address.key}"} if address.key else None,
                 timeout=httpx.Timeout(retry_policy.silence, connect=retry_policy.connecting),
-                # llama-server drops a connection after a stream, and only TLS makes a new one dear.
+                # llama-server drops a connection after a stream, and only TLS makes a new one slow.
                 limits=httpx.Limits(max_keepalive_connections=None if address.is_encrypted else 0),
                 follow_redirects=False,
                 # A proxy only tunnels HTTPS, but it would read the key in plain HTTP.
@@ -160,7 +123,7 @@ class Connection:
 
     @asynccontextmanager
     async def exchange(self, endpoint: str, body: Json = None) -> AsyncIterator[httpx.Response]:
-        """One try: a POST, or with no body a GET. Raises RefusedError, with no secret in it."""
+        """Make one POST, or with no body a GET. Raise RequestError, with no secret in it."""
         try:
             async with self._client.stream(
                 "GET" if body is None else "POST",
@@ -180,7 +143,7 @@ class Connection:
             raise RequestError(failure.status, reason, failure.wait) from None
 
     async def with_retries(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
-        """Tries again while the trouble may pass. One request's Retry-After holds back all."""
+        """Retry while the failure is transient. One request's Retry-After holds back all."""
         pauses, waited = iter(self._retry_policy.pauses), 0.0
         while True:
             while (quiet := self._quiet_until - time.monotonic()) > 0:
@@ -201,7 +164,7 @@ class Connection:
             await asyncio.sleep(pause)
 
     async def optional(self, endpoint: str, body: Json = None) -> dict[str, Json]:
-        """The reply of an endpoint that a server need not have; empty where it has none."""
+        """Return the reply of an endpoint that a server need not have; empty if it has none."""
 
         async def attempt() -> Json:
             async with self.exchange(endpoint, body) as response:
@@ -219,7 +182,7 @@ class Connection:
         return reply if isinstance(reply, dict) else {}
 
     async def require_alive(self) -> None:
-        """Tells a slow server from a hung one, with a request that needs no work of the model."""
+        """Raise ModelError if the server hangs on a request that does not need the model."""
         try:
             async with asyncio.timeout(self._retry_policy.connecting), self.exchange("models"):
                 pass
@@ -230,13 +193,14 @@ class Connection:
                 raise self.unusable(failure) from None
 
     def unusable(self, failure: RequestError) -> ModelError:
+        """Build the error that ends a run because the server cannot serve it."""
         state = "cannot be reached" if failure.status is None else "gives no answers"
-        hint = next((hint for status, hint in _HINTS.items() if status == failure.status), None)
+        hint = _hint(failure.status)
         if failure.wait:
             hint = f"It asks for a pause of {failure.wait:,.0f} s. Try again after that."
         return ModelError(
             f"The server at {self.address.base} {state}: {failure}.",
-            hint=hint or "Check that it is running, and the address and --model.",
+            hint=hint,
         )
 
     async def _refuse(self, response: httpx.Response) -> None:
@@ -245,8 +209,51 @@ class Connection:
             raise ModelError(
                 f"The server at {self.address.base} redirects to {target!a}.",
                 hint="No redirect is followed, since the key and the documents would go with it. "
-                "If you trust that address, give it to --server.",
+                f"If you trust that address, give it to {option('url', '--server')}.",
             )
         await response.aread()
         reason = reason_in(response.text).strip() or response.reason_phrase
         raise RequestError(response.status_code, reason, pause_asked(response.headers))
+
+
+def reason_in(body: str) -> str:
+    try:
+        return described(json.loads(body))
+    except (ValueError, RecursionError):
+        return re.sub(r"<[^<>]*>", " ", body)
+
+
+def described(error: Json) -> str:
+    """Find the message in an error's JSON, which every server lays out differently."""
+    while isinstance(error, list) and len(error) == 1:
+        error = error[0]
+    if not isinstance(error, dict):
+        return str(error)
+    if isinstance(message := error.get("message"), str):
+        code = error.get("code")
+        return f"{message} ({code})" if isinstance(code, str) else message
+    inner = error.get("error") or error.get("detail")
+    return described(inner) if inner else json.dumps(error, ensure_ascii=False)
+
+
+def pause_asked(headers: Mapping[str, str]) -> float | None:
+    """Read Retry-After, which is a number of seconds or a date (RFC 9110, 10.2.3)."""
+    value = headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
+        return float(value)
+    try:
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return None
+
+
+def _hint(status: int | None) -> str:
+    model = option("name", "--model")
+    hints: dict[int | None, str] = {
+        HTTPStatus.UNAUTHORIZED: f"Put a key that it accepts in {KEY_VARIABLE}.",
+        HTTPStatus.PAYMENT_REQUIRED: "Check the account's credit.",
+        HTTPStatus.FORBIDDEN: f"Check that the key in {KEY_VARIABLE} may use this model.",
+        HTTPStatus.NOT_FOUND: f"Check {model}, and the address, which mostly ends in /v1.",
+        HTTPStatus.TOO_MANY_REQUESTS: f"Try again later, or with a lower {option('parallel')}.",
+    }
+    return hints.get(status, f"Check that it is running, and the address and {model}.")

@@ -1,4 +1,4 @@
-"""The `Engine` that sends its requests to a server, from an event loop on a thread of its own."""
+"""The `Engine` for a server, and the probes that find out its model and its kind."""
 
 import asyncio
 import threading
@@ -21,10 +21,8 @@ from structgen.engine.server.client import GREETING, CompletionClient
 from structgen.engine.server.connection import Connection, RequestError, RetryPolicy
 from structgen.engine.server.kinds import KINDS, PROMPT_ONLY, kind_named
 from structgen.engine.server.requests import check_request
-from structgen.errors import UsageError
+from structgen.errors import UsageError, option
 from structgen.text.exact_json import Json
-
-# JOINED from structgen.engine.server.discovery: Finds out which model a server has, and which constraints it obeys.
 
 _NAMES_SHOWN = 8
 
@@ -39,60 +37,6 @@ _CANARY_ANSWER = f'{{"word":"{_CANARY}"}}'
 _CANARY_SAMPLING = Sampling(max_tokens=1024)  # A model that cannot stop thinking needs the room.
 
 
-class ServedModel(NamedTuple):
-    """Either is None where the server does not say."""
-
-    model: str | None
-    context: int | None
-
-
-async def find_model(connection: Connection, name: str | None) -> ServedModel:
-    """With no name, it is the server's only model."""
-    listed = (await connection.optional("models")).get("data")
-    entries = {
-        str(entry["id"]): entry
-        for entry in (listed if isinstance(listed, list) else ())
-        if isinstance(entry, dict) and "id" in entry
-        if not connection.address.leaks_key(str(entry["id"]))
-    }
-    if name is None and len(entries) > 1:
-        names = ", ".join(list(entries)[:_NAMES_SHOWN])
-        raise UsageError(
-            f"The server has {len(entries)} models.",
-            hint=f"Name one with --model, such as {names}.",
-        )
-    only = next(iter(entries)) if len(entries) == 1 else None
-    return ServedModel(name or only, _context(entries.get(only or name or "", {})))
-
-
-async def find_kind(connection: Connection, model: str | None) -> CompletionClient:
-    """Servers ignore a field that they do not know, so only an answer shows what is obeyed."""
-    canary = Constraint.from_schema(_CANARY_SCHEMA)
-    request = Request(GREETING, canary, _CANARY_SAMPLING, observer=_has_strayed)
-    for kind in KINDS[: KINDS.index(PROMPT_ONLY)]:
-        client = CompletionClient(connection, model, kind)
-        try:
-            answer = await client.complete_in_format(request, next(kind.formats(canary)))
-        except RequestError as failure:
-            if not failure.is_bad_request:  # A server in trouble must not pass for a weaker kind.
-                await client.require_service(request, failure)
-            continue
-        if "".join(answer.text.split()) == _CANARY_ANSWER:
-            return client
-    return CompletionClient(connection, model, PROMPT_ONLY)
-
-
-def _has_strayed(text: str) -> bool:
-    return not _CANARY_ANSWER.startswith("".join(text.split()))
-
-
-def _context(entry: Json) -> int | None:
-    """Under the names of vLLM, llama-server and OpenRouter."""
-    meta = entry["meta"] if isinstance(entry.get("meta"), dict) else {}
-    sizes = (entry.get("max_model_len"), meta.get("n_ctx"), entry.get("context_length"))
-    return next((size for size in sizes if isinstance(size, int) and size > 0), None)
-
-
 Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.05  # Between polls, documents that were slow to come get their turn.
@@ -100,7 +44,10 @@ _ASSUMED_CONTEXT = 32_768
 
 
 class ServerEngine:
-    """Of the settings, only `ctx_size` and `parallel` apply. Observers run on the loop's thread."""
+    """Sends requests from an event loop on a thread of its own, where observers run too.
+
+    Of the settings, only `ctx_size` and `parallel` apply.
+    """
 
     controls_decoding = False
     can_think = False
@@ -152,7 +99,7 @@ class ServerEngine:
         return ticket
 
     def poll(self) -> list[tuple[int, Completion]]:
-        """Raises a request's error only once the finished answers have been handed over."""
+        """Return the finished completions. A request's error is raised only after those."""
         futures.wait(self._pending.values(), _POLL_SECONDS, futures.FIRST_COMPLETED)
         done = [ticket for ticket, future in self._pending.items() if future.done()]
         answered = [ticket for ticket in done if not self._pending[ticket].exception()]
@@ -170,7 +117,7 @@ class ServerEngine:
             self._loop.close()
 
     async def _answer(self, request: Request) -> Completion:
-        """Some servers cut a long prompt without a word, which --ctx-size is the way to prevent."""
+        """Get a completion. A prompt over `ctx_size` is not sent: a server may cut it silently."""
         if self._is_limit_ours:
             tokens = await self._client.tokenizer.count(request.prompt)
             if tokens >= self.context_limit:
@@ -187,3 +134,60 @@ class ServerEngine:
 
     def _wait_for(self, work: Coroutine[None, None, Result]) -> Result:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+
+class ServedModel(NamedTuple):
+    """A model's name and context size on a server. Each is None if the server does not say."""
+
+    model: str | None
+    context: int | None
+
+
+async def find_model(connection: Connection, name: str | None) -> ServedModel:
+    """Look the model up in the server's list. With no name, take its only model."""
+    listed = (await connection.optional("models")).get("data")
+    entries = {
+        str(entry["id"]): entry
+        for entry in (listed if isinstance(listed, list) else ())
+        if isinstance(entry, dict) and "id" in entry
+        if not connection.address.leaks_key(str(entry["id"]))
+    }
+    if name is None and len(entries) > 1:
+        names = ", ".join(list(entries)[:_NAMES_SHOWN])
+        raise UsageError(
+            f"The server has {len(entries)} models.",
+            hint=f"Name one with {option('name', '--model')}, such as {names}.",
+        )
+    only = next(iter(entries)) if len(entries) == 1 else None
+    return ServedModel(name or only, _context(entries.get(only or name or "", {})))
+
+
+async def find_kind(connection: Connection, model: str | None) -> CompletionClient:
+    """Return a client for the strongest kind of constraint that the server obeys.
+
+    Servers ignore a field that they do not know, so only an answer shows what is obeyed.
+    """
+    canary = Constraint.from_schema(_CANARY_SCHEMA)
+    request = Request(GREETING, canary, _CANARY_SAMPLING, observer=_has_strayed)
+    for kind in KINDS[: KINDS.index(PROMPT_ONLY)]:
+        client = CompletionClient(connection, model, kind)
+        try:
+            answer = await client.complete_in_format(request, next(kind.formats(canary)))
+        except RequestError as failure:
+            if not failure.is_bad_request:  # A server in trouble must not pass for a weaker kind.
+                await client.require_service(request, failure)
+            continue
+        if "".join(answer.text.split()) == _CANARY_ANSWER:
+            return client
+    return CompletionClient(connection, model, PROMPT_ONLY)
+
+
+def _has_strayed(text: str) -> bool:
+    return not _CANARY_ANSWER.startswith("".join(text.split()))
+
+
+def _context(entry: Json) -> int | None:
+    """Read a listed model's context size, under the names of vLLM, llama-server and OpenRouter."""
+    meta = entry["meta"] if isinstance(entry.get("meta"), dict) else {}
+    sizes = (entry.get("max_model_len"), meta.get("n_ctx"), entry.get("context_length"))
+    return next((size for size in sizes if isinstance(size, int) and size > 0), None)

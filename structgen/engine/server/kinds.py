@@ -1,15 +1,13 @@
-"""The kinds of server, and the ways in which each can be given a constraint."""
+"""The kinds of server, and the formats in which each can be sent a constraint."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from structgen.errors import UsageError
+from structgen.errors import UsageError, option
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
-
-# JOINED from structgen.engine.server.schemas: A constraint as the JSON Schema that a server is sent.
 
 if TYPE_CHECKING:
     from structgen.constraints.constraint import Constraint
@@ -18,62 +16,12 @@ WRAPPER_KEY = "answer"
 
 _DEFINITIONS = ("$defs", "definitions")
 # Under these, one object's keys may be declared in several places.
-_SPREADING = ("allOf", "oneOf", "if", "dependencies", "dependentSchemas", "patternProperties")
-
-
-def schema_for(constraint: "Constraint") -> Json:
-    """None where no schema says anything of it."""
-    if constraint.kind == "schema":
-        return closed(constraint)
-    if constraint.kind == "choices":
-        return {"type": "string", "enum": constraint.choices}
-    if constraint.pattern is not None:
-        return {"type": "string", "pattern": f"^(?:{constraint.pattern})$"}
-    return None
-
-
-def closed(constraint: "Constraint") -> Json:
-    """With no undeclared keys, as in our own grammar, and as a strict `response_format` needs."""
-    text = exact_json.dumps(constraint.schema)
-    if constraint.faithful or any(f'"{keyword}":' in text for keyword in _SPREADING):
-        return constraint.schema
-    return _closed(constraint.schema)
-
-
-def as_object(schema: Json) -> Json:
-    """`response_format` takes only an object, so any other value goes inside one."""
-    if isinstance(schema, dict) and schema.get("type") == "object":
-        return schema
-    inner = dict(schema) if isinstance(schema, dict) else {}
-    inner.pop("$schema", None)
-    definitions = {name: inner.pop(name) for name in _DEFINITIONS if name in inner}
-    wrapper = {"type": "object", "properties": {WRAPPER_KEY: inner}, "required": [WRAPPER_KEY]}
-    return {**wrapper, "additionalProperties": False, **definitions}
-
-
-def _closed(schema: Json) -> Json:
-    if not isinstance(schema, dict) or ("properties" in schema and {"anyOf", "$ref"} & set(schema)):
-        return schema
-    result = dict(schema)
-    for name in {"properties", *_DEFINITIONS} & set(schema):
-        result[name] = {key: _closed(inner) for key, inner in schema[name].items()}
-    if "items" in schema:
-        result["items"] = _closed(schema["items"])
-    if "anyOf" in schema:
-        result["anyOf"] = [_closed(branch) for branch in schema["anyOf"]]
-    declared = set(schema.get("properties", ()))
-    if declared and declared >= set(schema.get("required", ())) and "minProperties" not in schema:
-        result.setdefault("additionalProperties", False)
-    return result
-
-
-if TYPE_CHECKING:
-    from structgen.constraints.constraint import Constraint
+_COMBINING = ("allOf", "oneOf", "if", "dependencies", "dependentSchemas", "patternProperties")
 
 
 @dataclass(frozen=True)
 class ConstraintFormat:
-    """One way to send a constraint. With `is_wrapped`, the answer comes inside an object."""
+    """The request fields for a constraint. With `is_wrapped`, the answer comes inside an object."""
 
     name: str
     fields: Mapping[str, Json] = field(default_factory=dict)
@@ -86,8 +34,9 @@ UNCONSTRAINED = ConstraintFormat("only the prompt")
 
 @dataclass(frozen=True)
 class ServerKind:
-    """`formats` gives the best first. A server that `takes_grammars` also takes a raw prompt,
-    `top_k` and `min_p`, and has a tokenizer to ask.
+    """A family of servers. `formats` yields the ways to send it a constraint, the best first.
+
+    A kind that `takes_grammars` also takes a raw prompt, `top_k` and `min_p`, and has a tokenizer.
     """
 
     name: str
@@ -103,7 +52,7 @@ def _llama_formats(constraint: "Constraint") -> Iterator[ConstraintFormat]:
 def _vllm_formats(
     spell: Callable[[str, Json], Json], constraint: "Constraint"
 ) -> Iterator[ConstraintFormat]:
-    """Its own compilers come first, since each of its back ends reads GBNF in its own way."""
+    """Prefer vLLM's own compilers, since each of its back ends reads GBNF in its own way."""
     match constraint.kind:
         case "schema":
             yield ConstraintFormat("the schema", spell("json", closed(constraint)))
@@ -144,13 +93,60 @@ KINDS = (
     ServerKind("openai", _openai_formats),
     PROMPT_ONLY,
 )
-"""The strongest first."""
+"""In the order in which they are tried, the strongest first."""
 
 
 def kind_named(name: str) -> ServerKind:
     kinds = {kind.name: kind for kind in KINDS}
     if name not in kinds:
         raise UsageError(
-            f"--server-kind does not take {name!r}.", hint=f"Give one of {', '.join(kinds)}."
+            f"{option('kind', '--server-kind')} does not take {name!r}.",
+            hint=f"Give one of {', '.join(kinds)}.",
         )
     return kinds[name]
+
+
+def schema_for(constraint: "Constraint") -> Json:
+    """Return the constraint as a JSON Schema, or None if no schema can express it."""
+    if constraint.kind == "schema":
+        return closed(constraint)
+    if constraint.kind == "choices":
+        return {"type": "string", "enum": constraint.choices}
+    if constraint.pattern is not None:
+        return {"type": "string", "pattern": f"^(?:{constraint.pattern})$"}
+    return None
+
+
+def closed(constraint: "Constraint") -> Json:
+    """Return the schema with undeclared keys forbidden, as in our grammar and in strict mode."""
+    text = exact_json.dumps(constraint.schema)
+    if constraint.faithful or any(f'"{keyword}":' in text for keyword in _COMBINING):
+        return constraint.schema
+    return _closed(constraint.schema)
+
+
+def as_object(schema: Json) -> Json:
+    """Wrap a schema for any other value in an object, which is all that `response_format` takes."""
+    if isinstance(schema, dict) and schema.get("type") == "object":
+        return schema
+    inner = dict(schema) if isinstance(schema, dict) else {}
+    inner.pop("$schema", None)
+    definitions = {name: inner.pop(name) for name in _DEFINITIONS if name in inner}
+    wrapper = {"type": "object", "properties": {WRAPPER_KEY: inner}, "required": [WRAPPER_KEY]}
+    return {**wrapper, "additionalProperties": False, **definitions}
+
+
+def _closed(schema: Json) -> Json:
+    if not isinstance(schema, dict) or ("properties" in schema and {"anyOf", "$ref"} & set(schema)):
+        return schema
+    result = dict(schema)
+    for name in {"properties", *_DEFINITIONS} & set(schema):
+        result[name] = {key: _closed(inner) for key, inner in schema[name].items()}
+    if "items" in schema:
+        result["items"] = _closed(schema["items"])
+    if "anyOf" in schema:
+        result["anyOf"] = [_closed(branch) for branch in schema["anyOf"]]
+    declared = set(schema.get("properties", ()))
+    if declared and declared >= set(schema.get("required", ())) and "minProperties" not in schema:
+        result.setdefault("additionalProperties", False)
+    return result

@@ -1,4 +1,4 @@
-"""A server's reply as it arrives, and the answer that it makes."""
+"""Parses a server's reply, streamed or whole, into a `Completion`."""
 
 import codecs
 import json
@@ -34,8 +34,22 @@ class _Token(NamedTuple):
     preferred: str | None
 
 
+async def events_in(response: httpx.Response) -> AsyncIterator[Json]:
+    """Yield the JSON values of an event stream or a plain body, and None at a proper end."""
+    if "text/event-stream" not in response.headers.get("content-type", ""):
+        yield _parsed(await response.aread())
+        yield None
+        return
+    async for line in _lines(response):
+        name, _, data = line.partition(b":")
+        if name == b"error":
+            raise RequestError(None, data.decode(errors="replace"))
+        if name == b"data" and (data := data.strip()):
+            yield None if data == b"[DONE]" else _parsed(data)
+
+
 class ReplyParser:
-    """`finish_reason` is set once the server, a stop text or the observer has ended it."""
+    """Gathers a reply's events. The server, a stop text or the observer sets `finish_reason`."""
 
     def __init__(self, request: Request) -> None:
         self.finish_reason: FinishReason | None = None
@@ -46,13 +60,13 @@ class ReplyParser:
         self._read = self._written = 0
 
     def take(self, event: Json) -> bool:
-        """Whether to hang up, since the rest is not wanted. Raises RefusedError."""
+        """Add an event, and return whether the rest is unwanted. May raise RequestError."""
         start = len(self._text)
         try:
             self._take_event(event)
         except (AttributeError, LookupError, TypeError, ValueError):
             raise MalformedReplyError from None
-        if finish_reason := self._early_ending(start):
+        if finish_reason := self._early_finish(start):
             self.finish_reason = finish_reason
         return finish_reason is not None
 
@@ -78,7 +92,7 @@ class ReplyParser:
 
     @property
     def _strips_thought(self) -> bool:
-        """Some servers leave a model's thinking in the text, and cannot turn it off."""
+        """Whether to cut a leading thinking block, which some servers leave in the text."""
         prompt, constraint = self._request.prompt, self._request.constraint
         may_ask_for_it = constraint is not None and constraint.kind in ("grammar", "regex")
         return prompt.thought is None and not prompt.raw and not may_ask_for_it
@@ -120,8 +134,8 @@ class ReplyParser:
         is_greedy = not sampling.temperature and not sampling.logit_bias
         self._steps += _steps(start, text, tokens, is_greedy)
 
-    def _early_ending(self, start: int) -> FinishReason | None:
-        """Stop texts are looked for here, since a server would leave them out of the answer."""
+    def _early_finish(self, start: int) -> FinishReason | None:
+        """Check the observer and the stop texts, which a server would cut from the answer."""
         sampling, observer = self._request.sampling, self._request.observer
         if (end := sampling.end_of_stop_text(self._text, start)) is not None:
             self._text = self._text[:end]
@@ -133,7 +147,7 @@ class ReplyParser:
 
 
 def _tokens(logprobs: Json) -> Iterator[_Token]:
-    """From the layout of a chat, or the older one of a plain completion."""
+    """Read log-probabilities in the layout of a chat, or the older one of a plain completion."""
     older = zip(logprobs.get("tokens") or (), logprobs.get("token_logprobs") or (), strict=False)
     entries = logprobs.get("content") or [{"token": text, "logprob": n} for text, n in older]
     for entry in entries:
@@ -145,7 +159,7 @@ def _tokens(logprobs: Json) -> Iterator[_Token]:
 
 
 def _steps(start: int, text: str, tokens: list[_Token], is_greedy: bool) -> Iterator[DecodeStep]:
-    """Where the tokens do not spell the text, each is taken to bear on all of it."""
+    """Place each token in the text. If the tokens do not spell it, each spans all of it."""
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
     pieces = [decoder.decode(token.data) for token in tokens]
     borders = list(accumulate(map(len, pieces), initial=start))
@@ -156,7 +170,7 @@ def _steps(start: int, text: str, tokens: list[_Token], is_greedy: bool) -> Iter
 
 
 def _unwrapped(answer: Completion, request: Request) -> Completion:
-    """An answer that is not the wrapper is left for the checks to judge."""
+    """Take the answer out of its wrapper object. Any other text is left for validation."""
     try:
         value = exact_json.loads(answer.text)[WRAPPER_KEY]
     except (ValueError, LookupError, TypeError):
@@ -166,7 +180,7 @@ def _unwrapped(answer: Completion, request: Request) -> Completion:
 
 
 def _narrowed(answer: Completion, text: str) -> Completion:
-    """With the steps that wrote `text`, if the answer spells it so."""
+    """Replace a completion's text by a part of it, keeping the steps that wrote that part."""
     start = answer.text.rfind(text)
     steps = (
         replace(step, start=max(0, step.start - start), end=min(len(text), step.end - start))
@@ -174,23 +188,6 @@ def _narrowed(answer: Completion, text: str) -> Completion:
         if start >= 0 and step.end > start and step.start < start + len(text)
     )
     return replace(answer, text=text, steps=tuple(steps))
-
-
-# JOINED from structgen.engine.server.events: The JSON values in a response, whether it is a stream of events or one body.
-
-
-async def events_in(response: httpx.Response) -> AsyncIterator[Json]:
-    """None marks a proper end."""
-    if "text/event-stream" not in response.headers.get("content-type", ""):
-        yield _parsed(await response.aread())
-        yield None
-        return
-    async for line in _lines(response):
-        name, _, data = line.partition(b":")
-        if name == b"error":
-            raise RequestError(None, data.decode(errors="replace"))
-        if name == b"data" and (data := data.strip()):
-            yield None if data == b"[DONE]" else _parsed(data)
 
 
 def _parsed(data: bytes) -> Json:
@@ -201,7 +198,7 @@ def _parsed(data: bytes) -> Json:
 
 
 async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:
-    """httpx's own lines also end at U+2028, which a JSON string may hold."""
+    """Split a stream at newlines only: httpx also splits at U+2028, which JSON text may hold."""
     rest = b""
     async for chunk in response.aiter_bytes():
         *lines, rest = (rest + chunk).split(b"\n")

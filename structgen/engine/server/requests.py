@@ -1,4 +1,4 @@
-"""A request as the JSON that a server is sent."""
+"""Builds the JSON body that a server is sent for a request."""
 
 import base64
 import re
@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from structgen.engine.protocol import Message, Prompt, Request, Sampling
 from structgen.engine.server.connection import RequestError
 from structgen.engine.server.kinds import LLAMA_SERVER, ServerKind
-from structgen.errors import UsageError
+from structgen.errors import UsageError, option
 from structgen.text.exact_json import Json
 
-# A server reads chat markers wherever they stand, so those in a text get an invisible break.
-_MARKER = re.compile(
+# A server reads special tokens wherever they stand, so those in a text get an invisible break.
+_SPECIAL_TOKEN = re.compile(
     r"<(?=[|｜]\S{1,40}>|\w{1,30}\|>|/?(?:s|bos|eos|think|\w+_of_\w+|tool_\w+)>)"
     r"|<(?=__media\w*__>)|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_[A-Z]+)\])"
 )
@@ -20,32 +20,48 @@ _WORD_JOINER = "\u2060"
 _LARGEST_SEED = 2**32 - 1
 
 
+# Some servers refuse a field that others ignore. The least useful come first, each with the fields
+# that depend on it.
+_OPTIONAL = {
+    "stream_options": (),
+    "chat_template_kwargs": (),
+    "reasoning_effort": (),
+    "top_logprobs": (),
+    "logprobs": ("top_logprobs",),
+    "stream": ("stream_options",),
+    "temperature": (),
+}
+
+
 def check_request(request: Request, kind: ServerKind) -> None:
-    """Raises UsageError for what cannot work on a server of this kind."""
+    """Raise UsageError if the request cannot work on a server of this kind."""
     sampling, constraint = request.sampling, request.constraint
-    for option, is_used in {
-        "--beams": sampling.beams > 1,
-        "--rank or --calibrate": request.ranking,
-        "--trace": request.trace,
+    for name, is_used in {
+        option("beams"): sampling.beams > 1,
+        f"{option('rank')} or {option('calibrate')}": request.ranking,
+        option("trace"): request.trace,
     }.items():
         if is_used:
             raise UsageError(
-                f"{option} needs the score of every token, which a server does not give.",
+                f"{name} needs the score of every token, which a server does not give.",
                 hint="Leave it out, or run the model here.",
             )
     if request.prompt.raw and request.prompt.images:
-        raise UsageError("A server takes no images under --raw.", hint="Drop --raw or --vision.")
+        raise UsageError(
+            f"A server takes no images under {option('raw')}.",
+            hint=f"Drop {option('raw')} or {option('vision')}.",
+        )
     can_do = kind.takes_grammars
-    for option, is_beyond in {
-        "--raw": request.prompt.raw and not can_do,
-        "--top-k": sampling.top_k is not None and not can_do,
-        "--min-p": sampling.min_p > 0 and not can_do,
+    for name, is_beyond in {
+        option("raw"): request.prompt.raw and not can_do,
+        option("top_k"): sampling.top_k is not None and not can_do,
+        option("min_p"): sampling.min_p > 0 and not can_do,
         "A verbatim field": request.verbatim and not can_do,
         "A grammar of tokens": constraint and constraint.names_tokens and kind is not LLAMA_SERVER,
     }.items():
         if is_beyond:
             raise UsageError(
-                f"{option} cannot work on a server of the kind `{kind.name}`.",
+                f"{name} cannot work on a server of the kind `{kind.name}`.",
                 hint="Leave it out, use llama-server, or run the model here.",
             )
 
@@ -55,13 +71,13 @@ def endpoint_for(prompt: Prompt) -> str:
 
 
 def body_for(request: Request, kind: ServerKind, bias: Mapping[str, float]) -> dict[str, Json]:
-    """All but the model and the constraint. `bias` is by token id."""
-    chances = {"logprobs": 1} if request.prompt.raw else {"logprobs": True, "top_logprobs": 1}
+    """Return all the fields but the model and the constraint. `bias` is by token id."""
+    logprobs = {"logprobs": 1} if request.prompt.raw else {"logprobs": True, "top_logprobs": 1}
     return {
         **prompt_fields(request.prompt, kind),
         **_sampling_fields(request.sampling, kind),
         **({"logit_bias": dict(bias)} if bias else {}),
-        **chances,
+        **logprobs,
         "stream": True,
         "stream_options": {"include_usage": True},
     }
@@ -69,14 +85,14 @@ def body_for(request: Request, kind: ServerKind, bias: Mapping[str, float]) -> d
 
 def prompt_fields(prompt: Prompt, kind: ServerKind) -> dict[str, Json]:
     if prompt.raw:
-        # The user writes the template, so the instruction's markers are kept.
+        # The user writes the template, so the instruction's special tokens are kept.
         text = "\n\n".join(message.content for message in prompt.messages)
         return {"prompt": text[: prompt.shared] + _escaped(text[prompt.shared :] + prompt.opening)}
     *turns, last = prompt.messages
     if opening := prompt.opening.strip():
         # Few servers let us write the start of the model's turn.
-        plea = f"\n\nGo on from this start of the answer:\n{opening}"
-        last = replace(last, content=last.content + plea)
+        instruction = f"\n\nGo on from this start of the answer:\n{opening}"
+        last = replace(last, content=last.content + instruction)
     messages = [
         {"role": each.role, "content": [*_parts(each)] if each.images else _escaped(each.content)}
         for each in (*turns, last)
@@ -84,6 +100,32 @@ def prompt_fields(prompt: Prompt, kind: ServerKind) -> dict[str, Json]:
     may_think = prompt.thought is not None
     fields = {"messages": messages, "chat_template_kwargs": {"enable_thinking": may_think}}
     return fields if may_think or kind.takes_grammars else {**fields, "reasoning_effort": "none"}
+
+
+@dataclass(frozen=True)
+class OptionalFields:
+    """The optional request fields that a server has refused, and that are no longer sent to it."""
+
+    dropped: frozenset[str] = frozenset()
+    limit_field: str = "max_tokens"
+
+    def applied(self, body: dict[str, Json]) -> dict[str, Json]:
+        """Return the body without the refused fields, and with the server's name for the limit."""
+        return {
+            self.limit_field if name == "max_tokens" else name: value
+            for name, value in body.items()
+            # A temperature above 0 was asked for, so the user must hear if it is refused.
+            if name not in self.dropped or (name == "temperature" and value)
+        }
+
+    def after(self, failure: RequestError) -> "OptionalFields | None":
+        """Return these with one more field given up, or None if the failure names no such field."""
+        if self.limit_field == "max_tokens" and failure.names("max_completion_tokens"):
+            return OptionalFields(self.dropped, "max_completion_tokens")
+        for name, companions in _OPTIONAL.items():
+            if name not in self.dropped and failure.names(name):
+                return OptionalFields(self.dropped | {name, *companions}, self.limit_field)
+        return None
 
 
 def _parts(message: Message) -> Iterator[Json]:
@@ -115,41 +157,4 @@ def _sampling_fields(sampling: Sampling, kind: ServerKind) -> dict[str, Json]:
 
 
 def _escaped(text: str) -> str:
-    return _MARKER.sub(rf"\g<0>{_WORD_JOINER}", text)
-
-
-# JOINED from structgen.engine.server.concessions: What a request can do without. Some servers refuse a field that others ignore.
-
-# The least missed first, each with the fields that cannot stay without it.
-_OPTIONAL = {
-    "stream_options": (),
-    "chat_template_kwargs": (),
-    "reasoning_effort": (),
-    "top_logprobs": (),
-    "logprobs": ("top_logprobs",),
-    "stream": ("stream_options",),
-    "temperature": (),
-}
-
-
-@dataclass(frozen=True)
-class OptionalFields:
-    dropped: frozenset[str] = frozenset()
-    limit_field: str = "max_tokens"
-
-    def applied(self, body: dict[str, Json]) -> dict[str, Json]:
-        return {
-            self.limit_field if name == "max_tokens" else name: value
-            for name, value in body.items()
-            # A temperature above 0 was asked for, so its refusal must be heard of.
-            if name not in self.dropped or (name == "temperature" and value)
-        }
-
-    def after(self, failure: RequestError) -> "OptionalFields | None":
-        """With one more, if the refusal asks for one."""
-        if self.limit_field == "max_tokens" and failure.names("max_completion_tokens"):
-            return OptionalFields(self.dropped, "max_completion_tokens")
-        for name, companions in _OPTIONAL.items():
-            if name not in self.dropped and failure.names(name):
-                return OptionalFields(self.dropped | {name, *companions}, self.limit_field)
-        return None
+    return _SPECIAL_TOKEN.sub(rf"\g<0>{_WORD_JOINER}", text)

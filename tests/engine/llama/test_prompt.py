@@ -96,7 +96,7 @@ def test_a_model_with_no_template_gets_plain_headings():
 
 @pytest.mark.parametrize("source", ["{% broken", "{{ ''.__class__.__mro__[1].__subclasses__() }}"])
 def test_a_broken_or_prying_template_is_an_error_that_names_raw(source):
-    with pytest.raises(ModelError, match="--raw"):
+    with pytest.raises(ModelError, match="`raw`"):
         ChatTemplate(source, {}).render(HELLO)
 
 

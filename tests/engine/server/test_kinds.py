@@ -128,13 +128,13 @@ def test_a_bias_is_sent_by_token_id_within_the_limits_of_the_api(serve, connect)
 @pytest.mark.parametrize(
     ("options", "named"),
     [
-        ({"sampling": Sampling(beams=2)}, "--beams"),
-        ({"sampling": Sampling(top_k=5)}, "--top-k"),
-        ({"sampling": Sampling(min_p=0.1)}, "--min-p"),
+        ({"sampling": Sampling(beams=2)}, "`beams`"),
+        ({"sampling": Sampling(top_k=5)}, "`top_k`"),
+        ({"sampling": Sampling(min_p=0.1)}, "`min_p`"),
         ({"sampling": Sampling(logit_bias={"yes": 1})}, "token's id"),
-        ({"raw": True}, "--raw"),
-        ({"rank": True}, "--rank"),
-        ({"calibrate": True}, "--calibrate"),
+        ({"raw": True}, "`raw`"),
+        ({"rank": True}, "`rank`"),
+        ({"calibrate": True}, "`calibrate`"),
     ],
 )
 def test_an_option_that_cannot_work_there_is_an_error(serve, connect, options, named):

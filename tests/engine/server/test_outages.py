@@ -78,7 +78,7 @@ def test_a_refusal_of_one_document_is_that_record_s_error(serve, connect, status
 @pytest.mark.parametrize("kind", [None, "openai"])
 @pytest.mark.parametrize(
     ("status", "hint"),
-    [(400, "--model"), (401, "STRUCTGEN_API_KEY"), (404, "/v1"), (503, "running")],
+    [(400, "`name`"), (401, "STRUCTGEN_API_KEY"), (404, "/v1"), (503, "running")],
 )
 def test_a_refusal_of_everything_is_the_server_s_error(serve, connect, kind, status, hint):
     server = serve("prompt", gate=lambda body: error(status, "No."))

@@ -1,4 +1,4 @@
-"""The seam between a way of finding an answer and the scheduler that runs the model for it."""
+"""The interface between a decoder and the scheduler, and the usual token-by-token decoder."""
 
 from array import array
 from collections.abc import Mapping
@@ -13,11 +13,15 @@ from structgen.engine.protocol import FinishReason
 MAX_QUERY_OUTPUTS = 8
 
 
+_LONGEST_MATCH = 6
+_HIT_RATE_DECAY = 0.98
+
+
 @dataclass(frozen=True)
 class LogitsQuery:
     """Asks for the logits after each of the last `outputs` of these tokens.
 
-    A read names its tokens from the first. What is cached, and where, is the scheduler's concern.
+    `tokens` is the whole sequence, prompt included. Only the scheduler knows what is cached.
     """
 
     tokens: list[int]
@@ -25,13 +29,15 @@ class LogitsQuery:
 
 
 class Decoder(Protocol):
+    """A way to find an answer: it asks for logits by `queries`, and is given them by `advance`."""
+
     @property
     def width(self) -> int:
-        """The most reads that it asks for at once."""
+        """The most queries that the decoder makes at once."""
 
     @property
     def best(self) -> Hypothesis:
-        """The best answer so far. The search is over once that has an ending."""
+        """The best answer so far. Decoding is over once it has a finish reason."""
 
     @property
     def scores(self) -> Mapping[str, float]: ...
@@ -39,28 +45,23 @@ class Decoder(Protocol):
     def queries(self) -> list[LogitsQuery]: ...
 
     def advance(self, logits: list[list[Logits]]) -> None:
-        """Is given what the last `queries` asked for."""
-
-
-# JOINED from structgen.engine.llama.drafts: Guesses at the next tokens, from where the last few stood earlier in the prompt or answer.
-
-_LONGEST_MATCH = 6
-_MEMORY = 0.98
+        """Take the logits that the last `queries` asked for."""
 
 
 @dataclass(frozen=True)
 class DraftTokens:
-    """`matched` tokens before these were the same where the draft was found."""
+    """Guessed next tokens, and the length of the match that they were found after."""
 
     tokens: list[int] = field(default_factory=list)
     matched: int = 0
 
 
 class PromptLookup:
-    """A token is drafted while its chance of being right is above `price`.
+    """Speculative decoding that drafts what followed the last few tokens earlier in the sequence.
 
-    The price is what one more token adds to a pass of the model, as a share of what a pass of its
-    own would cost it. The chances are learned as it goes, by the length of the match.
+    A token is drafted while its chance of being right is above `price`: what one more token adds to
+    a forward pass, as a share of the cost of a pass of its own. The chances are learned from
+    earlier drafts, by the length of the match.
     """
 
     def __init__(self) -> None:
@@ -85,33 +86,20 @@ class PromptLookup:
         return DraftTokens(trial.tokens[len(hypothesis.tokens) :], matched)
 
     def observe(self, draft: DraftTokens, taken: list[int]) -> None:
+        """Update the hit rates from the tokens that were really taken after a draft."""
         for length, (guess, token) in enumerate(
             zip(draft.tokens, taken, strict=False), draft.matched
         ):
             kind = min(length, _LONGEST_MATCH)
-            self._hit_rates[kind] += (1 - _MEMORY) * ((guess == token) - self._hit_rates[kind])
+            self._hit_rates[kind] += (1 - _HIT_RATE_DECAY) * (
+                (guess == token) - self._hit_rates[kind]
+            )
             if guess != token:
                 break
 
 
-def _latest_longest_match(tokens: list[int]) -> tuple[int, int]:
-    """How many of the last tokens stood together before, and where what followed them starts."""
-    # As bytes, four to a token, they can be searched at the speed of C.
-    text = array("I", tokens).tobytes()
-    for length in range(min(_LONGEST_MATCH, len(tokens) - 1), 0, -1):
-        finish_reason, limit = text[-4 * length :], len(text) - 4
-        while (found := text.rfind(finish_reason, 0, limit)) >= 0:
-            if found % 4 == 0:
-                return length, found // 4 + length
-            limit = found + len(finish_reason) - 1
-    return 0, len(tokens)
-
-
-# JOINED from structgen.engine.llama.stepping: The usual search: one token after another.
-
-
 class TokenDecoder:
-    """A draft only saves passes of the model: each token is still picked from its own logits."""
+    """Samples one token after another. Drafts only save passes, and never change a token."""
 
     width = 1
     scores: Mapping[str, float] = {}
@@ -150,3 +138,16 @@ class TokenDecoder:
         self._sampler.commit(token, logits, hypothesis)
         if hypothesis.finish_reason is None:
             hypothesis.append_forced()
+
+
+def _latest_longest_match(tokens: list[int]) -> tuple[int, int]:
+    """Return the length of the longest suffix that occurred before, and where it last ended."""
+    # As bytes, four to a token, they can be searched at the speed of C.
+    text = array("I", tokens).tobytes()
+    for length in range(min(_LONGEST_MATCH, len(tokens) - 1), 0, -1):
+        finish_reason, limit = text[-4 * length :], len(text) - 4
+        while (found := text.rfind(finish_reason, 0, limit)) >= 0:
+            if found % 4 == 0:
+                return length, found // 4 + length
+            limit = found + len(finish_reason) - 1
+    return 0, len(tokens)

@@ -1,4 +1,4 @@
-"""An answer being written, and which tokens may come next in it."""
+"""An answer being written, its state in the grammar, and which tokens may come next."""
 
 from __future__ import annotations
 
@@ -13,22 +13,22 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.engine.llama.native import lib
-from structgen.engine.llama.runtime.native import stderr_closed
+from structgen.engine.llama.runtime.native import lib, stderr_closed
 from structgen.engine.llama.runtime.vocabulary import Vocabulary
 from structgen.engine.protocol import DecodeStep, FinishReason, Request, TokenCandidate
 from structgen.errors import ConstraintError
 
-# JOINED from structgen.engine.llama.grammar_state: llama.cpp's grammar sampler, wrapped so that nothing illegal can reach `accept`.
-
 _CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
-# A sound grammar takes microseconds over a token. An ambiguous one takes some times longer with
-# each, in a call that nothing can interrupt, so it is given up while that is still possible.
+# A sound grammar accepts a token in microseconds. An ambiguous one multiplies its parse stacks with
+# each token, in a call that nothing can interrupt, so it is given up while that is still possible.
 _STACK_LIMIT_SECONDS = 0.25
 
 
+_LONGEST_FORCED_TEXT = 256
+
+
 class TokenArray:
-    """Tokens in the form that the sampler takes, for asking about again and again."""
+    """A reusable `llama_token_data_array`, the form in which the grammar sampler takes tokens."""
 
     def __init__(self, tokens: NDArray[np.intp]) -> None:
         rows = np.zeros(len(tokens), _CANDIDATE)
@@ -39,7 +39,11 @@ class TokenArray:
 
 
 class GrammarState:
-    """A place in a grammar. Freeing one does not touch the vocabulary, so it may outlive it."""
+    """A position in a grammar, held by llama.cpp's grammar sampler.
+
+    No illegal token can reach the sampler's `accept`, which would abort the process. Freeing a
+    state does not touch the vocabulary, so it may outlive the model.
+    """
 
     def __init__(self, handle: lib.llama_sampler_p) -> None:
         self.is_over_stack_limit = False
@@ -50,7 +54,7 @@ class GrammarState:
 
     @classmethod
     def start(cls, vocabulary: Vocabulary, gbnf: str, *, spaced: bool = False) -> Self:
-        """With `spaced`, a space comes before what the grammar describes."""
+        """Parse a grammar. With `spaced`, a space must come before what it describes."""
         root = "root--spaced" if spaced else "root"
         rules = f'{gbnf}\n{root} ::= " " root\n' if spaced else gbnf
         # Only a <token> can fail here: the rest of the grammar is of our own printing.
@@ -83,7 +87,7 @@ class GrammarState:
         return verdicts
 
     def accept(self, token: int) -> bool:
-        """Moves past the token if it is allowed. Accepting any other would abort the process."""
+        """Move past the token if the grammar allows it, and return whether it does."""
         if not self.allows(token):
             return False
         started = time.thread_time()
@@ -96,13 +100,10 @@ def _array(rows: object, size: int) -> lib.llama_token_data_array:
     return lib.llama_token_data_array(data=rows, size=size, selected=-1, sorted=False)
 
 
-_LONGEST_FORCED_TEXT = 256
-
-
 class Hypothesis:
-    """`token_limit` is the most tokens that it may have. It is finished once `finish_reason` is set.
+    """An answer being written, of at most `token_limit` tokens. `finish_reason` marks its end.
 
-    `leading_space` is what its tokens start with and its text does not.
+    `leading_space` is a space that its tokens start with and its text leaves out.
     """
 
     def __init__(
@@ -142,7 +143,7 @@ class Hypothesis:
         return self.is_text(token) and (self.grammar is None or self.grammar.allows(token))
 
     def is_text(self, token: int) -> bool:
-        """What llama.cpp's sampler leaves unchecked: chat markers, NUL, and malformed UTF-8."""
+        """Check what the grammar sampler does not: special tokens, NUL and malformed UTF-8."""
         vocabulary = self.vocabulary
         if vocabulary.is_end(token):
             return not self._partial
@@ -164,7 +165,7 @@ class Hypothesis:
         preferred: str | None = None,
         candidates: tuple[TokenCandidate, ...] = (),
     ) -> None:
-        """A token that is not allowed makes a dead end."""
+        """Add a token. One that is not allowed ends the hypothesis as a dead end."""
         start = len(self.text)
         if not self.is_text(token) or (self.grammar and not self.grammar.accept(token)):
             self.finish_reason = FinishReason.DEAD_END
@@ -194,7 +195,7 @@ class Hypothesis:
             self.finish_reason = FinishReason.DEAD_END
 
     def append_forced(self) -> None:
-        """Takes the text for which the grammar leaves no choice, without asking the model."""
+        """Add the text for which the grammar leaves no choice, without asking the model."""
         forced, then_ends = self._forced_bytes()
         tokens = self._as_the_model_would(forced) if forced else []
         if tokens is None:
@@ -208,7 +209,7 @@ class Hypothesis:
                 self.append(token)
 
     def next_tokens(self) -> NDArray[np.intp] | None:
-        """A small part of the vocabulary that holds every allowed token, if there is one."""
+        """Return a small superset of the allowed tokens, or None if no small one is known."""
         following = self._next_bytes(self.grammar) if self.grammar else None
         if following is None:
             return None
@@ -219,14 +220,14 @@ class Hypothesis:
         return np.concatenate(groups) if groups else np.empty(0, np.intp)
 
     def _next_bytes(self, grammar: GrammarState) -> list[int] | None:
-        """The allowed tokens among the single bytes and the end; None where that tells nothing."""
+        """Return the allowed single-byte and end tokens, or None if they would tell nothing."""
         if self._probes is None:
             return None
         following: list[int] = self._probes.tokens[grammar.verdicts(self._probes)].tolist()
         return following
 
     def _forced_bytes(self) -> tuple[bytes, bool]:
-        """The only bytes that can follow, and whether only the end can follow them."""
+        """Return the only bytes that can follow, and whether only the end can follow them."""
         grammar, forced = self.grammar, b""
         while grammar and not self._partial and len(forced) < _LONGEST_FORCED_TEXT:
             following = self._next_bytes(grammar)
@@ -240,7 +241,7 @@ class Hypothesis:
         return forced, False
 
     def _as_the_model_would(self, forced: bytes) -> list[int] | None:
-        """The text's usual tokens after the last one taken; None if it has no such tokens."""
+        """Tokenize forced text as it would be after the last token, or return None."""
         vocabulary, last = self.vocabulary, self.tokens[-1:]
         data = vocabulary.detokenize(last) + forced
         tokens = vocabulary.tokenize_within(data.decode(errors="ignore"))
@@ -254,8 +255,8 @@ class Hypothesis:
     def _is_plain(self, token: int) -> bool:
         return not self.vocabulary.is_special(token) and not self.vocabulary.is_end(token)
 
-    def _asks_for(self, marker: int) -> bool:
-        return self._names_tokens or self.vocabulary.text(marker) in self._request.sampling.stop
+    def _asks_for(self, token: int) -> bool:
+        return self._names_tokens or self.vocabulary.text(token) in self._request.sampling.stop
 
     def _end_at_stop_text(self, start: int) -> None:
         if (end := self._request.sampling.end_of_stop_text(self.text, start)) is not None:

@@ -1,4 +1,4 @@
-"""From logits to the next token, asking the grammar about as few tokens as it can."""
+"""Chooses the next token from the logits, asking the grammar about as few tokens as it can."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -11,16 +11,18 @@ from structgen.engine.llama.decoding.hypothesis import Hypothesis
 from structgen.engine.llama.runtime.context import Logits
 from structgen.engine.llama.runtime.vocabulary import Vocabulary
 from structgen.engine.protocol import LogitPenalty, Sampling, TokenCandidate
-from structgen.errors import UsageError
+from structgen.errors import UsageError, option
 
 _FEW, _MANY = 32, 2048
 _NEAR = 6.0
 _TRACED = 5
-_CLOSE_CALL = 5.0  # Nats: no leaning lifts a token from further behind.
+_CLOSE_CALL = 5.0  # Nats: no penalty lifts a token from further behind.
 _MOST_CONTENDERS = 8
 
 
 class TokenSampler:
+    """Applies one request's `Sampling` and logit penalty."""
+
     def __init__(
         self,
         sampling: Sampling,
@@ -36,12 +38,13 @@ class TokenSampler:
         self._random = np.random.default_rng(sampling.seed) if sampling.temperature else None
 
     def biased(self, logits: Logits) -> Logits:
+        """Add the logit bias to `logits` in place, and return them."""
         for token, amount in self._bias.items():
             logits[token] += amount
         return logits
 
     def sample(self, logits: Logits, hypothesis: Hypothesis) -> int | None:
-        """None where nothing is allowed."""
+        """Return the next token, or None if no token is allowed."""
         scores = logits
         if self._random is not None:
             # The best allowed token under Gumbel noise is a draw from the masked distribution.
@@ -54,7 +57,7 @@ class TokenSampler:
         return _apply_penalty(best, logits, hypothesis, self._logit_penalty)
 
     def commit(self, token: int, logits: Logits, hypothesis: Hypothesis) -> None:
-        """Adds the token to the writing, with what the logits say of it."""
+        """Append the token to the hypothesis, with what the logits say of it."""
         favourite, total = int(logits.argmax()), log_total(logits)
         overruled = favourite != token and not hypothesis.allows(favourite)
         hypothesis.append(
@@ -65,7 +68,7 @@ class TokenSampler:
         )
 
     def _truncated(self, logits: Logits, hypothesis: Hypothesis) -> Logits:
-        """As llama.cpp's samplers do it: top-k, top-p, then min-p, all before the temperature."""
+        """Apply top-k, top-p and min-p, in llama.cpp's order and before the temperature."""
         sampling = self._sampling
         if sampling.top_k is None and sampling.top_p == 1 and sampling.min_p == 0:
             return logits
@@ -83,7 +86,7 @@ class TokenSampler:
 
 
 def best_allowed(scores: Logits, hypothesis: Hypothesis, count: int) -> list[int]:
-    """Up to `count` allowed tokens, the best first."""
+    """Return up to `count` allowed tokens, the best first."""
     favourite = int(scores.argmax())
     if count == 1 and math.isfinite(scores[favourite]) and hypothesis.allows(favourite):
         return [favourite]
@@ -97,7 +100,7 @@ def best_allowed(scores: Logits, hypothesis: Hypothesis, count: int) -> list[int
 
 
 def log_total(logits: Logits) -> float:
-    """What a logit must lose to become a log-probability."""
+    """Return the log-sum-exp, which a logit must lose to become a log-probability."""
     most = logits.max()
     return float(most) + math.log(np.exp(logits - most).sum())
 
@@ -105,7 +108,7 @@ def log_total(logits: Logits) -> float:
 def _apply_penalty(
     best: int, logits: Logits, hypothesis: Hypothesis, logit_penalty: LogitPenalty
 ) -> int:
-    """Shares out anew, in `logits`, the chance of the close contenders, and returns the winner."""
+    """Penalise the tokens near `best` in `logits`, keeping their total, and return the winner."""
     close = np.flatnonzero(logits > logits[best] - _CLOSE_CALL)
     # Part of a character matches no document, and would lose to whatever ends the string.
     if len(close) == 1 or "\ufffd" in hypothesis.vocabulary.text(best):
@@ -123,7 +126,7 @@ def _apply_penalty(
 
 
 def _widening(scores: Logits, most: float, hypothesis: Hypothesis) -> Iterator[NDArray[np.intp]]:
-    """Ever longer lists of the best tokens. The last holds all that can be allowed."""
+    """Yield ever longer lists of the best tokens. The last holds all that can be allowed."""
     # A comparison is ten times as quick as a partition, and what is near the best is seldom much.
     if len(near := np.flatnonzero(scores > most - _NEAR)) <= _MANY // 8:
         yield near
@@ -147,7 +150,7 @@ def _top(scores: Logits, count: int) -> NDArray[np.intp]:
 def _by_grammar(
     candidates: NDArray[np.intp], scores: Logits, hypothesis: Hypothesis
 ) -> NDArray[np.intp]:
-    """Those that llama.cpp allows, the best first."""
+    """Return the candidates that the grammar allows, the best first."""
     kept = candidates[np.isfinite(scores[candidates])]
     if hypothesis.grammar and len(kept):
         kept = kept[hypothesis.grammar.allowed(kept)]
@@ -156,7 +159,7 @@ def _by_grammar(
 
 
 def _all_allowed(logits: Logits, hypothesis: Hypothesis) -> NDArray[np.intp]:
-    """The best first. Past the leaders, which hold the weight, only the grammar is asked."""
+    """Return all allowed tokens, best first. In the far tail, only the grammar is checked."""
     pool = hypothesis.next_tokens() if hypothesis.vocabulary.is_indexed else None
     kept = _by_grammar(np.arange(len(logits)) if pool is None else pool, logits, hypothesis)
     leaders = [token for token in kept[:_MANY].tolist() if hypothesis.is_text(token)]
@@ -182,7 +185,7 @@ def _traced_candidates(
 
 
 def _bias_by_token(bias: Mapping[str, float], vocabulary: Vocabulary) -> dict[int, float]:
-    """A text of several tokens is biased by its first. `<[7]>` names a token by id, as in GBNF."""
+    """Key a bias by token. A text stands for its first token, and `<[7]>` for that id."""
     by_token = {}
     for text, amount in bias.items():
         if text.startswith("<[") and text.endswith("]>") and text[2:-2].isdecimal():
@@ -190,6 +193,8 @@ def _bias_by_token(bias: Mapping[str, float], vocabulary: Vocabulary) -> dict[in
         else:
             tokens = vocabulary.tokenize_within(text, parse_special=True)
         if not tokens or tokens[0] >= vocabulary.size:
-            raise UsageError(f"--logit-bias names {text!r}, for which this model has no token.")
+            raise UsageError(
+                f"{option('logit_bias')} names {text!r}, for which this model has no token."
+            )
         by_token[tokens[0]] = amount
     return by_token

@@ -1,4 +1,4 @@
-"""Beam search under the grammar."""
+"""The decoders that follow several sequences at once: beam search, and ranking whole choices."""
 
 import heapq
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +11,9 @@ from structgen.engine.llama.runtime.context import Logits
 from structgen.engine.protocol import FinishReason, Ranking
 
 _WHOLE = (FinishReason.COMPLETE, FinishReason.STOP_TEXT)
+
+
+_CHOICES_AT_ONCE = 15
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,7 @@ class BeamSearch:
             self._best_finished = beam
 
     def _still_open(self, grown: list[_Beam]) -> list[_Beam]:
-        """A score only falls. Of beams that differ in spacing alone, one is enough."""
+        """Keep the beams that can still win, and only one of those that differ in spacing alone."""
         floor = self._best_finished.score if self._best_finished else -float("inf")
         distinct: dict[bytes, _Beam] = {}
         for beam in grown:
@@ -91,16 +94,11 @@ class BeamSearch:
         return list(distinct.values())[: self.width]
 
 
-# JOINED from structgen.engine.llama.ranking: Scores choices whole: the most promising first, a few tokens at a time.
-
-_CHOICES_AT_ONCE = 15
-
-
 @dataclass(eq=False)
 class _Node:
-    """A run of tokens that choices start with. `logprob` is of the whole run.
+    """A node in the trie of choices: a run of tokens, and the log-probability of the whole run.
 
-    `least_offset` is the lowest of those choices' offsets, so none can score above `bound`.
+    `least_offset` is the lowest offset among the choices below, so none can score above `bound`.
     """
 
     tokens: list[int]
@@ -118,7 +116,7 @@ class _Node:
 
 
 class ChoiceRanker:
-    """Each shared run of tokens is scored once, and no logits are kept past their step."""
+    """Scores choices whole, best first through a trie, so that shared tokens are scored once."""
 
     def __init__(
         self,
@@ -146,7 +144,7 @@ class ChoiceRanker:
         queries = [
             LogitsQuery(self._prompt + chain[-1].tokens, len(chain)) for chain in self._chains
         ]
-        # A cache that cannot be cut back needs one lane that holds the prompt alone.
+        # A cache that cannot be cut back needs one slot that holds the prompt alone.
         return (
             queries
             if self._chains[0][0] is self._root
@@ -167,7 +165,7 @@ class ChoiceRanker:
         return bool(self._frontier) and self._frontier[0].bound > self._floor
 
     def _chain_from(self, node: _Node) -> list[_Node]:
-        """Goes on for as long as there is one way to go."""
+        """Follow the trie from `node` for as long as it does not branch."""
         chain = [node]
         while node is not self._root and len(chain) < MAX_QUERY_OUTPUTS:
             onward = [child for child in chain[-1].children.values() if child.children]
@@ -187,7 +185,7 @@ class ChoiceRanker:
                 heapq.heappush(self._frontier, child)
 
     def _trie(self, choices: Sequence[str], ranking: Ranking) -> _Node:
-        """Each choice ends in the end token, or `tea` could never lose to `tea cake`."""
+        """Build the trie. Choices end in the end token, or `tea` could not lose to `tea cake`."""
         vocabulary = self.best.vocabulary
         root = _Node([], -float("inf"))
         end = [] if vocabulary.end is None else [vocabulary.end]

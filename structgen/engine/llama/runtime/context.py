@@ -1,32 +1,53 @@
-"""A llama.cpp context: lanes of cached tokens, and the batches that extend them."""
+"""A llama.cpp context: its slots of cached tokens, and the forward passes that extend them."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from structgen.documents.document import PageImage
-from structgen.engine.llama.native import lib
 from structgen.engine.llama.runtime import native
+from structgen.engine.llama.runtime.native import lib
 from structgen.engine.llama.runtime.weights import Weights
-from structgen.errors import ModelError
-
-# JOINED from structgen.engine.llama.tiles: An image among a prompt's tokens.
+from structgen.errors import ModelError, option
 
 FIRST_PLACEHOLDER = 1 << 31
-"""Above any vocabulary, and still an unsigned 32-bit number."""
+"""The first id that stands for an image chunk: above any vocabulary, but still 32 bits."""
+
+
+Logits = NDArray[np.float32]
+
+_CACHE_FULL, _OUT_OF_MEMORY = 1, -2
+
+
+@dataclass(frozen=True)
+class ContextSize:
+    """The limits of a context: cache cells, slots, and the tokens and logits in one pass."""
+
+    cells: int
+    slots: int
+    batch: int
+    outputs: int
+
+
+@dataclass(frozen=True)
+class BatchEntry:
+    """Tokens to add to one slot in a pass. Logits are wanted after each of the last `outputs`."""
+
+    slot: int
+    tokens: list[int]
+    outputs: int = 0
 
 
 @dataclass(eq=False)
 class ImageChunk:
-    """A part of an image that is encoded at once, and enters the cache whole.
+    """A part of an image that the projector encodes at once, and that enters the cache whole.
 
-    In a list of tokens it is `placeholder`, once for each of its `cells`. No other tile ever has that
-    number, so lists agree on the whole of a tile or on none of it. Under M-RoPE a tile takes fewer
-    `positions` than cells. One that is not causal must fit a single batch.
+    In a list of tokens it appears as `placeholder`, once for each of its `cells`. No other chunk
+    has that number, so two lists share the whole of a chunk or none of it. Under M-RoPE a chunk
+    takes fewer `positions` than cells. A chunk that is not causal must fit a single batch.
     """
 
     image: PageImage
@@ -42,40 +63,19 @@ class ImageChunk:
         return [self.placeholder] * self.cells
 
 
-if TYPE_CHECKING:
-    from structgen.engine.llama.runtime.projector import Projector
-
-Logits = NDArray[np.float32]
-
-_CACHE_FULL, _OUT_OF_MEMORY = 1, -2
+DecodeChunk = Callable[[ImageChunk, lib.llama_context_p, int, int, int], int]
+"""The signature of `Projector.decode`."""
 
 
 class CacheFullError(Exception):
-    """The batch found no room. Each lane still has what `cached` says."""
-
-
-@dataclass(frozen=True)
-class ContextSize:
-    cells: int
-    slots: int
-    batch: int
-    outputs: int
-
-
-@dataclass(frozen=True)
-class BatchEntry:
-    """Tokens to add to a lane. Logits are wanted after each of the last `outputs`."""
-
-    slot: int
-    tokens: list[int]
-    outputs: int = 0
+    """The cache had no room for a batch. Each slot still has what `cached` says."""
 
 
 class LlamaContext:
-    """`cached` is what each lane, a sequence in llama.cpp's words, has in the cache."""
+    """Owns a `llama_context`. A slot is one of its sequences; `cached` lists each slot's tokens."""
 
     def __init__(self, weights: Weights, size: ContextSize, threads: int) -> None:
-        """Raises MemoryError where the shape cannot be allocated."""
+        """Raise MemoryError if a context of this size cannot be allocated."""
         # llama.cpp aborts on each of these.
         assert size.slots <= size.outputs <= size.batch <= size.cells
         parameters = lib.llama_context_default_params()
@@ -83,7 +83,7 @@ class LlamaContext:
         parameters.n_batch = parameters.n_ubatch = size.batch
         parameters.n_outputs_max = size.outputs
         parameters.n_threads = parameters.n_threads_batch = threads
-        parameters.kv_unified = True  # Lanes then share the cells of a common prefix.
+        parameters.kv_unified = True  # Slots then share the cells of a common prefix.
         parameters.no_perf = True
         handle = lib.llama_init_from_model(weights.handle, parameters)
         if not handle:
@@ -104,7 +104,7 @@ class LlamaContext:
         lib.llama_free(self.handle)
 
     def truncate(self, slot: int, length: int) -> None:
-        """Any length but none or all needs a cuttable cache."""
+        """Keep a slot's first `length` tokens. Keeping only a part needs a cuttable cache."""
         if length < len(self.cached[slot]):
             start = self._position_after(slot, length) or -1
             removed = lib.llama_memory_seq_rm(self._memory, slot, start, -1)
@@ -113,7 +113,7 @@ class LlamaContext:
             self._chunks[slot] = self._chunks_within(slot, length)
 
     def copy(self, source: int, slot: int, length: int) -> None:
-        """Any length but none or all needs a cuttable cache."""
+        """Give `slot` the first `length` tokens of `source`. A part needs a cuttable cache."""
         self.truncate(slot, 0)
         if length:
             end = -1 if length == len(self.cached[source]) else self._position_after(source, length)
@@ -122,7 +122,7 @@ class LlamaContext:
             self._chunks[slot] = self._chunks_within(source, length)
 
     def decode(self, entries: Sequence[BatchEntry]) -> list[list[Logits]]:
-        """One pass of the model. Returns each extension's logits."""
+        """Run one forward pass, and return the logits that each entry asked for."""
         lib.llama_batch_ext_clear(self._batch)
         wanted = [self._add(entry) for entry in entries]
         _check(lib.llama_process(self.handle, lib.LLAMA_PROCESS_TYPE_DECODE, self._batch))
@@ -130,11 +130,11 @@ class LlamaContext:
             self.cached[entry.slot] += entry.tokens
         return [[self._logits(index) for index in indexes] for indexes in wanted]
 
-    def decode_image(self, slot: int, chunk: ImageChunk, projector: "Projector") -> None:
-        """Adds a tile to a lane. If that fails, part may have gone in, so the lane is emptied."""
+    def decode_image(self, slot: int, chunk: ImageChunk, decode: DecodeChunk) -> None:
+        """Add an image chunk to a slot. A failure may leave part of it, so it empties the slot."""
         start = len(self.cached[slot])
         position = self._position_after(slot, start)
-        status = projector.decode(chunk, self.handle, slot, position, self.size.batch)
+        status = decode(chunk, self.handle, slot, position, self.size.batch)
         self.cached[slot] += chunk.tokens
         self._chunks[slot][start] = chunk
         if status != 0:
@@ -176,7 +176,7 @@ class LlamaContext:
         return wanted
 
     def _logits(self, index: int) -> Logits:
-        """A copy, since the next pass overwrites them."""
+        """Copy a row of logits, which the next pass would overwrite."""
         row = np.empty(self._vocabulary_size, np.float32)
         ctypes.memmove(row.ctypes.data, lib.llama_get_logits_ith(self.handle, index), row.nbytes)
         return row
@@ -191,7 +191,8 @@ def _check(status: int) -> None:
     if status != 0:
         raise ModelError(
             f"The model failed to run (status {status}): {native.recent_errors()}.",
-            hint="If memory ran out, lower --gpu-layers, --parallel or --ctx-size.",
+            hint=f"If memory ran out, lower {option('gpu_layers')}, {option('parallel')} or "
+            f"{option('ctx_size')}.",
         )
 
 

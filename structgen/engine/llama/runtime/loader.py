@@ -1,4 +1,4 @@
-"""A model on this machine's devices: its weights, its vocabulary and contexts for it."""
+"""Loads a model onto this machine's devices, with as many layers on the GPU as fit."""
 
 import logging
 from collections.abc import Callable
@@ -13,70 +13,23 @@ from structgen.engine.llama.runtime.vocabulary import Vocabulary
 from structgen.engine.llama.runtime.weights import Weights
 from structgen.engine.machine import usable_memory, usual_threads
 from structgen.engine.protocol import EngineSettings
-from structgen.errors import ModelError
+from structgen.errors import ModelError, option
 
-# JOINED from structgen.engine.llama.offload: How many layers go to the GPU.
+if TYPE_CHECKING:
+    from structgen.engine.llama.runtime.projector import Projector
+
 
 _HEADROOM_BYTES = 768 << 20  # For the cache and the compute buffers.
 
 _log = logging.getLogger("structgen")
 
-
-class Closable(Protocol):
-    def close(self) -> None: ...
-
-
-Loaded = TypeVar("Loaded", bound=Closable)
-
-
-def layers_that_fit(layers: int, weight_bytes: int, free_gpu_bytes: int) -> int:
-    """llama.cpp counts the output as one layer more."""
-    room = max(0, free_gpu_bytes - _HEADROOM_BYTES)
-    return min(layers + 1, (layers + 1) * room // max(1, weight_bytes))
-
-
-class Offload(Generic[Loaded]):
-    """Weights with some layers on the GPU. Unless the count is `fixed`, it yields to memory."""
-
-    def __init__(self, load: Callable[[int], Loaded], gpu_layers: int, *, fixed: bool) -> None:
-        self._load = load
-        self._fixed = fixed
-        self.gpu_layers = gpu_layers
-        self.weights = self._load_what_fits()
-
-    def step_down(self) -> bool:
-        """Loads the weights again with fewer layers on the GPU, if that is open to it."""
-        if not self._lower():
-            return False
-        self.weights.close()
-        self.weights = self._load_what_fits()
-        return True
-
-    def _load_what_fits(self) -> Loaded:
-        while True:
-            try:
-                return self._load(self.gpu_layers)
-            except ModelError:
-                if not self._lower():
-                    raise
-
-    def _lower(self) -> bool:
-        if self._fixed or self.gpu_layers == 0:
-            return False
-        # Each try reads the model again, so the steps are large.
-        self.gpu_layers = self.gpu_layers * 2 // 3 if self.gpu_layers > 4 else 0
-        _log.info("GPU memory ran out; trying %d layers there.", self.gpu_layers)
-        return True
-
-
-if TYPE_CHECKING:
-    from structgen.engine.llama.runtime.projector import Projector
-
 FindProjector = Callable[[], Path | None]
-"""May fetch one, and so is called only when an image needs it."""
+"""Finds the projector's file. It may download one, so it is called only for an image."""
 
 
 class Runtime:
+    """A loaded model: its weights, vocabulary and projector, and the contexts opened for it."""
+
     def __init__(
         self, path: Path, settings: EngineSettings, find_projector: FindProjector = lambda: None
     ) -> None:
@@ -86,11 +39,11 @@ class Runtime:
         self._threads = settings.threads or usual_threads()
         free = gpu_memory()
         gpu_layers = (settings.gpu_layers or 0) if free else 0
-        self._words: Weights | None = None
+        self._vocabulary_owner: Weights | None = None
         if free and settings.gpu_layers is None:
             # Grammars hold on to the vocabulary, so it must outlast weights that are loaded again.
-            self._words = Weights(path, vocabulary_only=True)
-            gpu_layers = layers_that_fit(self._words.layers(), path.stat().st_size, free)
+            self._vocabulary_owner = Weights(path, vocabulary_only=True)
+            gpu_layers = layers_that_fit(self._vocabulary_owner.layers(), path.stat().st_size, free)
         self._offload = Offload(
             lambda layers: Weights(path, gpu_layers=layers),
             gpu_layers,
@@ -98,20 +51,21 @@ class Runtime:
         )
         self.info = self._offload.weights.info()
         self.template = self._offload.weights.template()
-        self.vocabulary = Vocabulary((self._words or self._offload.weights).vocabulary())
+        self.vocabulary = Vocabulary((self._vocabulary_owner or self._offload.weights).vocabulary())
 
     @property
     def on_gpu(self) -> bool:
+        """Whether most of the layers are on a GPU."""
         return self._offload.gpu_layers > self.info.layers // 2
 
     @property
     def spare_bytes(self) -> int:
-        """What the cache could take without starving anything else."""
+        """The memory that the cache could take without starving anything else."""
         return (gpu_memory() if self.on_gpu else usable_memory() - self.info.weight_bytes) // 2
 
     @property
     def identity(self) -> str:
-        """Changes when a saved state would no longer be this model's."""
+        """All that a saved state depends on besides its tokens, as a key for the prefix cache."""
         status, library = self._path.stat(), version("llama-cpp-python")
         file = f"{self._path.resolve()} {status.st_size} {status.st_mtime_ns}"
         return f"{file} {library} {self._offload.gpu_layers}"
@@ -135,21 +89,69 @@ class Runtime:
         return self._projector
 
     def free_gpu_memory(self, size: ContextSize, error: MemoryError) -> None:
-        """No context may be open. Raises where there is nothing left to give up."""
+        """Reload with fewer layers on the GPU, or raise ModelError. No context may be open."""
         self._close_projector()
         if not self._offload.step_down():
             raise ModelError(
                 f"There is not enough memory for a context of {size.cells:,} tokens: {error}.",
-                hint="Lower --parallel, --gpu-layers or --max-tokens, or --ctx-size with --split.",
+                hint=f"Lower {option('parallel')}, {option('gpu_layers')} or "
+                f"{option('max_tokens')}, or {option('ctx_size')} with {option('split')}.",
             ) from error
 
     def close(self) -> None:
         self._close_projector()
         self._offload.weights.close()
-        if self._words:
-            self._words.close()
+        if self._vocabulary_owner:
+            self._vocabulary_owner.close()
 
     def _close_projector(self) -> None:
         if self._projector:
             self._projector.close()
             self._projector = None
+
+
+def layers_that_fit(layers: int, weight_bytes: int, free_gpu_bytes: int) -> int:
+    """Return how many layers fit the GPU. llama.cpp counts the output as one layer more."""
+    room = max(0, free_gpu_bytes - _HEADROOM_BYTES)
+    return min(layers + 1, (layers + 1) * room // max(1, weight_bytes))
+
+
+class Closable(Protocol):
+    def close(self) -> None: ...
+
+
+Loaded = TypeVar("Loaded", bound=Closable)
+
+
+class Offload(Generic[Loaded]):
+    """Weights with some layers on the GPU. The count drops as memory demands, unless `fixed`."""
+
+    def __init__(self, load: Callable[[int], Loaded], gpu_layers: int, *, fixed: bool) -> None:
+        self._load = load
+        self._fixed = fixed
+        self.gpu_layers = gpu_layers
+        self.weights = self._load_what_fits()
+
+    def step_down(self) -> bool:
+        """Reload the weights with fewer layers on the GPU, and return whether that was possible."""
+        if not self._lower():
+            return False
+        self.weights.close()
+        self.weights = self._load_what_fits()
+        return True
+
+    def _load_what_fits(self) -> Loaded:
+        while True:
+            try:
+                return self._load(self.gpu_layers)
+            except ModelError:
+                if not self._lower():
+                    raise
+
+    def _lower(self) -> bool:
+        if self._fixed or self.gpu_layers == 0:
+            return False
+        # Each try reads the model again, so the steps are large.
+        self.gpu_layers = self.gpu_layers * 2 // 3 if self.gpu_layers > 4 else 0
+        _log.info("GPU memory ran out; trying %d layers there.", self.gpu_layers)
+        return True

@@ -1,4 +1,4 @@
-"""Starts llama.cpp, and keeps its log off the terminal."""
+"""Loads llama.cpp, keeps its log off the terminal, and lists the devices that it can use."""
 
 import ctypes
 import logging
@@ -6,22 +6,30 @@ import os
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-
-# Before the library loads: without this, an abort starts a debugger.
-os.environ.setdefault("GGML_NO_BACKTRACE", "1")
-
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import llama_cpp.llama_cpp as lib
 
-__all__ = ["lib", "log_callback", "recent_errors", "start", "stderr_closed"]
+__all__ = [
+    "Device",
+    "devices",
+    "gpu_memory",
+    "lib",
+    "log_callback",
+    "recent_errors",
+    "start",
+    "stderr_closed",
+]
 
 _ERROR_LEVEL = 4
 
 _log = logging.getLogger("structgen.llama")
 _errors: deque[str] = deque(maxlen=3)
+
+
+_KINDS = ("CPU", "GPU", "integrated GPU", "accelerator")
 
 
 def _on_log(level: int, text: bytes, _: ctypes.c_void_p) -> None:
@@ -36,13 +44,21 @@ log_callback = lib.llama_log_callback(_on_log)
 
 @cache
 def start() -> None:
+    """Initialise llama.cpp, once in a process."""
     lib.llama_log_set(log_callback, ctypes.c_void_p())
     lib.llama_backend_init()
 
 
+def recent_errors() -> str:
+    """Return the errors that llama.cpp has logged since the last call, as one line."""
+    said = "; ".join(_errors)
+    _errors.clear()
+    return said or "llama.cpp gave no reason"
+
+
 @contextmanager
 def stderr_closed() -> Iterator[None]:
-    """The grammar parser prints its complaints, and the whole grammar, past the log."""
+    """Discard C's stderr, where the grammar parser prints its errors and the whole grammar."""
     kept, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     try:
         if not _log.isEnabledFor(logging.DEBUG):
@@ -54,20 +70,10 @@ def stderr_closed() -> Iterator[None]:
         os.close(nowhere)
 
 
-def recent_errors() -> str:
-    """What llama.cpp has complained of since this was last called."""
-    said = "; ".join(_errors)
-    _errors.clear()
-    return said or "llama.cpp gave no reason"
-
-
-# JOINED from structgen.engine.llama.devices: The processors that this build of llama.cpp can use on this machine.
-
-_KINDS = ("CPU", "GPU", "integrated GPU", "accelerator")
-
-
 @dataclass(frozen=True)
 class Device:
+    """A processor that llama.cpp can use, with its memory."""
+
     name: str
     description: str
     kind: str
@@ -83,7 +89,7 @@ def devices() -> list[Device]:
 
 
 def gpu_memory() -> int:
-    """Free bytes on all GPUs together, since llama.cpp spreads the layers over them."""
+    """Return the free bytes on all GPUs together, since llama.cpp spreads the layers over them."""
     return sum(device.free_bytes for device in devices() if device.kind.endswith("GPU"))
 
 
@@ -102,5 +108,5 @@ def _describe(handle: int) -> Device:
 
 
 def _ggml(name: str, result: Any, *arguments: Any) -> Any:
-    """The binding declares none of ggml's device functions, but its library links to them."""
+    """Look up a ggml function. The binding declares none, but its library links to them."""
     return ctypes.CFUNCTYPE(result, *arguments)((name, lib._lib))

@@ -1,4 +1,4 @@
-"""A model's eyes: llama.cpp's multimodal library, which turns an image into cells of the cache."""
+"""Wraps llama.cpp's multimodal library (mtmd), which turns an image into cells of the cache."""
 
 import ctypes
 import io
@@ -13,25 +13,25 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from structgen.documents.document import PageImage
-from structgen.engine.llama.native import lib
 from structgen.engine.llama.runtime import native
 from structgen.engine.llama.runtime.context import FIRST_PLACEHOLDER, ImageChunk
+from structgen.engine.llama.runtime.native import lib
 from structgen.engine.llama.runtime.weights import Weights
-from structgen.errors import ModelError
+from structgen.errors import ModelError, option
 
 try:
     from llama_cpp import mtmd_cpp as mtmd
 except (OSError, RuntimeError) as error:
     raise ModelError(
         f"This build of llama-cpp-python cannot take images: {error}.",
-        hint="Build it again without -DLLAVA_BUILD=OFF, or use --no-vision for OCR.",
+        hint="Build it again without -DLLAVA_BUILD=OFF, or read the document by OCR.",
     ) from error
 
 _placeholders = count(FIRST_PLACEHOLDER)
 
 
 class Projector:
-    """It must be closed before its weights are. Its tiles are good for the next one too."""
+    """Owns an `mtmd_context`. Close it before its weights; its chunks stay valid after a reload."""
 
     def __init__(self, path: Path, weights: Weights, threads: int, *, on_gpu: bool) -> None:
         mtmd.mtmd_helper_log_set(native.log_callback, ctypes.c_void_p())
@@ -56,7 +56,7 @@ class Projector:
         mtmd.mtmd_free(self._handle)
 
     def lay_out(self, image: PageImage) -> list[int | ImageChunk]:
-        """Its tiles, among the tokens that the model wants around them. No pixel is touched."""
+        """Return the image's chunks, among the tokens that frame them. No pixel is read."""
         self._split(image, None)
         size = mtmd.mtmd_input_chunks_size(self._native_chunks)
         return [item for index in range(size) for item in self._items(image, index)]
@@ -64,7 +64,7 @@ class Projector:
     def decode(
         self, chunk: ImageChunk, context: lib.llama_context_p, slot: int, position: int, batch: int
     ) -> int:
-        """Returns the status of `llama_process`, which may have failed part of the way."""
+        """Encode a chunk into a slot, and return llama.cpp's status. It may fail part way."""
         if self._loaded_image is not chunk.image:
             self._split(chunk.image, _pixels(chunk.image))
         native_chunk = self._native_chunk(chunk.index)
@@ -78,7 +78,7 @@ class Projector:
         return status
 
     def _split(self, image: PageImage, pixels: bytes | None) -> None:
-        """The marker is all the text that the library gets, so no document can spell another."""
+        """Have mtmd split the image into chunks. It gets no text but its own media marker."""
         self._loaded_image = None
         data = ctypes.cast(ctypes.c_char_p(pixels), ctypes.POINTER(ctypes.c_uint8))
         bitmap = mtmd.mtmd_bitmap_init(image.width, image.height, data)
@@ -132,12 +132,14 @@ def _pixels(image: PageImage) -> bytes:
 def _unusable(path: Path, cause: str) -> ModelError:
     return ModelError(
         f"llama.cpp cannot use {path} as this model's projector: {cause}.",
-        hint="Give --mmproj the file that was published with the model, or use --no-vision.",
+        hint=f"Give {option('mmproj')} the file that was published with the model, or use "
+        f"{option('vision=False', '--no-vision')}.",
     )
 
 
 def _failed() -> ModelError:
     return ModelError(
         f"The projector failed on an image: {native.recent_errors()}.",
-        hint="If memory ran out, lower --gpu-layers. --no-vision reads by OCR instead.",
+        hint=f"If memory ran out, lower {option('gpu_layers')}. "
+        f"{option('vision=False', '--no-vision')} reads by OCR instead.",
     )

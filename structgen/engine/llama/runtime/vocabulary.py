@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from structgen.engine.llama.native import lib
+from structgen.engine.llama.runtime.native import lib
 
 _NEVER_TEXT = (
     lib.LLAMA_TOKEN_ATTR_CONTROL | lib.LLAMA_TOKEN_ATTR_UNKNOWN | lib.LLAMA_TOKEN_ATTR_UNUSED
@@ -21,6 +21,8 @@ _ORDINARY_BYTES = (*b"\t\n", *range(0x20, 0x7F), *range(0x80, 0xC0), *range(0xC2
 
 
 class Vocabulary:
+    """Wraps a `llama_vocab`. `piece`, `is_end` and `is_special` cache their answers by token."""
+
     def __init__(self, handle: lib.llama_vocab_p) -> None:
         self.handle = handle
         self.size = lib.llama_vocab_n_tokens(handle)
@@ -49,6 +51,7 @@ class Vocabulary:
         return frozenset(tokens[index] for index in range(count.value)) if tokens else frozenset()
 
     def template_names(self) -> dict[str, str]:
+        """Return the spellings of the start and end tokens, under a chat template's names."""
         tokens = {"bos_token": lib.llama_vocab_bos, "eos_token": lib.llama_vocab_eos}
         ids = {name: find(self.handle) for name, find in tokens.items()}
         return {name: self.text(token) if token >= 0 else "" for name, token in ids.items()}
@@ -60,7 +63,7 @@ class Vocabulary:
         return b"".join(map(self.piece, tokens))
 
     def tokenize(self, text: str, *, parse_special: bool = False) -> list[int]:
-        """With `parse_special`, a control token's spelling becomes that token."""
+        """Tokenize a text. With `parse_special`, a control token's spelling becomes that token."""
         data = text.encode(errors="replace")
         room = len(data) * 3 + 4  # SentencePiece turns a space into three bytes.
         tokens = (lib.llama_token * room)()
@@ -68,7 +71,7 @@ class Vocabulary:
         return list(tokens[:count])
 
     def tokenize_within(self, text: str, *, parse_special: bool = False) -> list[int]:
-        """For text in the middle of a line, to which SentencePiece must not add its space."""
+        """Tokenize text from the middle of a line, without SentencePiece's leading space."""
         if not self._adds_space:
             return self.tokenize(text, parse_special=parse_special)
         lead, tokens = (
@@ -78,7 +81,7 @@ class Vocabulary:
         return tokens[len(lead) :]
 
     def tokenize_exactly(self, text: str) -> list[int]:
-        """For part of an answer. Byte by byte, where the tokenizer would alter or drop any."""
+        """Tokenize part of an answer, byte by byte if the tokenizer would alter or drop any."""
         tokens, data = self.tokenize_within(text), text.encode()
         is_exact = self.detokenize(tokens) == data and not any(map(self.is_special, tokens))
         if is_exact or self.byte_tokens is None:
@@ -101,7 +104,7 @@ class Vocabulary:
 
     @cached_property
     def by_first_byte(self) -> list[NDArray[np.intp]]:
-        """Walks the vocabulary, so it is for when a model's favourites keep being refused."""
+        """The tokens grouped by first byte. Building this walks the whole vocabulary."""
         firsts = np.frombuffer(
             b"".join(self._piece(token)[:1] or b"\0" for token in range(self.size)), np.uint8
         )
@@ -113,7 +116,7 @@ class Vocabulary:
         return self.detokenize(self.tokenize("a")) != b"a"
 
     def _piece(self, token: int) -> bytes:
-        """The bytes that the grammar sees, which for a control token are its spelling."""
+        """Return the bytes that the grammar sees, which for a control token are its spelling."""
         buffer = self._buffer
         size = lib.llama_token_to_piece(self.handle, token, buffer, len(buffer), 0, True)
         if size < 0:

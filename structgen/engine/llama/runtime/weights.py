@@ -1,12 +1,12 @@
-"""A GGUF file, loaded."""
+"""A GGUF file loaded by llama.cpp, and the figures that its metadata gives."""
 
 import ctypes
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from structgen.engine.llama.native import lib
 from structgen.engine.llama.runtime import native
+from structgen.engine.llama.runtime.native import lib
 from structgen.errors import ModelError
 
 _BYTES_PER_CACHED_VALUE = 2
@@ -16,7 +16,11 @@ _RECURRENT_BYTES_PER_SEQUENCE = 50 << 20
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """`cuttable` is False where the cache cannot be cut back to an earlier token."""
+    """What `structgen info` shows of a model, and what the scheduler sizes a context by.
+
+    `cuttable` says whether a cached sequence can be truncated to an earlier token, which a
+    recurrent state or a sliding window does not allow.
+    """
 
     description: str
     architecture: str
@@ -32,6 +36,8 @@ class ModelInfo:
 
 
 class Weights:
+    """Owns a `llama_model`. Close it after every context that uses it."""
+
     def __init__(self, path: Path, *, gpu_layers: int = 0, vocabulary_only: bool = False) -> None:
         native.start()
         parameters = lib.llama_model_default_params()
@@ -76,7 +82,7 @@ class Weights:
         )
 
     def layers(self) -> int:
-        """Known when only the vocabulary is loaded, too."""
+        """Return the number of layers, which is known even when only the vocabulary is loaded."""
         return self._size("block_count")
 
     def vocabulary(self) -> lib.llama_vocab_p:
@@ -85,7 +91,7 @@ class Weights:
         return vocabulary
 
     def _bytes_per_token(self) -> int:
-        """An upper estimate, as if every layer had attention."""
+        """Estimate a token's size in the cache from above, as if every layer had attention."""
         model = self.handle
         heads = max(1, lib.llama_model_n_head(model))
         head_size = self._size("attention.key_length") or lib.llama_model_n_embd(model) // heads

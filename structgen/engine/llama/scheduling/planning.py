@@ -1,4 +1,4 @@
-"""A search as the scheduler sees it, and the room that searches need."""
+"""Plans the size of a context, and which tokens go into each forward pass."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,14 +9,18 @@ from structgen.engine.llama.runtime.context import BatchEntry, ContextSize, Llam
 from structgen.engine.llama.runtime.weights import ModelInfo
 
 _MAX_SLOTS = 128
-_FIRST_GUESS_AT_OUTPUT = 64
-_MOST_OUTPUT_RESERVED = 4096
-_LEAST_CACHE_BYTES = 256 << 20
+_INITIAL_OUTPUT_ESTIMATE = 64
+_MAX_OUTPUT_RESERVED = 4096
+_MIN_CACHE_BYTES = 256 << 20
+
+
+_BLOCK = 64
+_GAIN_OF_BLOCKS = 4.5
 
 
 @dataclass(eq=False)
 class SlotCursor:
-    """A read on its way through a lane."""
+    """A query that has been given a slot, with the logits gathered for it so far."""
 
     query: LogitsQuery
     slot: int
@@ -25,7 +29,10 @@ class SlotCursor:
 
 @dataclass(eq=False)
 class SequenceGroup:
-    """`queries` is what the search waits for. They outlast a requeue; lanes and cursors do not."""
+    """One request as the scheduler sees it: a decoder, and a slot for each of its sequences.
+
+    `queries` is what the decoder waits for. It outlasts a preemption; slots and cursors do not.
+    """
 
     ticket: int
     prompt: EncodedPrompt
@@ -37,66 +44,69 @@ class SequenceGroup:
 
 
 class ContextPlanner:
-    """Sizes a context to its jobs. A guess that proves short costs a requeue, never an answer."""
+    """Sizes a context to its requests. A low estimate costs a preemption, never an answer."""
 
     def __init__(
         self, info: ModelInfo, spare_bytes: int, *, on_gpu: bool, parallel: int | None
     ) -> None:
         # Left to itself on a CPU, the cache takes about as much memory as the weights do.
         if not on_gpu and parallel is None:
-            spare_bytes = min(spare_bytes, max(_LEAST_CACHE_BYTES, info.weight_bytes))
-        self._most_cells = spare_bytes // max(1, info.bytes_per_token)
+            spare_bytes = min(spare_bytes, max(_MIN_CACHE_BYTES, info.weight_bytes))
+        self._max_cells = spare_bytes // max(1, info.bytes_per_token)
         self._max_slots = min(_MAX_SLOTS - 1, spare_bytes // max(1, info.bytes_per_sequence))
         self._batch = 1024 if on_gpu else 256
-        self._usual_output = float(_FIRST_GUESS_AT_OUTPUT)
+        self._usual_output = float(_INITIAL_OUTPUT_ESTIMATE)
         self.parallel = parallel or (64 if on_gpu else 24)
 
     def record_output(self, tokens: int) -> None:
         self._usual_output += (tokens - self._usual_output) / 8
 
     def record_overflow(self) -> None:
-        self._usual_output = min(_MOST_OUTPUT_RESERVED, self._usual_output * 2)
+        self._usual_output = min(_MAX_OUTPUT_RESERVED, self._usual_output * 2)
 
     def own_cells(self, group: SequenceGroup) -> int:
-        """What the job will probably need beyond the shared prefix."""
+        """Estimate the cells that a group needs beyond the shared prefix."""
         best = group.decoder.best
         output = min(best.token_limit, max(int(self._usual_output), len(best.tokens)) + 8)
         return len(group.prompt.tokens) - group.prompt.shared + output * group.decoder.width
 
     def size_for(self, groups: Sequence[SequenceGroup]) -> ContextSize:
-        """Room for any one of them with its whole budget, and for as many at once as is wise."""
+        """Return a size that fits any one group at its longest, and all that memory allows."""
         alone = max(
             group.prompt.shared
             + self.own_cells(group)
-            + min(group.decoder.best.token_limit, _MOST_OUTPUT_RESERVED)
+            + min(group.decoder.best.token_limit, _MAX_OUTPUT_RESERVED)
             for group in groups
         )
         together = max(group.prompt.shared for group in groups) + sum(map(self.own_cells, groups))
         widths = [group.decoder.width for group in groups]
         slots = 1 + max(*widths, min(sum(widths), self._max_slots))
         batch = max(self._batch, *(group.prompt.min_batch for group in groups))
-        cells = max(alone, min(together, self._most_cells), batch)
+        cells = max(alone, min(together, self._max_cells), batch)
         return ContextSize(cells, slots, batch, outputs=max(64, slots))
 
 
-# JOINED from structgen.engine.llama.passes: Which tokens go into the next pass of the model. A GPU takes all that there are. On a CPU attention is most of the cost, and llama.cpp has two ways to it. A pass of fewer than 64 tokens goes token by token, each over its own lane. A larger one goes in blocks of 64, each over the cells of every lane that has a token in it, at a fifth of the cost a cell. So a pass should be whole blocks, from lanes that have few cells apart from those they share.
-
-_BLOCK = 64
-_GAIN_OF_BLOCKS = 4.5
-
-
 def unread(cursor: SlotCursor, context: LlamaContext) -> int:
+    """Count the tokens of a cursor's query that are not yet in the cache."""
     return len(cursor.query.tokens) - len(context.cached[cursor.slot])
 
 
 def chunks_ahead(group: SequenceGroup, cursor: SlotCursor, context: LlamaContext) -> list[int]:
-    """Where those start that the cursor has yet to read."""
+    """Return where the image chunks start that the cursor has yet to read."""
     return [start for start in group.prompt.chunks if start >= len(context.cached[cursor.slot])]
 
 
 def next_batch(
     groups: Sequence[SequenceGroup], context: LlamaContext, *, on_gpu: bool
 ) -> dict[SlotCursor, BatchEntry]:
+    """Choose the tokens for the next forward pass.
+
+    A GPU takes all that are waiting. On a CPU attention is most of the cost, and llama.cpp computes
+    it in two ways. A pass of fewer than 64 tokens goes token by token, each over its own slot. A
+    larger one goes in blocks of 64, each over the cells of every slot that has a token in it, at a
+    fifth of the cost a cell. So a pass should be whole blocks, from slots that have few cells apart
+    from those they share.
+    """
     waiting = {
         cursor: count
         for group in groups
@@ -117,7 +127,7 @@ def next_batch(
 
 
 def prefill_size(count: int, batch: int) -> int:
-    """Of a long text, so that what is left is never less than a block."""
+    """Return how much of a long prompt to read now, so that the rest is at least a block."""
     return batch - _BLOCK if 0 < count - batch < _BLOCK < batch else min(count, batch)
 
 
@@ -128,6 +138,7 @@ def _text_ahead(group: SequenceGroup, cursor: SlotCursor, context: LlamaContext)
 
 
 def _first(waiting: Mapping[SlotCursor, int], room: int) -> dict[SlotCursor, int]:
+    """Take waiting tokens in order, until there are `room` of them."""
     chosen = {}
     for cursor, count in waiting.items():
         if room:
@@ -137,7 +148,7 @@ def _first(waiting: Mapping[SlotCursor, int], room: int) -> dict[SlotCursor, int
 
 
 def _waste(groups: Sequence[SequenceGroup], counts: Mapping[SlotCursor, int]) -> float:
-    """The cells of all the jobs in the pass together, over those of one."""
+    """Return the cells of all the groups in a pass, divided by those of an average one."""
     own = [
         len(group.prompt.tokens) - group.prompt.shared + len(group.decoder.best.tokens)
         for group in groups
@@ -150,6 +161,7 @@ def _waste(groups: Sequence[SequenceGroup], counts: Mapping[SlotCursor, int]) ->
 def _within_limits(
     counts: dict[SlotCursor, int], context: LlamaContext
 ) -> dict[SlotCursor, BatchEntry]:
+    """Turn token counts into batch entries, within the context's limits on tokens and logits."""
     room, outputs_left, batch = context.size.batch, context.size.outputs, {}
     for cursor, count in counts.items():
         tokens, start = cursor.query.tokens, len(context.cached[cursor.slot])

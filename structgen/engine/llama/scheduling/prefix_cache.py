@@ -20,9 +20,10 @@ _CHECKSUM_BYTES = 4
 
 
 class PrefixCache:
-    """A file is whole or absent, and one that is damaged counts as absent. Nothing here fails.
+    """Saved states, keyed by `identity` and tokens. `identity` is all else that a state depends on.
 
-    `identity` holds all that a state depends on besides its tokens.
+    A file appears by an atomic rename, so processes share the folder without a lock. A damaged file
+    counts as absent, and no failure of the disk is raised.
     """
 
     def __init__(self, identity: str, most_bytes: int = _MOST_BYTES) -> None:
@@ -65,7 +66,7 @@ class PrefixCache:
         return self._folder / f"{digest.hexdigest()}.state"
 
     def _make_room(self, needed: int) -> None:
-        """The states that were used longest ago go first."""
+        """Delete the least recently used states until `needed` more bytes fit."""
         files = [(path.stat(), path) for path in self._folder.glob("*.state")]
         for status, path in sorted(files, key=lambda file: -file[0].st_mtime_ns):
             needed += status.st_size

@@ -1,4 +1,4 @@
-"""Continuous batching: many jobs in each pass of the model, a new one joining as one ends."""
+"""Continuous batching: many requests share each forward pass, and a new one joins as one ends."""
 
 import time
 from collections import deque
@@ -27,35 +27,35 @@ from structgen.engine.llama.scheduling.planning import (
 from structgen.engine.llama.scheduling.prefix_cache import PrefixCache
 from structgen.engine.protocol import EngineSettings
 
-# JOINED from structgen.engine.llama.lanes: Which lane a read goes to, and how much of it the cache already holds.
+_PREFIX_SLOT = 0
 
 
 class Slots:
-    """Where the cache is not cuttable, a lane is of use only whole."""
+    """Assigns queries to slots, reusing their cached tokens: in part only if `cuttable`."""
 
     def __init__(self, context: LlamaContext, *, cuttable: bool) -> None:
         self.context = context
         self._cuttable = cuttable
 
     def best_source(self, query: LogitsQuery, among: Iterable[int]) -> tuple[int, int]:
-        """How many of the read's tokens the best of these lanes can give it, and which lane."""
+        """Return how many of the query's tokens the best of these slots holds, and that slot."""
         return max(((self._usable(slot, query), slot) for slot in among), default=(0, -1))
 
     def place(
         self, queries: Sequence[LogitsQuery], own: Sequence[int], sources: Sequence[int]
     ) -> list[SlotCursor]:
-        """Gives each read one of the `own` lanes, holding as much of it as any source does."""
+        """Give each query one of the `own` slots, filled with the longest prefix in `sources`."""
         found = [self.best_source(query, sources) for query in queries]
-        heirs = {source: index for index, (_, source) in enumerate(found) if source in own}
-        spare = (slot for slot in own if slot not in heirs)
+        keepers = {source: index for index, (_, source) in enumerate(found) if source in own}
+        spare = (slot for slot in own if slot not in keepers)
         cursors = []
         for index, (length, source) in enumerate(found):
-            slot = source if heirs.get(source) == index else next(spare)
+            slot = source if keepers.get(source) == index else next(spare)
             if slot != source:
                 self.context.copy(source, slot, length)
             cursors.append(SlotCursor(queries[index], slot))
-        # Only now, when nothing more is to be copied from them.
-        for source, index in heirs.items():
+        # The sources are truncated last, when nothing more is to be copied from them.
+        for source, index in keepers.items():
             self.context.truncate(source, found[index][0])
         return cursors
 
@@ -65,10 +65,12 @@ class Slots:
         return length if self._cuttable or length == len(cached) else 0
 
 
-_PREFIX_SLOT = 0
-
-
 class Scheduler:
+    """Admits waiting groups as the context has room, and preempts the newest when it fills up.
+
+    Slot 0 holds the shared prefix, which the other slots copy.
+    """
+
     def __init__(self, runtime: Runtime, settings: EngineSettings) -> None:
         self._runtime = runtime
         self._reuses = settings.cache
@@ -83,11 +85,11 @@ class Scheduler:
         (self._waiting.appendleft if first else self._waiting.append)(group)
 
     def remove(self, group: SequenceGroup) -> None:
-        """Its lanes keep their tokens until the next step, for a follow-up to take over."""
+        """Drop a group. Its slots keep their tokens for one step, for a follow-up to reuse."""
         (self.running if group in self.running else self._waiting).remove(group)
 
     def step(self) -> list[SequenceGroup]:
-        """One pass of the model. Returns the jobs whose searches have moved on."""
+        """Run one forward pass, and return the groups whose decoders have advanced."""
         try:
             self._admit()
             return self._decode_batch(self._slots) if self._slots and self.running else []
@@ -99,7 +101,7 @@ class Scheduler:
 
     def close(self) -> None:
         while self.running:
-            self._requeue_youngest()
+            self._preempt_newest()
         if self._slots:
             self._slots.context.close()
             self._slots = None
@@ -147,7 +149,7 @@ class Scheduler:
 
     def _has_room_for(self, group: SequenceGroup, context: LlamaContext) -> bool:
         groups = [*self.running, group]
-        # A job that could not be read in this pass waits, and may then find more of itself cached.
+        # A group that this pass could not read waits, and may then find more of itself cached.
         backlog = sum(unread(c, context) for other in self.running for c in other.cursors)
         return (
             len(groups) <= self.planner.parallel
@@ -169,12 +171,13 @@ class Scheduler:
         group.slots = free[: group.decoder.width]
         group.started = group.started or time.monotonic()
         group.queries = group.queries or group.decoder.queries()
-        # After a requeue, many reads would each go through the whole prompt; one does it for all.
+        # After a preemption, several queries would each read the whole prompt; one reads for all.
         first = group.queries if len(group.queries) == 1 else [LogitsQuery(group.prompt.tokens, 0)]
         group.cursors = slots.place(first, group.slots, sources)
         self.running.append(self._waiting.popleft())
 
     def _read_prefix(self, tokens: list[int], context: LlamaContext) -> None:
+        """Fill the prefix slot, from the disk cache if that has the state."""
         cache = PrefixCache(self._runtime.identity)
         context.truncate(_PREFIX_SLOT, 0)
         state = cache.load(tokens) if cache.wants(tokens) else None
@@ -201,7 +204,7 @@ class Scheduler:
         if batch := next_batch(self.running, context, on_gpu=self._runtime.on_gpu):
             for cursor, logits in zip(batch, context.decode(list(batch.values())), strict=True):
                 cursor.logits += logits
-        # On a CPU a tile takes seconds, which the answers under way should not wait for.
+        # On a CPU an image chunk takes seconds, which the answers under way should not wait for.
         if not batch or self._runtime.on_gpu:
             self._decode_next_chunk(context)
         done = [
@@ -215,7 +218,7 @@ class Scheduler:
         return done
 
     def _chunks_ahead(self, context: LlamaContext) -> Iterator[tuple[SequenceGroup, int, int]]:
-        """Each with its lane and where it starts."""
+        """Yield the group, the slot and the start of each image chunk that is still to be read."""
         for group in self.running:
             for cursor in group.cursors if group.prompt.chunks else ():
                 for start in chunks_ahead(group, cursor, context):
@@ -224,14 +227,16 @@ class Scheduler:
     def _decode_next_chunk(self, context: LlamaContext) -> None:
         for group, slot, start in self._chunks_ahead(context):
             if start == len(context.cached[slot]):
-                context.decode_image(slot, group.prompt.chunks[start], self._runtime.projector())
+                context.decode_image(
+                    slot, group.prompt.chunks[start], self._runtime.projector().decode
+                )
                 return
 
     def _make_room(self) -> None:
         assert self._slots
         if len(self.running) > 1:
             self.planner.record_overflow()
-            self._requeue_youngest()
+            self._preempt_newest()
         else:
             size = self._slots.context.size
             self._reopen(replace(size, cells=size.cells * 3 // 2))
@@ -242,7 +247,7 @@ class Scheduler:
         self.close()
         self._runtime.free_gpu_memory(size, error)
 
-    def _requeue_youngest(self) -> None:
+    def _preempt_newest(self) -> None:
         assert self._slots
         group = self.running.pop()
         for slot in group.slots:
