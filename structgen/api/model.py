@@ -55,8 +55,7 @@ class Model:
         A setting that is None is chosen automatically.
         """
         from structgen.engine.llama.engine import LlamaEngine
-        from structgen.models.local import checked_projector
-        from structgen.models.resolve import projector, resolve
+        from structgen.models.resolve import checked_projector, projector, resolve
 
         settings = EngineSettings(
             gpu_layers=gpu_layers,

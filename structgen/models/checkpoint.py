@@ -8,12 +8,12 @@ from typing import Any
 from structgen.errors import ModelError
 from structgen.models.folders import files_under
 
-Settings = dict[str, Any]
+Config = dict[str, Any]
 
 SINGLE_FILE = "model.safetensors"
 SHARD_INDEX = "model.safetensors.index.json"
 REQUIRED_FILES = ("config.json", "tokenizer.json")
-DESCRIBING_FILES = (
+CONFIG_FILES = (
     *REQUIRED_FILES,
     "tokenizer_config.json",
     "generation_config.json",
@@ -25,7 +25,7 @@ DESCRIBING_FILES = (
 
 
 class UnconvertibleError(ModelError):
-    """Converting this model here would give one that loads and answers wrongly, or none."""
+    """structgen cannot convert this checkpoint exactly, so it does not convert it at all."""
 
     def __init__(self, reason: str) -> None:
         super().__init__(
@@ -45,12 +45,12 @@ def is_complete(folder: Path) -> bool:
 
 
 def weight_files(folder: Path) -> list[str]:
-    shards = read_settings(folder / SHARD_INDEX).get("weight_map")
+    shards = read_config(folder / SHARD_INDEX).get("weight_map")
     return sorted(set(map(str, shards.values()))) if isinstance(shards, dict) else [SINGLE_FILE]
 
 
-def read_settings(path: Path) -> Settings:
-    """The object in a JSON file; empty where there is no such file."""
+def read_config(path: Path) -> Config:
+    """Read the object in a JSON file, which is empty if there is no such file."""
     try:
         settings = json.loads(path.read_bytes())
     except FileNotFoundError:

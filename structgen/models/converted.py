@@ -1,6 +1,5 @@
 """The store of models converted from safetensors. Each is made once, and is whole or absent."""
 
-import fcntl
 import hashlib
 import shutil
 from collections.abc import Iterator
@@ -9,8 +8,8 @@ from pathlib import Path
 
 from structgen.errors import ModelError
 from structgen.models import folders
-from structgen.models.gguf_files import pick_model
 from structgen.models.interaction import Interaction
+from structgen.models.names import pick_model
 
 # Users keep converted models, so a later version must still find and open those of this one.
 FORMAT_VERSION = 1
@@ -18,12 +17,12 @@ QUANTIZATION = "Q8_0"
 
 
 def repos_folder() -> Path:
-    """Holds ORG/REPO folders."""
+    """Return the folder of converted repositories, each of which is in ORG/REPO below it."""
     return _root() / "repos"
 
 
 def gives(tag: str | None) -> bool:
-    """Whether converting yields the quantization that was asked for."""
+    """Return whether converting yields the quantization that was asked for."""
     return tag is None or tag.upper() == QUANTIZATION
 
 
@@ -32,7 +31,7 @@ def from_repo(repo: str, checkpoint: Path, ui: Interaction) -> Path:
 
 
 def from_folder(checkpoint: Path, ui: Interaction) -> Path:
-    """A folder is converted again when any of its files changes."""
+    """Convert a checkpoint folder, unless it was converted since its files last changed."""
     checkpoint = checkpoint.resolve()
     files = (path for path in folders.entries_of(checkpoint) if path.is_file())
     states = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
@@ -89,10 +88,13 @@ def _convert(checkpoint: Path, target: Path, title: str, ui: Interaction) -> Pat
 
 @contextmanager
 def _locked(path: Path, title: str, ui: Interaction) -> Iterator[None]:
-    with path.open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            ui.notice(f"Waiting for another process that is converting {title}.")
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path)
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        ui.notice(f"Waiting for another process that is converting {title}.")
+        held = lock.acquire()
+    with held:
         yield

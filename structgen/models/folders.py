@@ -1,4 +1,4 @@
-"""Where structgen and its neighbours keep models."""
+"""The folders in which structgen, Hugging Face, llama.cpp, Ollama and LM Studio keep models."""
 
 import contextlib
 import json
@@ -15,7 +15,7 @@ def own_cache() -> Path:
 
 
 def hub_cache() -> Path:
-    """The folder that huggingface_hub uses, found without the cost of importing it."""
+    """Return the folder that huggingface_hub uses, found without the cost of importing it."""
     caches = _from_environment("XDG_CACHE_HOME") or Path.home() / ".cache"
     home = _from_environment("HF_HOME") or caches / "huggingface"
     return _from_environment("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE") or home / "hub"
@@ -45,7 +45,7 @@ def _lm_studio_home() -> Path:
 
 
 def files_under(folder: Path) -> list[str]:
-    """Relative names of the readable files. A missing or forbidden folder has none."""
+    """List the readable files below a folder by relative name, or none if it cannot be read."""
     paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
     return sorted(
         path.relative_to(folder).as_posix()
@@ -55,7 +55,7 @@ def files_under(folder: Path) -> list[str]:
 
 
 def entries_of(folder: Path) -> list[Path]:
-    """What is directly in a folder, less hidden things. A missing or forbidden one has none."""
+    """List a folder's entries that are not hidden, or none if it cannot be read."""
     try:
         return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except OSError:

@@ -12,8 +12,17 @@ from huggingface_hub import HfApi, errors, hf_hub_download, try_to_load_from_cac
 from tqdm import tqdm
 
 from structgen.errors import ModelError
-from structgen.models import folders
+from structgen.models import checkpoint, converted, folders, installed
+from structgen.models.checkpoint import UnconvertibleError
 from structgen.models.interaction import Interaction, Report, format_size
+from structgen.models.names import (
+    RepoName,
+    models_among,
+    parts_of,
+    pick_model,
+    pick_projector,
+    tag_of,
+)
 
 _LISTING_SECONDS = 30
 _DISK_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS, errno.ENOTDIR}
@@ -24,6 +33,31 @@ class HubError(ModelError):
     """The hub cannot be reached, or will not give what was asked for."""
 
 
+def fetch_model(name: RepoName, ui: Interaction) -> Path:
+    """Download a model's GGUF file, or else download and convert its checkpoint."""
+    repository = Repository(name.repo, ui)
+    files = list(repository.files)
+    if file := pick_model(files, name.tag):
+        installed.remember_if_text_only(name.repo, files)
+        return repository.download(parts_of(file), file) / file
+    tags = [tag_of(model, files) for model in models_among(files)]
+    if checkpoint.has_weights(files):
+        if converted.gives(name.tag):
+            return converted.from_repo(name.repo, _fetch_checkpoint(repository), ui)
+        tags = tags or [converted.QUANTIZATION]
+    if tags:
+        raise HubError(f"{name.repo} has no {name.tag}.", hint=f"It has: {', '.join(tags)}.")
+    raise UnconvertibleError(f"{name.repo} has neither GGUF files nor safetensors weights")
+
+
+def fetch_projector(repo: str, ui: Interaction) -> Path | None:
+    """Download a repository's projector, if it has one."""
+    repository = Repository(repo, ui)
+    installed.remember_if_text_only(repo, repository.files)
+    file = pick_projector(repository.files)
+    return repository.download([file], file) / file if file else None
+
+
 class Repository:
     """The main branch of a repository. All that is downloaded comes from one commit."""
 
@@ -32,30 +66,30 @@ class Repository:
         self._ui = ui
         self._api = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
         self._commit: str | None = None
-        with self._explained():
+        with self._translated_errors():
             info = self._api.model_info(repo, files_metadata=True, timeout=_LISTING_SECONDS)
         self.files = {file.rfilename: file.size or 0 for file in info.siblings or ()}
 
     def download(self, files: Sequence[str], what: str) -> Path:
-        """Returns the folder in which `files` then lie. `what` names them for a person."""
+        """Download files and return their folder. `what` names them in the progress bar."""
         expected = sum(self.files.get(file, 0) for file in files if not self._is_cached(file))
-        with self._explained():
+        with self._translated_errors():
             self._require_room(expected)
             with self._ui.progress(
                 f"Downloading {self._repo.partition('/')[2]} ({what})"
             ) as report:
-                tally = _Tally(report, expected)
-                snapshots = [self._download(file, tally) for file in files]
+                progress = _DownloadProgress(report, expected)
+                snapshots = [self._download(file, progress) for file in files]
         return snapshots[0]
 
-    def _download(self, file: str, tally: "_Tally") -> Path:
+    def _download(self, file: str, progress: "_DownloadProgress") -> Path:
         path = hf_hub_download(
             self._repo,
             file,
             revision=self._commit,
             cache_dir=folders.hub_cache(),
             endpoint=self._api.endpoint,
-            tqdm_class=tally.next_file(),
+            tqdm_class=progress.next_file(),
         )
         snapshot = Path(path).parents[file.count("/")]
         self._commit = snapshot.name
@@ -76,15 +110,15 @@ class Repository:
             )
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translated_errors(self) -> Iterator[None]:
         try:
             yield
         except ModelError:
             raise
         except Exception as error:  # Its transports each raise their own kinds.
-            raise self._explain(error) from error
+            raise self._translate(error) from error
 
-    def _explain(self, error: BaseException) -> ModelError:
+    def _translate(self, error: BaseException) -> ModelError:
         repo, endpoint = self._repo, self._api.endpoint
         if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
             error = error.__cause__
@@ -115,7 +149,7 @@ class Repository:
         )
 
 
-class _Tally:
+class _DownloadProgress:
     """Adds up the downloads of several files, which huggingface_hub tells only to a tqdm."""
 
     def __init__(self, report: Report, expected: int) -> None:
@@ -124,7 +158,7 @@ class _Tally:
         self._files: list[list[Any]] = []
 
     def next_file(self) -> Any:
-        """A class of bar that draws nothing."""
+        """Return a tqdm class for the next file, which reports its progress and draws nothing."""
         bars: list[Any] = []
         self._files.append(bars)
         changed = self._changed
@@ -147,3 +181,15 @@ class _Tally:
         done = sum(max(bar.n for bar in bars) for bars in started)
         total = self._expected or sum(bars[0].total or 0 for bars in started)
         self._report(int(done), total or None)
+
+
+def _fetch_checkpoint(repository: Repository) -> Path:
+    """Download a checkpoint. The weights come last, once it is known to be convertible."""
+    from structgen.models.conversion.convert import check_convertible
+
+    configs = [file for file in checkpoint.CONFIG_FILES if file in repository.files]
+    if not configs:
+        raise UnconvertibleError("it has no config.json")
+    folder = repository.download(configs, "tokenizer")
+    check_convertible(folder)
+    return repository.download(checkpoint.weight_files(folder), "weights")

@@ -1,14 +1,22 @@
-"""The models that are already on this machine."""
+"""Finds the models that are already on this machine, in any program's folder."""
 
 import contextlib
 import json
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from structgen.models import converted, folders
-from structgen.models.gguf_files import models_among, parts_of, pick_model, tag_of
-from structgen.models.names import ALIASES, RepoName
+from structgen.models.names import (
+    ALIASES,
+    RepoName,
+    is_projector,
+    models_among,
+    parts_of,
+    pick_model,
+    tag_of,
+)
 
 OLLAMA = "Ollama"
 _OLLAMA_WEIGHTS = "application/vnd.ollama.image.model"
@@ -16,7 +24,7 @@ _OLLAMA_PROJECTOR = "application/vnd.ollama.image.projector"
 
 
 @dataclass(frozen=True)
-class Installed:
+class InstalledModel:
     """A GGUF model on disk. `name` is what selects it, and `origin` is whose folder holds it."""
 
     name: str
@@ -38,9 +46,9 @@ class RepoCopy:
     folder: Path
 
 
-def installed_models() -> list[Installed]:
-    """One entry for each name, in the order in which names are looked up."""
-    by_name: dict[str, Installed] = {}
+def installed_models() -> list[InstalledModel]:
+    """List the models on disk, one for each name, in the order in which names are looked up."""
+    by_name: dict[str, InstalledModel] = {}
     for model in (*_in_repo_copies(), *_loose_files(), *_ollama_models()):
         by_name.setdefault(model.name, model)
     return list(by_name.values())
@@ -50,7 +58,7 @@ def aliases_on_disk() -> dict[Path, str]:
     return {model.path: alias for alias in ALIASES if (model := find_installed(alias))}
 
 
-def find_installed(name: str) -> Installed | None:
+def find_installed(name: str) -> InstalledModel | None:
     repo_name = RepoName.parse(name)
     if repo_name and (model := _gguf_of(repo_name)):
         return model
@@ -64,10 +72,10 @@ def copies_of(repo: str) -> list[RepoCopy]:
     return [copy for copy in _repo_copies() if copy.repo.lower() == repo.lower()]
 
 
-def _gguf_of(name: RepoName) -> Installed | None:
+def _gguf_of(name: RepoName) -> InstalledModel | None:
     for copy in copies_of(name.repo):
         if file := pick_model(folders.files_under(copy.folder), name.tag):
-            return Installed(str(name), copy.origin, copy.folder / file)
+            return InstalledModel(str(name), copy.origin, copy.folder / file)
     # Older builds of llama.cpp wrote ORG_REPO_FILE.gguf straight into their cache.
     prefix = name.repo.replace("/", "_").lower() + "_"
     loose = {
@@ -76,15 +84,15 @@ def _gguf_of(name: RepoName) -> Installed | None:
         if path.name.lower().startswith(prefix)
     }
     file = pick_model(loose, name.tag)
-    return Installed(str(name), "llama.cpp", loose[file]) if file else None
+    return InstalledModel(str(name), "llama.cpp", loose[file]) if file else None
 
 
-def _in_repo_copies() -> Iterator[Installed]:
+def _in_repo_copies() -> Iterator[InstalledModel]:
     for copy in _repo_copies():
         files = folders.files_under(copy.folder)
         for file in models_among(files):
             name = RepoName(copy.repo, tag_of(file, files))
-            yield Installed(str(name), copy.origin, copy.folder / file)
+            yield InstalledModel(str(name), copy.origin, copy.folder / file)
 
 
 def _repo_copies() -> Iterator[RepoCopy]:
@@ -109,7 +117,7 @@ def _hub_layout(cache: Path, origin: str) -> Iterator[RepoCopy]:
 
 
 def _snapshots(folder: Path) -> list[Path]:
-    """The main branch first, then the latest fetched."""
+    """List a cached repository's snapshots: the main branch first, then the latest fetched."""
     main = ""
     with contextlib.suppress(OSError, ValueError):
         main = (folder / "refs" / "main").read_text("ascii").strip()
@@ -117,13 +125,13 @@ def _snapshots(folder: Path) -> list[Path]:
     return sorted(snapshots, key=lambda path: (path.name != main, -path.lstat().st_mtime))
 
 
-def _loose_files() -> Iterator[Installed]:
+def _loose_files() -> Iterator[InstalledModel]:
     cache = folders.llama_cpp_cache()
     for file in models_among(path.name for path in folders.entries_of(cache) if path.is_file()):
-        yield Installed(Path(file).stem, "llama.cpp", cache / file)
+        yield InstalledModel(Path(file).stem, "llama.cpp", cache / file)
 
 
-def _ollama_models() -> Iterator[Installed]:
+def _ollama_models() -> Iterator[InstalledModel]:
     for root in folders.ollama_roots():
         for manifest in folders.files_under(root / "manifests"):
             blobs = _ollama_blobs(root, manifest)
@@ -131,11 +139,11 @@ def _ollama_models() -> Iterator[Installed]:
                 model, _, tag = manifest.rpartition("/")
                 model = model.removeprefix("registry.ollama.ai/").removeprefix("library/")
                 weights, projector = blobs[_OLLAMA_WEIGHTS], blobs.get(_OLLAMA_PROJECTOR)
-                yield Installed(f"{model}:{tag}", OLLAMA, weights, projector)
+                yield InstalledModel(f"{model}:{tag}", OLLAMA, weights, projector)
 
 
 def _ollama_blobs(root: Path, manifest: str) -> dict[str, Path]:
-    """The layers that are present, by media type. A damaged manifest has none."""
+    """Return a manifest's layers that are on disk, by media type, or none if it is damaged."""
     try:
         layers = json.loads((root / "manifests" / manifest).read_bytes())["layers"]
         blobs = {
@@ -145,3 +153,19 @@ def _ollama_blobs(root: Path, manifest: str) -> dict[str, Path]:
         return {kind: path for kind, path in blobs.items() if path.is_file()}
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return {}
+
+
+def remember_if_text_only(repo: str, files: Iterable[str]) -> None:
+    """Mark a repository that has no projector, so that the next image needs no network call."""
+    if not any(map(is_projector, files)):
+        with contextlib.suppress(OSError):
+            _text_only_marker(repo).parent.mkdir(parents=True, exist_ok=True)
+            _text_only_marker(repo).touch()
+
+
+def is_text_only(repo: str) -> bool:
+    return os.access(_text_only_marker(repo), os.F_OK)
+
+
+def _text_only_marker(repo: str) -> Path:
+    return folders.own_cache() / "text-only" / "v1" / repo.lower()

@@ -1,25 +1,25 @@
-"""What finding a model may have to tell or ask a person."""
+"""The notices, questions and progress bars that fetching a model shows to the user."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 Report = Callable[[int, int | None], None]
-"""Takes the bytes done so far, and the total where it is known."""
+"""A progress callback, which takes the bytes done so far and the total if it is known."""
 
 
 class Interaction:
-    """Says nothing and asks nothing, as suits a library call. A front end overrides it."""
+    """A silent user interface, as suits a library call. The command line overrides it."""
 
     def notice(self, message: str) -> None:
-        """Tells the person one line."""
+        """Show the user one line."""
 
     def choose(self, question: str, options: Mapping[str, str]) -> str | None:
-        """One key of `options`, whose values describe them; None when nobody is there to ask."""
+        """Ask for one key of `options`, or return None when nobody is there to ask."""
         return None
 
     @contextmanager
     def progress(self, label: str) -> Iterator[Report]:
-        """Shows a long step for as long as the block runs."""
+        """Show the progress of a long step while the block runs."""
         yield lambda done, total: None
 
 

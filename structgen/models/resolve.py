@@ -1,26 +1,35 @@
-"""From a name to a GGUF file. The network is tried last, and only for what is not on disk."""
+"""Resolves a model's name or path to a GGUF file, using the network only as the last resort."""
 
 import difflib
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from structgen.errors import ModelError
-from structgen.models import checkpoint, converted, installed, local, text_only
+from structgen.errors import ModelError, option
+from structgen.models import checkpoint, converted, folders, installed
+from structgen.models.checkpoint import UnconvertibleError
 from structgen.models.folders import files_under
-from structgen.models.gguf_files import pick_projector
 from structgen.models.interaction import Interaction
-from structgen.models.names import ALIASES, RepoName
+from structgen.models.names import (
+    ALIASES,
+    RepoName,
+    family_of,
+    is_projector,
+    parts_of,
+    pick_model,
+    pick_projector,
+)
 
 _FIRST_MODEL = {
     "default": "Qwen3.5 4B, a 3 GB download: the better answers",
     "small": "SmolLM2 360M, a 0.7 GB download: fast, and often wrong",
 }
+_OTHER_WEIGHTS = {".bin", ".pt", ".pth", ".onnx", ".safetensors"}
 
 
 @dataclass(frozen=True)
 class ModelFile:
-    """`name` resolves to `path` again. `repo` is the hub repository that it names, if any."""
+    """A resolved model. `name` resolves to `path` again, and `repo` is its repository, if any."""
 
     name: str
     path: Path
@@ -28,7 +37,7 @@ class ModelFile:
 
 
 def resolve(name: str | None, *, offline: bool, ui: Interaction | None = None) -> ModelFile:
-    """Finds the model, fetching and converting it if need be. Raises ModelError."""
+    """Find the model, fetching and converting it if need be. Raises ModelError."""
     ui = ui or Interaction()
     name = name or default_name(offline=offline, ui=ui)
     try:
@@ -41,7 +50,7 @@ def resolve(name: str | None, *, offline: bool, ui: Interaction | None = None) -
 
 
 def default_name(*, offline: bool, ui: Interaction | None = None) -> str:
-    """The model to use when none is named. If a person asks for `default`, it is fetched."""
+    """Choose the model to use when none is named, fetching `default` if the user asks for it."""
     ui = ui or Interaction()
     present = default_on_disk()
     may_fetch = present is None and not _is_offline(offline)
@@ -59,13 +68,13 @@ def default_on_disk() -> str | None:
 
 
 def is_on_disk(name: str) -> bool:
-    """Whether an alias or a repository's name resolves with no download."""
+    """Return whether an alias or a repository's name resolves with no download."""
     repo_name = RepoName.parse(name)
     return bool(installed.find_installed(name) or (repo_name and _checkpoint_of(repo_name)))
 
 
 def projector(model: ModelFile, *, offline: bool, ui: Interaction | None = None) -> Path | None:
-    """The file that lets the model see images, from beside it or from its repository.
+    """Find the file that lets the model see images, beside it or from its repository.
 
     None means that it has none, or that none is on disk and the hub is out of reach.
     """
@@ -73,10 +82,9 @@ def projector(model: ModelFile, *, offline: bool, ui: Interaction | None = None)
         return found
     if not model.repo or _is_offline(offline):
         return None
-    if converted.repos_folder() in model.path.parents or text_only.is_known(model.repo):
+    if converted.repos_folder() in model.path.parents or installed.is_text_only(model.repo):
         return None
-    from structgen.models.fetch import fetch_projector
-    from structgen.models.hub import HubError
+    from structgen.models.hub import HubError, fetch_projector
 
     ui = ui or Interaction()
     try:
@@ -87,7 +95,7 @@ def projector(model: ModelFile, *, offline: bool, ui: Interaction | None = None)
 
 
 def as_path(name: str) -> Path | None:
-    """A name is a path if it exists or looks like one. An alias never is: write ./small."""
+    """Return the name as a path if it exists or looks like one. An alias is never a path."""
     if name in ALIASES:
         return None
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's raises for an unknown ~user.
@@ -99,31 +107,32 @@ def as_path(name: str) -> Path | None:
 
 def _resolve(name: str, offline: bool, ui: Interaction) -> ModelFile:
     if path := as_path(name):
-        return ModelFile(name, local.model_at(path, ui))
+        return ModelFile(name, model_at(path, ui))
     repo_name = RepoName.parse(name)
     repo = repo_name.repo if repo_name else None
     if found := installed.find_installed(name):
         repo = None if found.origin == installed.OLLAMA else repo
-        return ModelFile(name, local.checked_gguf(found.path), repo)
+        return ModelFile(name, checked_gguf(found.path), repo)
     if not repo_name:
         raise _unknown(name)
     if folder := _checkpoint_of(repo_name):
         return ModelFile(name, converted.from_repo(repo_name.repo, folder, ui), repo)
     if _is_offline(offline):
         raise ModelError(
-            f"The model {name} is not on this machine, and --offline or HF_HUB_OFFLINE is set.",
+            f"The model {name} is not on this machine, and {option('offline')} or HF_HUB_OFFLINE "
+            "is set.",
             hint=f"Fetch it first with `structgen models pull {name}`.",
         )
-    from structgen.models.fetch import fetch_model
+    from structgen.models.hub import fetch_model
 
-    return ModelFile(name, local.checked_gguf(fetch_model(repo_name, ui)), repo)
+    return ModelFile(name, checked_gguf(fetch_model(repo_name, ui)), repo)
 
 
 def _projector_on_disk(model: ModelFile) -> Path | None:
     listed = installed.find_installed(model.name)
     if listed and listed.projector:
         return listed.projector
-    if beside := local.projector_beside(model.path):
+    if beside := projector_beside(model.path):
         return beside
     for copy in installed.copies_of(model.repo) if model.repo else ():
         if file := pick_projector(files_under(copy.folder)):
@@ -164,3 +173,75 @@ def _unknown(name: str) -> ModelError:
         hint=f"{guess}Give a GGUF file, a safetensors folder, ORG/REPO[:QUANT], or a name from "
         "`structgen models list`.",
     )
+
+
+def model_at(path: Path, ui: Interaction) -> Path:
+    """Resolve the path of a GGUF file, a folder of them, or a safetensors checkpoint."""
+    if path.suffix == ".safetensors" and path.is_file():
+        return _converted(path.parent, ui)
+    if not path.is_dir():
+        return checked_gguf(path)
+    files = [entry.name for entry in folders.entries_of(path)]
+    if file := pick_model(files, None):
+        return checked_gguf(path / file)
+    if any(Path(file).suffix in _OTHER_WEIGHTS for file in files):
+        return _converted(path, ui)
+    raise ModelError(
+        f"The folder {path} holds no model.",
+        hint="Name a GGUF file, or a folder with config.json and safetensors weights.",
+    )
+
+
+def checked_gguf(path: Path) -> Path:
+    """Return a model's first part, after checking that every part is there and is GGUF."""
+    if path.name.lower().startswith("mmproj"):
+        raise ModelError(
+            f"{path} is a vision projector, not a model.",
+            hint=f"Give it to {option('mmproj')}, and the model that goes with it to "
+            f"{option('name', '--model')}.",
+        )
+    parts = [path.with_name(name) for name in parts_of(path.name)]
+    for part in parts:
+        _require_gguf(part)
+    return parts[0]
+
+
+def checked_projector(path: Path) -> Path:
+    _require_gguf(path)
+    return path
+
+
+def projector_beside(model: Path) -> Path | None:
+    """Find a projector beside a model. Among unrelated models, it must be named after its own."""
+    files = [entry.name for entry in folders.entries_of(model.parent) if entry.is_file()]
+    models = [file for file in files if file.lower().endswith(".gguf") and not is_projector(file)]
+    family = family_of(model.name)
+    if any(family_of(other) != family for other in models):
+        files = [file for file in files if family_of(file) == family]
+    file = pick_projector(files)
+    return model.with_name(file) if file else None
+
+
+def _converted(folder: Path, ui: Interaction) -> Path:
+    if not checkpoint.has_weights([entry.name for entry in folders.entries_of(folder)]):
+        raise UnconvertibleError(f"{folder} has no {checkpoint.SINGLE_FILE}")
+    return converted.from_folder(folder, ui)
+
+
+def _require_gguf(path: Path) -> None:
+    try:
+        with path.open("rb") as file:
+            start = file.read(32)
+    except OSError as error:
+        raise ModelError(
+            f"Cannot open the model file {path}: {error.strerror}.",
+            hint="Check the path. `structgen models list` shows the models on this machine.",
+        ) from error
+    if start.startswith(b"version https://git-lfs"):
+        raise checkpoint.damaged(path, "it is a Git LFS pointer, not the model itself")
+    if not start.startswith(b"GGUF"):
+        raise ModelError(
+            f"{path} is not a GGUF file.",
+            hint="Fetch it again if its download failed. Other formats need llama.cpp's "
+            "converter, convert_hf_to_gguf.py.",
+        )

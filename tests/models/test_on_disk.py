@@ -6,8 +6,8 @@ import pytest
 
 from structgen.errors import ModelError
 from structgen.models import folders
-from structgen.models.gguf_files import pick_model
 from structgen.models.installed import installed_models
+from structgen.models.names import pick_model
 from structgen.models.resolve import projector, resolve
 
 

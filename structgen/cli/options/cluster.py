@@ -53,9 +53,8 @@ class ClusterOptions:
         from structgen.batch.ray.cluster import open_cluster
         from structgen.batch.ray.connection import ResourceRequest
         from structgen.cli.display.interaction import TerminalInteraction
-        from structgen.models.gguf_files import parts_of
-        from structgen.models.local import checked_projector
-        from structgen.models.resolve import projector, resolve
+        from structgen.models.names import parts_of
+        from structgen.models.resolve import checked_projector, projector, resolve
 
         assert self.ray
         ui = TerminalInteraction()

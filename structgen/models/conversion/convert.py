@@ -1,4 +1,4 @@
-"""A checkpoint folder to GGUF files."""
+"""Converts a checkpoint folder to a GGUF model, and a projector if it has a vision encoder."""
 
 import errno
 import shutil
@@ -9,11 +9,10 @@ from pathlib import Path
 
 import gguf
 
-from structgen.models.checkpoint import REQUIRED_FILES, UnconvertibleError, read_settings
-from structgen.models.conversion.llama import Llama
+from structgen.models.checkpoint import REQUIRED_FILES, UnconvertibleError, read_config
+from structgen.models.conversion.architectures import Llama, VisionEncoder, is_visual
 from structgen.models.conversion.tensors import Tensor, read_tensors, write_file
-from structgen.models.conversion.vision import Vision, is_visual
-from structgen.models.conversion.vocabulary import Vocabulary
+from structgen.models.conversion.tokenizer import CheckpointTokenizer
 from structgen.models.interaction import Report, format_size
 
 _TEXT_ONLY = {"LlamaForCausalLM", "LLaMAForCausalLM"}
@@ -21,31 +20,33 @@ _WITH_VISION = {"Idefics3ForConditionalGeneration", "SmolVLMForConditionalGenera
 
 
 def check_convertible(folder: Path) -> None:
-    """Raises UnconvertibleError for all that can be seen without the weights."""
-    with _settings_understood():
+    """Raise UnconvertibleError for any obstacle that shows without the weights."""
+    with _config_errors():
         llama, _ = _architecture(folder)
-        Vocabulary(folder, llama.config)
+        CheckpointTokenizer(folder, llama.config)
 
 
 def convert(folder: Path, title: str, model: Path, projector: Path, report: Report) -> None:
-    """Writes `model`, and `projector` too if the checkpoint can see."""
-    with _settings_understood():
+    """Write `model`, and `projector` too if the checkpoint can see."""
+    with _config_errors():
         llama, vision = _architecture(folder)
         writer = gguf.GGUFWriter(None, "llama")
         writer.add_name(title)
-        llama.describe(writer)
-        Vocabulary(folder, llama.config).describe(writer)
+        llama.write_metadata(writer)
+        CheckpointTokenizer(folder, llama.config).write_metadata(writer)
         stored = read_tensors(folder)
-        files = {model: (writer, llama.arrange(one for one in stored if not is_visual(one)))}
+        files = {
+            model: (writer, llama.convert_tensors(one for one in stored if not is_visual(one)))
+        }
         if vision:
             writer = gguf.GGUFWriter(None, "clip")
-            vision.describe(writer)
-            files[projector] = (writer, vision.arrange(filter(is_visual, stored)))
+            vision.write_metadata(writer)
+            files[projector] = (writer, vision.convert_tensors(filter(is_visual, stored)))
         _write(files, report)
 
 
-def _architecture(folder: Path) -> tuple[Llama, Vision | None]:
-    config = read_settings(folder / "config.json")
+def _architecture(folder: Path) -> tuple[Llama, VisionEncoder | None]:
+    config = read_config(folder / "config.json")
     name = (config.get("architectures") or [config.get("model_type")])[0]
     sees = name in _WITH_VISION and config["text_config"].get("model_type", "llama") == "llama"
     if config and not sees and name not in _TEXT_ONLY:
@@ -55,8 +56,8 @@ def _architecture(folder: Path) -> tuple[Llama, Vision | None]:
             raise UnconvertibleError(f"it has no {file}")
     if not sees:
         return Llama.from_config(config), None
-    preprocessor = read_settings(folder / "preprocessor_config.json")
-    return Llama.from_config(config["text_config"]), Vision(config, preprocessor)
+    preprocessor = read_config(folder / "preprocessor_config.json")
+    return Llama.from_config(config["text_config"]), VisionEncoder(config, preprocessor)
 
 
 def _write(files: dict[Path, tuple[gguf.GGUFWriter, list[Tensor]]], report: Report) -> None:
@@ -76,8 +77,8 @@ def _write(files: dict[Path, tuple[gguf.GGUFWriter, list[Tensor]]], report: Repo
 
 
 @contextmanager
-def _settings_understood() -> Iterator[None]:
-    """The JSON files are anybody's writing, so a key may be absent or of another type."""
+def _config_errors() -> Iterator[None]:
+    """Report a key that is missing from a checkpoint's JSON files, or is of the wrong type."""
     try:
         yield
     except KeyError as error:

@@ -22,7 +22,7 @@ _ELEMENTS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 
 @dataclass(frozen=True)
 class Tensor:
-    """`exact` keeps a matrix in float32."""
+    """One tensor, which is loaded when it is written. `exact` keeps a matrix in float32."""
 
     name: str
     shape: tuple[int, ...]
@@ -55,7 +55,7 @@ def renamed(name: str, names: gguf.TensorNameMap) -> str:
 def write_file(
     writer: gguf.GGUFWriter, tensors: Sequence[Tensor], path: Path, wrote: Callable[[int], None]
 ) -> None:
-    """Writes the writer's metadata and then the tensors, telling `wrote` each one's size."""
+    """Write the writer's metadata and then the tensors, telling `wrote` each one's size."""
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     for tensor in tensors:
