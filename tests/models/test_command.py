@@ -54,7 +54,7 @@ def test_info_with_no_model_shows_the_devices_and_fetches_nothing(cli, hub):
 
 
 CHOOSE = """
-from structgen.cli.interaction import TerminalInteraction
+from structgen.cli.display.interaction import TerminalInteraction
 from structgen.models.resolve import resolve
 print("chose", resolve(None, offline=False, ui=TerminalInteraction()).name)
 """

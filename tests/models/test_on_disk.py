@@ -83,7 +83,7 @@ def test_a_path_may_name_a_file_its_folder_or_any_of_its_parts(home, place):
         pytest.param("./" + "long" * 100, "too long", id="long"),
         ("page.gguf", "not a GGUF file"),
         ("pointer.gguf", "git lfs pull"),
-        ("mmproj-f16.gguf", "--mmproj"),
+        ("mmproj-f16.gguf", "`mmproj`"),
         ("empty", "holds no model"),
         ("torch", "convert_hf_to_gguf.py"),
         ("smal", "Did you mean small?"),
