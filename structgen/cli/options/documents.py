@@ -11,7 +11,6 @@ from structgen.cli.display import console
 from structgen.cli.options.groups import Panel
 from structgen.documents import limits
 from structgen.documents.document import Document, KeepImages
-from structgen.records import Note, NoteKind
 
 if TYPE_CHECKING:
     from structgen.documents.reader import DocumentReader
@@ -85,14 +84,10 @@ def _is_pipe(path: Path) -> bool:
 
 
 def _first(documents: list[Document]) -> Document:
-    first, *attachments = documents
+    from structgen.api.model import without_attachments
+
+    first = documents[0]
     if first.failure:
         named = replace(first.failure, message=f"{first.source}: {first.failure.message}")
         return replace(first, failure=named)
-    unread = (
-        Note(
-            NoteKind.ATTACHMENT, f"{each.source} was not read. `structgen batch` reads attachments."
-        )
-        for each in attachments
-    )
-    return replace(first, notes=(*first.notes, *unread))
+    return without_attachments(documents)

@@ -91,6 +91,13 @@ class TaskOptions:
     calibrate: Annotated[
         bool, _accuracy("--calibrate", "Rank, less each choice's mean score over the documents.")
     ] = False
+    no_assist: Annotated[
+        bool,
+        _accuracy(
+            "--no-assist",
+            "The model's own answer under the grammar: no bias, nothing mended or left out.",
+        ),
+    ] = False
     require: Annotated[list[Requirement] | None, require_option] = None
     retries: Annotated[int, _checks("--retries", "Tries after a failed check.", min=0)] = 2
     split: Annotated[
@@ -115,6 +122,7 @@ class TaskOptions:
             think=self.think,
             rank=self.rank,
             calibrate=self.calibrate,
+            assist=not self.no_assist,
             require=tuple(self.require or ()),
             retries=self.retries,
             split=self.split,
