@@ -240,7 +240,7 @@ class Engine(Protocol):
 
     @property
     def controls_decoding(self) -> bool:
-        """Whether the engine picks each token. If not, there is no prefill, and any text may come."""
+        """Whether the engine picks each token, and so takes a prefill and keeps to the grammar."""
 
     def accepts_images(self, *, asked: bool) -> bool:
         """Whether prompts may hold images. An engine that cannot tell returns `asked`."""

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
 
+from structgen.constraints.constraint import Constraint
+from structgen.constraints.schema import JsonConstraint
+from structgen.constraints.text import ChoicesConstraint, RegexConstraint
 from structgen.errors import UsageError, option
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
-
-if TYPE_CHECKING:
-    from structgen.constraints.constraint import Constraint
 
 WRAPPER_KEY = "answer"
 
@@ -40,30 +39,30 @@ class ServerKind:
     """
 
     name: str
-    formats: Callable[["Constraint"], Iterator[ConstraintFormat]]
+    formats: Callable[[Constraint], Iterator[ConstraintFormat]]
     takes_grammars: bool = False
     parallel: int = 4
 
 
-def _llama_formats(constraint: "Constraint") -> Iterator[ConstraintFormat]:
+def _llama_formats(constraint: Constraint) -> Iterator[ConstraintFormat]:
     yield ConstraintFormat("a grammar", {"grammar": constraint.gbnf}, is_grammar=True)
 
 
 def _vllm_formats(
-    spell: Callable[[str, Json], Json], constraint: "Constraint"
+    spell: Callable[[str, Json], Json], constraint: Constraint
 ) -> Iterator[ConstraintFormat]:
     """Prefer vLLM's own compilers, since each of its back ends reads GBNF in its own way."""
-    match constraint.kind:
-        case "schema":
+    match constraint:
+        case JsonConstraint():
             yield ConstraintFormat("the schema", spell("json", closed(constraint)))
-        case "regex":
+        case RegexConstraint():
             yield ConstraintFormat("the pattern", spell("regex", constraint.pattern))
-        case "choices":
+        case ChoicesConstraint():
             yield ConstraintFormat("the choices", spell("choice", constraint.choices))
     yield ConstraintFormat("a grammar", spell("grammar", constraint.gbnf), is_grammar=True)
 
 
-def _openai_formats(constraint: "Constraint") -> Iterator[ConstraintFormat]:
+def _openai_formats(constraint: Constraint) -> Iterator[ConstraintFormat]:
     if (schema := schema_for(constraint)) is not None:
         root = as_object(schema)
         for name, strict in (("a strict schema", True), ("a schema that is not strict", False)):
@@ -106,18 +105,18 @@ def kind_named(name: str) -> ServerKind:
     return kinds[name]
 
 
-def schema_for(constraint: "Constraint") -> Json:
+def schema_for(constraint: Constraint) -> Json:
     """Return the constraint as a JSON Schema, or None if no schema can express it."""
-    if constraint.kind == "schema":
+    if constraint.is_json:
         return closed(constraint)
-    if constraint.kind == "choices":
+    if isinstance(constraint, ChoicesConstraint):
         return {"type": "string", "enum": constraint.choices}
     if constraint.pattern is not None:
         return {"type": "string", "pattern": f"^(?:{constraint.pattern})$"}
     return None
 
 
-def closed(constraint: "Constraint") -> Json:
+def closed(constraint: Constraint) -> Json:
     """Return the schema with undeclared keys forbidden, as in our grammar and in strict mode."""
     text = exact_json.dumps(constraint.schema)
     if constraint.faithful or any(f'"{keyword}":' in text for keyword in _COMBINING):

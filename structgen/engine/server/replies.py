@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import httpx
 
+from structgen.constraints.text import GrammarConstraint, RegexConstraint
 from structgen.engine.protocol import (
     THINK_CLOSE,
     THINK_OPEN,
@@ -94,7 +95,7 @@ class ReplyParser:
     def _strips_thought(self) -> bool:
         """Whether to cut a leading thinking block, which some servers leave in the text."""
         prompt, constraint = self._request.prompt, self._request.constraint
-        may_ask_for_it = constraint is not None and constraint.kind in ("grammar", "regex")
+        may_ask_for_it = isinstance(constraint, GrammarConstraint | RegexConstraint)
         return prompt.thought is None and not prompt.raw and not may_ask_for_it
 
     def _take_event(self, event: Json) -> None:
