@@ -53,7 +53,7 @@ def test_a_loop_is_stopped(answer):
     assert answer(person(), '{"name": "' + "very " * 400).error.kind == "loop"
 
 
-@pytest.mark.parametrize(("most", "advice"), [(7, "--max-tokens"), (100, "context")])
+@pytest.mark.parametrize(("most", "advice"), [(7, "max_tokens"), (100, "context")])
 def test_a_finish_for_length_is_a_cut_off_even_where_the_text_is_valid(answer, most, advice):
     record = answer(person(sampling=Sampling(max_tokens=most)), Text(MIRA, finish="length"))
     assert record.error.kind == "cut-off"

@@ -61,7 +61,7 @@ class Weights:
         source = lib.llama_model_chat_template(self.handle, None)
         return source.decode(errors="replace") if source else None
 
-    def model_info(self) -> ModelInfo:
+    def info(self) -> ModelInfo:
         model = self.handle
         description = ctypes.create_string_buffer(256)
         lib.llama_model_desc(model, description, len(description))

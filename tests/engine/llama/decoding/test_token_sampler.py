@@ -122,7 +122,7 @@ def test_a_bias_on_a_token_that_does_not_exist_is_an_error(hybrid, vocabulary_of
 
 
 @pytest.mark.parametrize(("lead", "winner"), [(1, "b"), (3, "a"), (9, "a")])
-def test_a_leaning_settles_only_a_close_call(hybrid, vocabulary_of, lead, winner):
+def test_a_logit_penalty_settles_only_a_close_call(hybrid, vocabulary_of, lead, winner):
     vocabulary = vocabulary_of(hybrid)
     hypothesis = start(vocabulary, Constraint.from_regex("[ab]"))
     logits = np.zeros(vocabulary.size, np.float32)
@@ -134,7 +134,7 @@ def test_a_leaning_settles_only_a_close_call(hybrid, vocabulary_of, lead, winner
     assert np.exp(logits).sum() == pytest.approx(total, rel=1e-4)
 
 
-def test_no_leaning_is_held_against_a_part_of_a_character(hybrid, vocabulary_of):
+def test_no_logit_penalty_is_held_against_a_part_of_a_character(hybrid, vocabulary_of):
     vocabulary = vocabulary_of(hybrid)
     hypothesis = start(vocabulary, Constraint.from_regex('[龘"]'))
     logits, first_byte = np.zeros(vocabulary.size, np.float32), "龘".encode()[0]

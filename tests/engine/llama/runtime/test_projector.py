@@ -128,7 +128,7 @@ def test_a_batch_of_images_and_texts_gives_the_answers_of_the_plain_loop(model):
     ],
     ids=["beams", "ranking"],
 )
-def test_a_search_over_several_lanes_encodes_its_image_once(model, calls, search):
+def test_a_search_over_several_slots_encodes_its_image_once(model, calls, search):
     encoded = calls(Projector, "_encode")
     request = Request(showing(noise(1)), **search)
     with opened(model) as engine:

@@ -38,7 +38,7 @@ def assert_same(found, expected):
 
 @pytest.fixture
 def tokens_read(monkeypatch):
-    """How many tokens each lane was given, pass by pass."""
+    """How many tokens each slot was given, pass by pass."""
     passes, decode = [], LlamaContext.decode
 
     def counting(context, entries):
