@@ -40,7 +40,7 @@ class IsolatedProcess:
         self._stop: Callable[[], object] = lambda: None
 
     def call(self, function: Callable[..., Result], *arguments: object, timeout: float) -> Result:
-        """Returns or raises what `function` does. It must be importable, and its values pickle."""
+        """Call `function` in the child. It must be importable, and its values must pickle."""
         message = pickle.dumps((function, arguments, timeout))
         with self._lock:
             try:
@@ -100,7 +100,7 @@ def _kill(process: "subprocess.Popen[bytes]") -> None:
 
 
 def serve() -> None:
-    """The child's loop. It ends when the parent closes the pipe."""
+    """Answer calls in the child process, until the parent closes the pipe."""
     calls, replies = os.fdopen(0, "rb", closefd=False), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not mix with the replies.
     while calls.peek(1):

@@ -20,6 +20,7 @@ class NoteKind(StrEnum):
     CORRECTED = "corrected"
     DATE = "date"
     DISAGREEMENT = "disagreement"
+    ENCODING = "encoding"
     GUESS = "guess"
     IGNORED = "ignored"
     LOOP = "loop"

@@ -1,1 +1,1 @@
-"""From a file to the text that the model is given."""
+"""Reading files: from a PDF, a mail or a table's row to the text that the model is given."""

@@ -1,4 +1,4 @@
-"""One unit of work: a file, an attachment, a row or a line."""
+"""A document, which is one unit of work: a file, an attachment, a row or a line."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from functools import cached_property
 
 from structgen.errors import InputError
 from structgen.records import Failure, Note, NoteKind
-from structgen.text.decoding import well_formed
+from structgen.text.decoding import DecodedText, well_formed
 from structgen.text.exact_json import Json
 
 
@@ -21,7 +21,10 @@ class KeepImages(Enum):
 
 @dataclass(frozen=True)
 class PageImage:
-    """Upright and within `limits.SHOWN_PIXELS`. `unread` says why OCR gave no text for it."""
+    """A page as a vision model is shown it: upright, and within `limits.SHOWN_PIXELS`.
+
+    `unread` says why OCR gave no text for the page.
+    """
 
     jpeg: bytes = field(repr=False)
     width: int
@@ -38,8 +41,9 @@ class PageImage:
 
 @dataclass(frozen=True)
 class Document:
-    """One that could not be read has a `failure` and no text, so that it still gets a record.
+    """The text that the model is given, and where it came from.
 
+    A document that could not be read has a `failure` and no text, so that it still gets a record.
     `input` is a row's own cells by column name, or a line's own text. If any page has an image,
     `pages` is what a model that can see is given in place of `text`, which may then be empty.
     """
@@ -52,16 +56,23 @@ class Document:
     pages: tuple[str | PageImage, ...] = ()
 
     def digest(self) -> bytes:
-        """Of all that a model may be given. With no images, it is the SHA-256 of the text."""
+        """Hash the text and the page images. With no images, this is the SHA-256 of the text."""
         images = (page.digest for page in self.pages if isinstance(page, PageImage))
         return hashlib.sha256(well_formed(self.text).encode() + b"".join(images)).digest()
 
 
 def unread_page(number: int, why: str) -> Note:
+    """Return the note for a page whose text could not be had."""
     return Note(NoteKind.UNREAD_PAGE, f"Page {number} was not read. {why}")
 
 
+def encoding_notes(decoded: DecodedText) -> tuple[Note, ...]:
+    """Return a note if the text's encoding was guessed or did not fit, and otherwise none."""
+    return (Note(NoteKind.ENCODING, decoded.notice),) if decoded.notice else ()
+
+
 def failed(source: str, error: InputError | OSError, content: Json = None) -> Document:
+    """Return the document that stands for a file or row that could not be read."""
     if isinstance(error, OSError):
         error = InputError(f"Reading failed: {error.strerror or error}.")
     return Document("", source, content, failure=Failure(error.kind, str(error)))

@@ -1,4 +1,4 @@
-"""What kind of file this is: by its content first, and by its name only where that is silent."""
+"""Opening a file and detecting its type, from its content or, failing that, from its name."""
 
 import re
 import stat
@@ -9,11 +9,11 @@ from typing import BinaryIO
 
 from structgen.documents import limits
 from structgen.errors import InputError
-from structgen.text.decoding import cannot_open, decode, is_text
+from structgen.text.decoding import cannot_open, decode
 
 
 class FileType(Enum):
-    """The value is what a message calls it."""
+    """A format that we read. The value is what a message calls it."""
 
     TEXT = "text"
     HTML = "web page"
@@ -52,31 +52,38 @@ def suffix_of(name: str) -> str:
     return PurePath(name).suffix.lower()
 
 
-def detect_file_type(file: BinaryIO, name: str) -> FileType:
-    """InputError names a kind that is not read. The file is left at its start."""
+def detect_file_type(file: BinaryIO, name: str, encoding: str | None = None) -> FileType:
+    """Raise InputError for a type that we do not read. The file is left at its start."""
     try:
-        return _kind(file, suffix_of(name))
+        return _type(file, suffix_of(name), encoding)
     finally:
         file.seek(0)
 
 
-def _kind(file: BinaryIO, suffix: str) -> FileType:
+def _type(file: BinaryIO, suffix: str, encoding: str | None) -> FileType:
     head = file.read(_HEAD_BYTES)
     if _is_pdf(head):
         return FileType.PDF
     if _IMAGE.match(head):
         return FileType.IMAGE
     if head.startswith((b"PK\3\4", b"PK\5\6")):
-        return _zipped_kind(file)
+        return _zipped_type(file)
     if head.startswith(_OLD_OFFICE):
-        return _old_office_kind(head + file.read(limits.FILE_MB << 20))
+        return _old_office_type(head + file.read(limits.FILE_MB << 20))
     if _ARCHIVE.match(head):
         raise InputError("The file is a compressed archive.", hint=_UNPACK)
     if head.startswith(b"{\\rtf"):
         raise InputError("The file is in Rich Text Format, which is not read.", hint=_SAVE_AS)
-    if not is_text(head):
-        raise _unknown(suffix)
-    return _text_kind(decode(head), suffix)
+    try:
+        return _text_type(decode(_whole_lines(head), encoding).text, suffix)
+    except InputError:
+        raise _unknown(suffix) from None
+
+
+def _whole_lines(head: bytes) -> bytes:
+    """Cut a long file's head at a line's end, since half a character would make it look binary."""
+    is_cut = len(head) == _HEAD_BYTES and b"\0" not in head
+    return head.rpartition(b"\n")[0] or head if is_cut else head
 
 
 def _is_pdf(head: bytes) -> bool:
@@ -99,7 +106,7 @@ def _unknown(suffix: str) -> InputError:
     )
 
 
-def _text_kind(text: str, suffix: str) -> FileType:
+def _text_type(text: str, suffix: str) -> FileType:
     if _PAGE_START.match(text):
         return FileType.HTML
     if _is_mail(text + "\n", suffix):
@@ -121,7 +128,7 @@ def _is_mail(text: str, suffix: str) -> bool:
     return bool(names & _OF_MAIL_PROGRAMS and names & (_OF_PEOPLE | {"received"}))
 
 
-def _zipped_kind(file: BinaryIO) -> FileType:
+def _zipped_type(file: BinaryIO) -> FileType:
     try:
         with zipfile.ZipFile(file) as archive:
             sizes = {part.filename: part.file_size for part in archive.infolist()}
@@ -145,7 +152,7 @@ def _zipped_kind(file: BinaryIO) -> FileType:
     raise InputError("The file is a ZIP archive.", hint=_UNPACK)
 
 
-def _old_office_kind(data: bytes) -> FileType:
+def _old_office_type(data: bytes) -> FileType:
     def has_stream(name: str) -> bool:
         return name.encode("utf-16-le") in data
 
@@ -177,6 +184,7 @@ _SPECIAL = {
 
 
 def open_file(path: Path) -> BinaryIO:
+    """Open a file for reading, but refuse a pipe or a device, on which a read may wait."""
     try:
         if special := _SPECIAL.get(stat.S_IFMT(path.stat().st_mode)):
             raise InputError(

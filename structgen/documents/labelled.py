@@ -1,5 +1,6 @@
 """Documents with their right answers, for examples and for scoring."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,8 +10,11 @@ from structgen.documents.reader import DocumentReader, SourceResolver
 from structgen.documents.tables.columns import Columns, MissingColumnError, Row, find_name
 from structgen.documents.tables.reading import table_in
 from structgen.documents.tables.rows import cell_text
+from structgen.documents.tables.streams import LineDecoder
 from structgen.errors import FailureKind, InputError
 from structgen.text.exact_json import Json
+
+_log = logging.getLogger("structgen")
 
 _SOURCES = ("_source", "source")
 _OF_A_BATCH = ("_confidence", "_notes", "_error")
@@ -19,7 +23,10 @@ _SHAPE = 'Each row needs "gold", and "text" or "source".'
 
 @dataclass(frozen=True)
 class LabelledDocument:
-    """With `from_cells`, the leaves of `gold` are a spreadsheet's strings, yet to be typed."""
+    """A document and its right answer, `gold`.
+
+    With `from_cells`, the leaves of `gold` are a spreadsheet's strings, yet to be given types.
+    """
 
     document: Document
     gold: Json
@@ -30,29 +37,32 @@ class LabelledDocument:
 def read_labelled(
     path: Path, reader: DocumentReader, *, folder: Path | None = None, columns: Sequence[str] = ()
 ) -> list[LabelledDocument]:
-    """Raises an InputError that gives the line of the first row that cannot be used.
+    """Read a labelled file. An InputError gives the line of the first row that cannot be used.
 
     Sources are relative to `folder`, or else to the file. `columns` make the text of a source
     that is a row.
     """
+    decoder = LineDecoder(reader.encoding)
     try:
-        rows = list(table_in(path, Columns(("text", *_SOURCES), needs=any)))
+        rows = list(table_in(path, Columns(("text", *_SOURCES), needs=any), decoder))
     except (InputError, MissingColumnError) as error:
         raise InputError(f"{path}: {error.message}", hint=error.hint) from None
     if not rows:
         raise InputError(f"{path} has no labelled rows.", hint=_SHAPE, kind=FailureKind.EMPTY)
-    library = SourceResolver(reader, folder or path.parent, columns)
+    for note in decoder.notes_on(cell_text(cell) for row in rows for cell in row.cells.values()):
+        _log.warning("%s: %s", path, note.message)
+    resolver = SourceResolver(reader, folder or path.parent, columns)
     labelled = []
     for row in rows:
         try:
-            labelled.append(_labelled(row, f"{path.name}#{row.place}", library))
+            labelled.append(_labelled(row, f"{path.name}#{row.place}", resolver))
         except InputError as error:
             where = f"{path}, {'line' if row.is_json or row.error else 'row'} {row.place}"
             raise InputError(f"{where}: {error.message}", hint=error.hint) from None
     return labelled
 
 
-def _labelled(row: Row, own_source: str, library: SourceResolver) -> LabelledDocument:
+def _labelled(row: Row, own_source: str, resolver: SourceResolver) -> LabelledDocument:
     if row.error:
         raise row.error
     cells = dict(row.cells)
@@ -62,7 +72,7 @@ def _labelled(row: Row, own_source: str, library: SourceResolver) -> LabelledDoc
     if not text and not source:
         raise InputError("The row has no text and no source.", hint=_SHAPE)
     gold = _gold(cells, row.is_json)
-    document = Document(text, source or own_source) if text else library.find(source)
+    document = Document(text, source or own_source) if text else resolver.find(source)
     if document.failure:
         raise InputError(f"{source}: {document.failure.message}")
     return LabelledDocument(document, gold, not row.is_json, row.place)

@@ -41,7 +41,7 @@ _BROKEN_WORD = re.compile(r"(?<=[^\W\d_]{2})-\n([^\W\d_]{2,}[.,;:!?)]*)(?: |$)(?
 
 
 def arrange(words: Iterable[Box]) -> str:
-    """`words` come in the order they were drawn or recognised. A tab marks a wide gap."""
+    """Return the text of words, given in the order they were drawn. A tab marks a wide gap."""
     return _BROKEN_WORD.sub(_mended, _read(list(_phrases(words))))
 
 
@@ -50,7 +50,7 @@ def _mended(broken: re.Match[str]) -> str:
 
 
 def _gap(one: Box, other: Box) -> float:
-    """Between them, in heights; negative where they overlap."""
+    """Return the space between two boxes in line heights; it is negative if they overlap."""
     distance = max(other.left - one.right, one.left - other.right)
     return distance / (max(one.height, other.height) or 1)
 
@@ -108,7 +108,7 @@ def _flat(rows: Iterable[_Row]) -> list[Box]:
 
 
 def _gutters(phrases: Sequence[Box]) -> list[float]:
-    """Just left of each place where several long lines begin."""
+    """Return the possible gaps between columns: just left of where several long lines begin."""
     long = [box for box in phrases if len(box.text) >= _PROSE_LINE_CHARACTERS]
     step = min((box.height for box in long), default=0) / 2 or 1
     starts = Counter(box.left // step for box in long)
@@ -130,7 +130,7 @@ def _prose_columns(rows: Sequence[_Row], gutter: float) -> tuple[list[Box], list
 
 
 def _is_prose(lines: Sequence[Box]) -> bool:
-    """Lines that fill the column and begin in mid-sentence, as the cells of a table seldom do."""
+    """Prose has lines that fill the column and begin in mid-sentence, as cells seldom do."""
     width = max((line.right - line.left for line in lines), default=0)
     running = sum(
         len(line.text) >= _PROSE_LINE_CHARACTERS

@@ -1,18 +1,18 @@
-"""What is refused unread, and how long a parser may take. Each is far above what people bring."""
+"""Limits on the size of a file and on the time to parse it, far above what people bring."""
 
 from structgen.errors import FailureKind, InputError
 
 FILE_MB = 500
 TEXT_MB = 50
-"""For a text read whole, and for one row or line. A file of rows or lines has no limit."""
+"""The limit for a text read whole, and for one row or line. A file of rows has no limit."""
 UNPACKED_MB = 2000
 UNPACKED_WORD_TEXT_MB = 200
 MEGAPIXELS = 250
 SHOWN_PIXELS = 1_500_000
-"""What a page is scaled down to for a model that can see: A4 at 125 dots an inch."""
+"""The size that a page is scaled down to for a vision model: A4 at 125 dots an inch."""
 MAIL_DEPTH = 20
 STEP_SECONDS = 300
-"""For one page, one picture, one batch of rows, or a file of any other kind."""
+"""The time allowed for one page, one picture, one batch of rows, or a file of any other kind."""
 
 
 def check_size(size: int, limit_mb: int, subject: str) -> None:

@@ -1,4 +1,4 @@
-"""An image file as upright RGB pictures of bounded size."""
+"""Image files and PDF pages as upright RGB pictures of bounded size."""
 
 import io
 import math
@@ -17,12 +17,17 @@ _JPEG_QUALITY = 92
 _LONGEST_SHOWN = 4096
 _NARROWEST_SHAPE = 16
 
-pi_heif.register_heif_opener()
-Image.MAX_IMAGE_PIXELS = None  # Ours is checked for each page, and allows a phone's 200 megapixels.
+_POINTS_PER_INCH = 72
+
+
+def set_up_pillow() -> None:
+    """Let Pillow open HEIC and large images. This is global, so only a child process calls it."""
+    pi_heif.register_heif_opener()
+    Image.MAX_IMAGE_PIXELS = None  # We check each page, and allow a phone's 200 megapixels.
 
 
 def load_pictures(data: bytes, most_pixels: int = 20_000_000) -> Iterator[Image.Image]:
-    """Each page of a TIFF, or the one picture of another file, scaled down to `most_pixels`."""
+    """Yield each page of a TIFF, or the one picture of another file, within `most_pixels`."""
     try:
         file = Image.open(io.BytesIO(data), formats=_FORMATS)
     except UnidentifiedImageError:
@@ -37,6 +42,7 @@ def load_pictures(data: bytes, most_pixels: int = 20_000_000) -> Iterator[Image.
 
 
 def page_image(picture: Image.Image, unread: str | None = None) -> PageImage:
+    """Scale a picture down for a vision model, and compress it."""
     shown = picture.resize(_size_within(picture, limits.SHOWN_PIXELS), Image.Resampling.LANCZOS)
     shown.thumbnail((_LONGEST_SHOWN, _LONGEST_SHOWN))
     # A projector would scale a thinner strip to no pixels at all.
@@ -72,11 +78,8 @@ def _on_white(picture: Image.Image) -> Image.Image:
     return Image.alpha_composite(paper, picture.convert("RGBA")).convert("RGB")
 
 
-_POINTS_PER_INCH = 72
-
-
 def render(page: pdfium.PdfPage, dpi: int = 300, most_pixels: int = 20_000_000) -> Image.Image:
-    """In RGB, at `dpi`, or less where the page is so large that it would pass `most_pixels`."""
+    """Draw a PDF page in RGB at `dpi`, or at less if it would otherwise pass `most_pixels`."""
     width, height = page.get_size()
     scale = min(dpi / _POINTS_PER_INCH, math.sqrt(most_pixels / max(width * height, 1)))
     picture: Image.Image = page.render(scale=scale).to_pil().convert("RGB")

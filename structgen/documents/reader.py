@@ -1,4 +1,4 @@
-"""The one way in for documents: a file or some bytes, whole or by rows."""
+"""The document reader, and the way from a record's `source` back to its document."""
 
 import io
 import os
@@ -11,31 +11,35 @@ from structgen.documents import limits
 from structgen.documents.document import Document, KeepImages, failed, unread_page
 from structgen.documents.file_types import FileType, detect_file_type, open_file, suffix_of
 from structgen.documents.formats.dispatch import parse_isolated, parts_of
-from structgen.documents.formats.parts import Attachment, Page
-from structgen.documents.formats.plain import plain_text
+from structgen.documents.formats.parts import Attachment, Page, ReadOptions
+from structgen.documents.formats.plain import plain_page
 from structgen.documents.tables import rows
 from structgen.errors import FailureKind, InputError
 from structgen.isolation import IsolatedProcess
-from structgen.text.decoding import tidy, well_formed
+from structgen.text.decoding import check_encoding, tidy, well_formed
 
 _PAGE_BORDER = "\n\f\n"
 
 
 class DocumentReader:
-    """What cannot be read comes back as a Document with a `failure`, never as an exception.
+    """Reads files as documents. One that cannot be read has a `failure`; nothing is raised.
 
     `ocr` is Tesseract's name for the language of scans ("deu", "eng+fra"), or "off". `images` says
-    which pages keep their picture, for a model that can see.
-    Use a Reader from one thread at a time.
+    which pages keep their picture, for a vision model. `encoding` replaces the guess for text that
+    is not Unicode. Use a reader from one thread at a time.
     """
 
-    def __init__(self, ocr: str = "eng", images: KeepImages = KeepImages.NONE) -> None:
-        self._ocr = ocr
+    def __init__(
+        self, ocr: str = "eng", images: KeepImages = KeepImages.NONE, encoding: str | None = None
+    ) -> None:
+        check_encoding(encoding)
         self.images = images
-        self._worker = IsolatedProcess()
+        self.encoding = encoding
+        self._options = ReadOptions(ocr, images, encoding)
+        self._process = IsolatedProcess()
 
     def read(self, path: Path, source: str) -> list[Document]:
-        """The file's own document, then those of a mail's attachments."""
+        """Return the file's own document, then those of a mail's attachments."""
         try:
             with open_file(path) as file:
                 limits.check_size(os.fstat(file.fileno()).st_size, limits.FILE_MB, "The file")
@@ -48,18 +52,23 @@ class DocumentReader:
         return self._read(data, source, source)
 
     def rows(self, path: Path, source: str, columns: Sequence[str]) -> Iterator[Document]:
-        """One document a row, lazily. Raises MissingColumnError, before the first, for a typo."""
-        return rows.rows_in(path, source, columns)
+        """Yield a document for each row. MissingColumnError comes before the first, if at all."""
+        return rows.rows_in(path, source, columns, self.encoding)
 
     def rows_of(self, stream: BinaryIO, source: str, columns: Sequence[str]) -> Iterator[Document]:
-        """As `rows`, each as soon as the stream has it."""
-        return rows.rows_of(stream, source, columns)
+        """Yield a document for each row of a stream, as soon as the row has arrived."""
+        return rows.rows_of(stream, source, columns, self.encoding)
 
     def lines(self, path: Path, source: str) -> Iterator[Document]:
-        return rows.lines_in(path, source)
+        """Yield a document for each line that is not blank."""
+        return rows.lines_in(path, source, self.encoding)
+
+    def lines_of(self, stream: BinaryIO, source: str) -> Iterator[Document]:
+        """Yield a document for each line of a stream, as soon as the line has arrived."""
+        return rows.lines_of(stream, source, self.encoding)
 
     def close(self) -> None:
-        self._worker.close()
+        self._process.close()
 
     def __enter__(self) -> Self:
         return self
@@ -76,7 +85,7 @@ class DocumentReader:
             parts = self._parts(data, name, charset)
         except InputError as error:
             return [failed(source, error)]
-        documents = [_bound([part for part in parts if isinstance(part, Page)], source)]
+        documents = [_document_of([part for part in parts if isinstance(part, Page)], source)]
         for part in parts:
             if isinstance(part, Attachment):
                 inner = f"{source}!{part.name}"
@@ -87,17 +96,18 @@ class DocumentReader:
         if not data:
             raise InputError("The file is empty.", kind=FailureKind.EMPTY)
         limits.check_size(len(data), limits.FILE_MB, "The file")
-        kind = detect_file_type(io.BytesIO(data), name)
+        kind = detect_file_type(io.BytesIO(data), name, self.encoding)
         if kind is FileType.TEXT:
-            return [Page(plain_text(data, suffix_of(name), charset))]
-        arguments = (kind, data, charset, self._ocr, self.images)
-        return list(parse_isolated(self._worker, kind, parts_of, *arguments))
+            return [plain_page(data, suffix_of(name), self.encoding, charset)]
+        arguments = (kind, data, charset, self._options)
+        return list(parse_isolated(self._process, kind, parts_of, *arguments))
 
 
-def _bound(pages: Sequence[Page], source: str) -> Document:
+def _document_of(pages: Sequence[Page], source: str) -> Document:
     text = _clean(_PAGE_BORDER.join(page.text for page in pages))
     unread = [(number, page.unread) for number, page in enumerate(pages, 1) if page.unread]
     notes = tuple(unread_page(number, why) for number, why in unread)
+    notes += tuple(dict.fromkeys(note for page in pages for note in page.notes))
     if any(page.image for page in pages):
         shown = tuple(page.image or _clean(page.text) for page in pages)
         return Document(text, source, notes=notes, pages=shown)
@@ -117,8 +127,9 @@ _MOST_LISTED = 10
 
 
 class SourceResolver:
-    """The documents under `folder`. Each file is read once, however many parts are asked for.
+    """Finds the document that a source names: a file, `mail.eml!a.pdf` or `tickets.csv#12`.
 
+    Sources are relative to `folder`. Each file is read once, however many parts are asked for.
     `columns` make a row's text. Without them it is all the cells, or the line of a text file.
     """
 
@@ -129,7 +140,7 @@ class SourceResolver:
         self._parts: dict[tuple[str, bool], dict[str, Document]] = {}
 
     def find(self, source: str) -> Document:
-        """One that is not there has a `failure`."""
+        """Return the document; it has a `failure` if it is not there."""
         name = self._file_of(source)
         by_row = source[len(name) :].startswith("#")
         parts = self._parts_of(name, by_row)
@@ -143,7 +154,7 @@ class SourceResolver:
         return failed(source, InputError("There is no such attachment.", hint=f"It has {listed}."))
 
     def attachments(self, source: str) -> list[str]:
-        """The sources of the documents inside this one."""
+        """Return the sources of the documents inside this one."""
         name = self._file_of(source)
         if source[len(name) :].startswith("#"):
             return []

@@ -1,1 +1,1 @@
-"""Text with no model and no grammar: encodings, characters, JSON, numbers and dates."""
+"""Text without a model or a grammar: encodings, characters, JSON, numbers and dates."""

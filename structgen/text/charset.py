@@ -11,7 +11,7 @@ _LAST = 0x10FFFF
 
 @dataclass(frozen=True, slots=True, order=True)
 class CharSet:
-    """`ranges` are inclusive, sorted, and neither overlap nor touch; `of_ranges` makes them so."""
+    """A set of characters. Its `ranges` are inclusive, sorted, and neither overlap nor touch."""
 
     ranges: tuple[tuple[int, int], ...] = ()
 

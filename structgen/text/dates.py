@@ -42,14 +42,14 @@ _WITH_UNITS = [
 
 @dataclass(frozen=True)
 class WrittenDate:
-    """`readings` are ISO dates, the likeliest first. More than one means it is ambiguous."""
+    """A date in a text. `readings` are ISO dates, likeliest first; several mean ambiguity."""
 
     span: tuple[int, int]
     readings: tuple[str, ...]
 
 
 def find_dates(text: str, locale: str | None = None) -> list[WrittenDate]:
-    """Those with a day, a month and a year, in order of position.
+    """Return the dates that have a day, a month and a year, in order of position.
 
     A locale decides between the readings of `03/04/2026`; without one, the text's unambiguous
     dates decide only their order. A two-digit year lies between 1950 and 2049.
@@ -102,7 +102,7 @@ def _named(text: str, conventions: LocaleConventions | None) -> Iterator[Written
 
 
 def _months_named(word: str, conventions: LocaleConventions | None) -> list[int]:
-    """`listopad` is November in Polish and October in Croatian."""
+    """Return the months that a word may name: `listopad` is November or, in Croatian, October."""
     if len(word) < 3:
         return []
     # The likely languages first, since loading them all takes a moment.
@@ -132,7 +132,7 @@ def _full_year(digits: str) -> int:
 
 
 def _iso(year: int, month: int, day: int) -> tuple[str, ...]:
-    """The date's one reading, or none where the calendar has no such day."""
+    """Return the date's one reading, or none where the calendar has no such day."""
     try:
         return (date(year, month, day).isoformat(),) if year >= 1000 else ()
     except ValueError:

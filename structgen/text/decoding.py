@@ -1,141 +1,114 @@
-"""Bytes to text, in whichever encoding they were saved."""
+"""Bytes to text, and the small text files that set up a task: schemas, grammars and choices."""
 
 import codecs
-import re
+import logging
+from dataclasses import dataclass
 from pathlib import Path
 
-from structgen.errors import InputError
+from structgen.errors import InputError, UsageError, option
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_CONTROLS = bytes([*range(0x07), *range(0x0E, 0x1B), *range(0x1C, 0x20)])
-_MOST_CONTROLS_IN_TEXT = 0.02  # Compressed or random data has 0.09.
-_SAMPLE_BYTES = 1 << 16
-_NOT_WRITTEN = re.compile("[\x00-\x06\x0e-\x1a\x1c-\x1f\ue000-\uf8ff\ufffd-\uffff]")
-_SEVEN_BIT_JAPANESE = b"\x1b$B"
-_PADDING = b"\0\x1a"  # With the end-of-file mark of DOS.
-_STRAY_BYTES = "structgen-stray-bytes"
+_log = logging.getLogger("structgen")
+
+_LARGEST_MB = 64
+_DOS_END_OF_FILE = b"\x1a"
 
 
-def decode(data: bytes, declared: str | None = None) -> str:
-    """The text, with no byte order mark and "\\n" ending its lines. InputError for binary data.
+@dataclass(frozen=True)
+class DecodedText:
+    """Text and the encoding it was read in. `notice` tells the user why it may be misread."""
 
-    `declared` is the encoding that a page or mail claims; the bytes overrule it where they can.
+    text: str
+    encoding: str
+    notice: str | None = None
+
+
+def decode(data: bytes, encoding: str | None = None, declared: str | None = None) -> DecodedText:
+    """Return the text with "\\n" ending its lines. Raise InputError for binary data.
+
+    Unicode is recognised as such. Other text is read in the encoding that its page or mail
+    `declared`, if it fits the bytes, or else in the user's `encoding`, or else in chardet's guess.
     """
-    if not is_text(data):
+    detected = detect_encoding(data)
+    if detected and detected.startswith("utf"):
+        return _decode_as(data, detected)
+    if declared and _fits(data, declared := _as_browsers_read(declared)):
+        return _decode_as(data, declared)
+    if detected is None:
+        # chardet also calls a short text binary if it holds a few controls, such as colour codes.
+        if (encoding or b"\0" not in data) and _fits(data, encoding or "utf-8"):
+            return _decode_as(data, encoding or "utf-8")
         raise InputError("The input is binary data, not text.", hint="Save it as UTF-8 text.")
-    if wide := wide_encoding(data):
-        return tidy(data.decode(wide, "replace"))
-    data = data.rstrip(_PADDING).replace(b"\0", b"")
-    return tidy(decode_as(data, narrow_encoding(data, declared)))
+    return _decode_as(data, encoding or detected, is_guess=not encoding)
 
 
-def is_text(data: bytes) -> bool:
-    """Judged by the beginning alone. Valid UTF-8 is text, whatever controls but NUL it holds."""
-    sample = data[:_SAMPLE_BYTES]
-    if wide_encoding(sample) or (b"\0" not in sample and _is_utf8(sample)):
-        return True
-    content = sample.rstrip(_PADDING)
-    unpadded = content.replace(b"\0", b"")  # Fixed-width exports pad their cells so.
-    is_substantial = len(unpadded) > max(len(sample) // 100, len(content) // 2)
-    return is_substantial and not _is_binary(unpadded)
+def detect_encoding(data: bytes) -> str | None:
+    """Return chardet's name for the encoding, or None for binary data."""
+    import chardet
+
+    return chardet.detect(
+        data.removesuffix(_DOS_END_OF_FILE),
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(data) + 1,
+        prefer_superset=True,
+        compat_names=False,
+    )["encoding"]
+
+
+def check_encoding(name: str | None) -> None:
+    """Raise UsageError unless `name` is None or a text encoding that Python knows."""
+    try:
+        if name is not None:
+            b" ".decode(name, "replace")
+    except (LookupError, ValueError):
+        raise UsageError(
+            f"There is no encoding {name!r}.",
+            hint=f"Give {option('encoding')} a name such as windows-1252, cp850 or shift_jis.",
+        ) from None
 
 
 def tidy(text: str) -> str:
+    """Drop the byte order mark, and end every line with "\\n"."""
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def well_formed(text: str) -> str:
-    """Without the lone surrogates that escapes in JSON, PDF or mail can make, and UTF-8 cannot."""
-    return (
-        text
-        if text.isascii()
-        else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    )
+    """Replace the lone surrogates that escapes in JSON, PDF or mail can make and UTF-8 cannot."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def decode_as(data: bytes, encoding: str) -> str:
-    """Never fails: a stray byte in UTF-8 is read as Windows-1252, and elsewhere as U+FFFD."""
-    return data.decode(encoding, _STRAY_BYTES if encoding == "utf-8" else "replace")
+def _decode_as(data: bytes, encoding: str, *, is_guess: bool = False) -> DecodedText:
+    text = tidy(data.decode(encoding, "replace")).replace("\0", "").removesuffix("\x1a")
+    if is_guess and not text.isascii():
+        doubt = f"The text is not Unicode, and was read as {encoding} by a guess."
+    elif "\ufffd" in text and not _fits(data, encoding):
+        doubt = f"Some bytes are not valid {encoding}, and were read as \ufffd."
+    else:
+        return DecodedText(text, encoding)
+    advice = f"If letters look wrong, save it as UTF-8 or set {option('encoding')}."
+    return DecodedText(text, encoding, f"{doubt} {advice}")
 
 
-def wide_encoding(data: bytes) -> str | None:
-    """The form of UTF-16 or UTF-32 that the data begins in, if any, with or without a mark."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    sample = data[:_SAMPLE_BYTES]
-    if b"\0" not in sample:
-        return None
-    shares = {encoding: _ascii_share(sample, encoding) for _, encoding in _MARKS}
-    best = max(shares, key=shares.__getitem__)
-    # Plain text with a stray NUL also reads as UTF-16: as Chinese, with one Latin letter.
-    needed = 0.5 if _looks_narrow(sample.translate(None, _PADDING)) else 0
-    return best if shares[best] > needed else None
-
-
-def narrow_encoding(data: bytes, declared: str | None = None) -> str:
-    """The likeliest encoding of text that is neither UTF-16 nor UTF-32."""
-    if _SEVEN_BIT_JAPANESE in data and data.isascii():
-        return "iso2022_jp_ext"
-    if data.startswith(codecs.BOM_UTF8) or _is_utf8(data) or _is_mostly_utf8(data):
-        return "utf-8"
-    from structgen.text.legacy_encodings import likeliest_encoding
-
-    return likeliest_encoding(data, declared)
-
-
-def _looks_narrow(sample: bytes) -> bool:
-    high_bytes = len(sample) - len(sample.decode("ascii", "ignore"))
-    return not _is_binary(sample) and (high_bytes < len(sample) / 8 or _is_mostly_utf8(sample))
-
-
-def _is_binary(sample: bytes) -> bool:
-    controls = len(sample) - len(sample.translate(None, _CONTROLS))
-    return controls > len(sample) * _MOST_CONTROLS_IN_TEXT
-
-
-def _is_utf8(data: bytes) -> bool:
+def _fits(data: bytes, encoding: str) -> bool:
     try:
-        data.decode()
-    except UnicodeDecodeError:
+        data.decode(encoding)
+    except (LookupError, ValueError):
         return False
     return True
 
 
-def _ascii_share(sample: bytes, encoding: str) -> float:
-    text = codecs.getincrementaldecoder(encoding)("replace").decode(sample)
-    if not text or _NOT_WRITTEN.search(text):
-        return 0
-    return len(text.encode("ascii", "ignore")) / len(text)
+def _as_browsers_read(declared: str) -> str:
+    """Pages and mails that declare Latin-1 mean Windows-1252, and none that is 8-bit is UTF-16."""
+    try:
+        name = codecs.lookup(declared).name
+    except (LookupError, ValueError):
+        return declared
+    return "cp1252" if name == "iso8859-1" else "utf-8" if name.startswith("utf-16") else name
 
 
-def _is_mostly_utf8(data: bytes) -> bool:
-    """Other encodings seldom form valid sequences by chance, so a few faults do not count."""
-    text = data.decode("utf-8", "replace")
-    faults = text.count("\ufffd")
-    sequences = len(text) - len(text.encode("ascii", "ignore")) - faults
-    return sequences >= 2 * faults
-
-
-def _as_western(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(_STRAY_BYTES, _as_western)
-
-
-_LARGEST_MB = 64
-
-
-def read_text(path: Path | str, *, what: str) -> str:
-    """The text of a file in any common encoding. An InputError calls it `what`: "schema file".
+def read_text(path: Path | str, *, what: str, encoding: str | None = None) -> str:
+    """Return the text of a small file. Messages call it `what`, as in "schema file".
 
     A pipe is read too, which is what a shell makes of `<(command)`.
     """
@@ -149,14 +122,25 @@ def read_text(path: Path | str, *, what: str) -> str:
         raise InputError(
             f"{subject} is over the limit of {_LARGEST_MB} MB.", hint="Check that it is the file."
         )
+    return decode_and_warn(data, subject, encoding)
+
+
+def decode_and_warn(data: bytes, subject: str, encoding: str | None = None) -> str:
+    """Decode text that has no record to hold a note, and log a warning if it may be misread."""
+    check_encoding(encoding)
     try:
-        return decode(data)
+        decoded = decode(data, encoding)
     except InputError:
         raise InputError(f"{subject} is not text.", hint="Save it as plain UTF-8 text.") from None
+    if decoded.notice:
+        _log.warning(
+            "%s was read as %s. If letters look wrong, save it as UTF-8.", subject, decoded.encoding
+        )
+    return decoded.text
 
 
 def cannot_open(subject: str, path: Path, error: OSError) -> InputError:
-    """The system's refusal in plain words. `subject` begins the sentence."""
+    """Put the system's refusal to open a file in plain words. `subject` begins the sentence."""
     if isinstance(error, FileNotFoundError):
         if path.is_symlink():
             return InputError(f"{subject} is a link to nothing.", hint="Mend or remove the link.")

@@ -44,7 +44,7 @@ _encode_scalar = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 def loads(text: str) -> Json:
-    """Raises ValueError, which is a json.JSONDecodeError where there is a position to give."""
+    """Parse JSON. Raise ValueError, which is a json.JSONDecodeError if it has a position."""
     try:
         return _DECODER.decode(text)
     except RecursionError:
@@ -52,7 +52,7 @@ def loads(text: str) -> Json:
 
 
 def dumps(value: Json, *, indent: int | None = None) -> str:
-    """On one line, or indented. Characters outside ASCII are written as themselves."""
+    """Write JSON on one line, or indented. Characters outside ASCII are written as themselves."""
     if indent is None:
         return _encode(value, "", "")
     return _encode(value, "\n", " " * indent)
@@ -74,7 +74,7 @@ def _encode(value: Json, margin: str, step: str) -> str:
 
 
 def pointer(steps: Iterable[str | int]) -> str:
-    """The JSON Pointer (RFC 6901) that follows these keys and indexes."""
+    """Return the JSON Pointer (RFC 6901) that follows these keys and indexes."""
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
 
 

@@ -13,7 +13,7 @@ _TOKEN = re.compile(r'"(?:[^"\\]|\\.?)*+(?P<closed>")?|[{}\[\],:]|[^\s{}\[\],:"]
 
 @dataclass(frozen=True)
 class ValueSpan:
-    """A scalar or an empty container. `lead` is where its key starts, or else `start`."""
+    """Where a scalar or empty container stands. `lead` is where its key starts, or `start`."""
 
     path: tuple[str | int, ...]
     lead: int
@@ -30,7 +30,7 @@ class ValueSpan:
 
 
 def value_spans(text: str) -> Iterator[ValueSpan]:
-    """For the start of some valid JSON. A server may send any text, of which this makes little."""
+    """Yield the span of each value in a prefix of valid JSON. Other text yields few or none."""
     path: list[str | int] = []
     previous, opened, key_start = "", 0, 0
     for token in _TOKEN.finditer(text):

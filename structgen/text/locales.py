@@ -10,7 +10,7 @@ from structgen.errors import UsageError
 
 @dataclass(frozen=True)
 class LocaleConventions:
-    """`date_order` is "DMY", "MDY" or "YMD"; `name` is the locale's own identifier."""
+    """How one locale writes numbers and dates. `date_order` is "DMY", "MDY" or "YMD"."""
 
     name: str
     decimal_mark: str
@@ -19,7 +19,7 @@ class LocaleConventions:
 
 @functools.cache
 def find_locale(name: str) -> LocaleConventions:
-    """Takes `de`, `de_DE`, `de-DE` or `de_DE.UTF-8`. Raises UsageError for an unknown one."""
+    """Look up `de`, `de_DE`, `de-DE` or `de_DE.UTF-8`. Raise UsageError for an unknown locale."""
     from babel import Locale, UnknownLocaleError
 
     try:
@@ -36,7 +36,7 @@ def find_locale(name: str) -> LocaleConventions:
 
 @functools.cache
 def month_numbers(locale: str) -> dict[str, int]:
-    """Each long and short name of a month, inflected or not, as `fold` spells it."""
+    """Map each long and short name of a month, as `fold` spells it, to the month's number."""
     from babel import Locale
 
     months = Locale.parse(locale).months
@@ -49,6 +49,6 @@ def month_numbers(locale: str) -> dict[str, int]:
 
 
 def fold(word: str) -> str:
-    """Without case, accents or a closing full stop, all of which writers drop."""
+    """Return the word without case, accents or a closing full stop, which writers often drop."""
     letters = unicodedata.normalize("NFKD", word.casefold().replace("ı", "i"))
     return "".join(letter for letter in letters if not unicodedata.combining(letter)).rstrip(".")

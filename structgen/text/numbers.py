@@ -32,14 +32,14 @@ _ByMark = dict[str, str]
 
 @dataclass(frozen=True)
 class WrittenNumber:
-    """`readings` are JSON spellings, the likeliest first. More than one means it is ambiguous."""
+    """A number in a text. `readings` are JSON spellings, the likeliest first."""
 
     span: tuple[int, int]
     readings: tuple[str, ...]
 
 
 def find_numbers(text: str, locale: str | None = None) -> list[WrittenNumber]:
-    """In order of position, the longer first where they overlap.
+    """Return the numbers in order of position, the longer first where they overlap.
 
     They overlap where the text can be cut in two ways: `2 100` is one number or two, and
     `(12.50)` is an accountant's negative or a number in brackets. A locale decides how `1.234`
@@ -60,7 +60,7 @@ def find_numbers(text: str, locale: str | None = None) -> list[WrittenNumber]:
 
 
 def _plain(run: str) -> str:
-    """Character for character, with ASCII digits and marks."""
+    """Respell a run with ASCII digits and marks, keeping its length."""
     if run.isascii():
         return run
     return "".join(_SAME_MARKS.get(each) or str(unicodedata.decimal(each, each)) for each in run)
@@ -88,7 +88,7 @@ def _in_run(offset: int, run: str) -> Iterator[tuple[_Span, _ByMark]]:
 
 
 def _pieces(offset: int, word: str) -> Iterator[tuple[_Span, _ByMark]]:
-    """What is no number as a whole is a list such as `1.5,2.5`, or a date or a version."""
+    """Read a word as one number, or else in parts: it may be `1.5,2.5`, a date or a version."""
     if by_mark := _read(word):
         yield (offset, offset + len(word)), by_mark
         return

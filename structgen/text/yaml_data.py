@@ -24,21 +24,21 @@ _TAGS = {*_TYPED_TAGS, *(_STANDARD + name for name in ("str", "seq", "map"))}
 
 
 class _Composer(yaml.BaseLoader):
-    """Leaves the type of an unquoted scalar open: PyYAML would decide it by YAML 1.1."""
+    """A loader that leaves unquoted scalars untyped, since PyYAML would type them by YAML 1.1."""
 
 
 _Composer.add_implicit_resolver(_UNQUOTED, re.compile(""), None)
 
 
 def load_yaml(text: str) -> Json:
-    """`no`, `on` and `2026-01-01` are strings, and so is every key.
+    """Parse YAML. `no`, `on` and `2026-01-01` are strings, and so is every key.
 
-    Raises ValueError, with the line and column.
+    Raise ValueError, with the line and column.
     """
     text = _LAYOUT.sub(lambda layout: layout[0].replace("\xa0", " "), text)
     try:
         root = yaml.compose(text, _Composer)
-        return None if root is None else _Builder().build(root)
+        return None if root is None else _ValueBuilder().build(root)
     except yaml.MarkedYAMLError as error:
         problem = ", ".join(filter(None, [error.context, error.problem]))
         is_tab = r"character '\t'" in problem
@@ -50,7 +50,7 @@ def load_yaml(text: str) -> Json:
         raise ValueError("it is nested too deeply, or an alias refers to itself") from None
 
 
-class _Builder:
+class _ValueBuilder:
     def __init__(self) -> None:
         self._built: set[yaml.Node] = set()
         self._repeats = 0

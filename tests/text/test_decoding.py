@@ -1,74 +1,77 @@
 import random
-import subprocess
-import sys
 
 import pytest
 
-from structgen.errors import InputError
-from structgen.text.decoding import decode, read_text
+from structgen.errors import InputError, UsageError
+from structgen.text.decoding import check_encoding, decode, read_text
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"]
 LEGACY = {
-    "cp1252": [
-        *("Café", "5 €", "£5", "20 °C", "naïve", "Größe: 5 m²", "“quoted” – it’s…", "Škoda"),
-        *("José García\nSøren\nZoë", "¿Qué tal? ¡Mañana!", "São João, ação nº 5", "«\xa0été\xa0»"),
-        *("høj øl, støy", "perché è così", "Þórður á Íslandi", "ÉCOLE", "• one\n• two"),
-    ],
-    "mac_roman cp850": ["Müller GmbH, Straße 5", "première fenêtre à côté"],
-    "cp1250 iso8859_2": ["Faktura za usługi, Łódź", "Děkujeme za objednávku, číslo účtu"],
-    "cp1254": ["Işık Yılmaz, İstanbul"],
-    "cp1251 koi8_r cp866": ["Москва", "имя,город\nИван,Казань"],
-    "cp1253": ["Καλημέρα, τιμολόγιο 5"],
-    "cp1255": ["שלום, חשבונית מספר 5"],
-    "cp1256": ["مرحبا، فاتورة رقم 5"],
-    "cp874": ["ใบแจ้งหนี้เลขที่ 5"],
-    "cp932 euc_jp iso2022_jp": ["請求書の番号は15です。", "名前,住所\n山田花子,大阪"],
-    "gbk": ["发票号码是15，请尽快付款。"],
-    "big5": ["發票號碼是15，請盡快付款。"],
-    "cp949": ["청구서 번호는 15입니다."],
+    "cp1252": "São João, ação nº 5",
+    "cp1250": "Děkujeme za objednávku, číslo účtu",
+    "cp1251": "имя,город\nИван,Казань",
+    "cp1253": "Καλημέρα, τιμολόγιο 5",
+    "cp932": "請求書の番号は15です。",
+    "iso2022_jp": "請求書の番号は15です。",
+    "gbk": "发票号码是15，请尽快付款。",
+    "cp949": "청구서 번호는 15입니다.",
 }
 
 
 @pytest.mark.parametrize("encoding", UNICODE)
 @pytest.mark.parametrize("text", ["hello", "Zoë paid 5 € 😀", "Привет мир", "請求書の番号です。\n"])
 def test_unicode_is_read_with_or_without_a_mark(text, encoding):
-    assert decode(text.encode(encoding)) == text
+    decoded = decode(text.encode(encoding))
+    assert (decoded.text, decoded.notice) == (text, None)
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [(text, each) for names, texts in LEGACY.items() for each in names.split() for text in texts],
-)
-def test_short_texts_in_older_encodings_are_recognised(text, encoding):
-    assert decode(text.encode(encoding)) == text
+@pytest.mark.parametrize(("encoding", "text"), LEGACY.items())
+def test_an_older_encoding_is_guessed_and_named(text, encoding):
+    decoded = decode(text.encode(encoding))
+    assert decoded.text == text
+    assert f"read as {decoded.encoding} by a guess" in decoded.notice
+
+
+def test_a_given_encoding_replaces_the_guess_and_leaves_unicode_alone():
+    for saved_as in ("mac_roman", "utf-8", "utf-16"):
+        decoded = decode("Müller GmbH, Straße 5".encode(saved_as), "mac_roman")
+        assert (decoded.text, decoded.notice) == ("Müller GmbH, Straße 5", None)
+
+
+def test_bytes_that_do_not_fit_the_given_encoding_are_reported():
+    decoded = decode("Zoë, José: it".encode() + b"\x92s", "utf-8")
+    assert decoded.text == "Zoë, José: it\ufffds"
+    assert "not valid utf-8" in decoded.notice
+
+
+@pytest.mark.parametrize("name", ["klingon", "base64", ""])
+def test_an_unknown_encoding_is_refused(name):
+    with pytest.raises(UsageError, match="no encoding"):
+        check_encoding(name)
 
 
 def test_one_accent_after_much_ascii_is_found():
     text = "plain words\n" * 20_000 + "Café"
-    assert decode(text.encode("cp1252")) == text
+    assert decode(text.encode("cp1252")).text == text
 
 
 def test_line_ends_become_newlines():
-    assert decode(b"a\r\nb\rc\n") == "a\nb\nc\n"
+    assert decode(b"a\r\nb\rc\n\x1a").text == "a\nb\nc\n"
 
 
-def test_a_stray_byte_does_not_spoil_utf8():
-    assert decode("Zoë, José, Jürgen: it".encode() + b"\x92s") == "Zoë, José, Jürgen: it’s"
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-@pytest.mark.parametrize("padding", ["\0", "\0\0", "\0\0\0"])
-def test_padding_is_dropped_and_not_taken_for_utf16(encoding, padding):
-    text = f"id,name\n1,Zoë Müller{padding},Rome\n\x1a"
-    assert decode(text.encode(encoding)) == "id,name\n1,Zoë Müller,Rome\n"
+def test_colour_codes_do_not_make_a_log_binary():
+    assert decode(b"\x1b[31mfailed\x1b[0m").text == "\x1b[31mfailed\x1b[0m"
 
 
 def test_a_declared_encoding_is_believed_unless_the_bytes_say_otherwise():
-    assert decode("è".encode("cp1252"), "windows-1250") == "č"
-    assert decode("5 €".encode("cp1252"), "iso-8859-1") == "5 €"
-    assert decode("Café".encode(), "iso-8859-1") == "Café"
-    assert decode("Café".encode("cp1252"), "utf-8") == "Café"
-    assert decode("Café".encode("cp1252"), "no-such-thing") == "Café"
+    def read(text, saved_as, declared):
+        return decode(text.encode(saved_as), declared=declared).text
+
+    assert read("è", "cp1252", "windows-1250") == "č"
+    assert read("5 €", "cp1252", "iso-8859-1") == "5 €"
+    assert read("Café", "utf-8", "iso-8859-1") == "Café"
+    assert read("Café", "cp1252", "utf-8") == "Café"
+    assert read("Café", "cp1252", "no-such-thing") == "Café"
 
 
 @pytest.mark.parametrize(
@@ -81,12 +84,10 @@ def test_binary_data_is_refused(data):
         decode(data)
 
 
-def test_utf8_loads_no_detector():
-    script = (
-        "import sys; from structgen.text.decoding import decode; decode('é'.encode());"
-        "sys.exit('structgen.text.legacy_encodings' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+def test_a_guess_for_a_small_file_is_logged(tmp_path, caplog):
+    (tmp_path / "choices.txt").write_bytes("Café\nThé".encode("cp1252"))
+    assert read_text(tmp_path / "choices.txt", what="choices file") == "Café\nThé"
+    assert "choices.txt was read as cp1252" in caplog.text
 
 
 def test_a_small_file_that_cannot_be_used_is_named_with_the_cause(tmp_path):

@@ -1,9 +1,10 @@
 """CSV and its relatives: finding the separator, and surviving stray quotes."""
 
-import csv
+import importlib.util
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
+from types import ModuleType
 from typing import NamedTuple
 
 from structgen.documents import limits
@@ -16,11 +17,22 @@ _SEPARATORS = "\t;,|"
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t ]*', re.I)
 _LINES_JUDGED = 200
 
-csv.field_size_limit(limits.TEXT_MB << 20)
+
+def _private_csv() -> ModuleType:
+    """Load our own copy of csv's parser, since its limit on a cell's size is a global setting."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(limits.TEXT_MB << 20)
+    return module
+
+
+csv = _private_csv()
 
 
 class Cells(NamedTuple):
-    """`number` is the row's in a spreadsheet. `doubt` says why the cells may not be as meant."""
+    """One row's cells, and its number in a spreadsheet. `doubt` says why they may be wrong."""
 
     number: int
     cells: list[str]
@@ -28,20 +40,20 @@ class Cells(NamedTuple):
 
 
 def declared_separator(lines: Sequence[str]) -> str | None:
-    """That of Excel's `sep=;` line, which it does not show or count as a row."""
+    """Return the separator of Excel's `sep=;` line, which Excel does not count as a row."""
     declaration = _DECLARATION.fullmatch(lines[0]) if lines else None
     return declaration[1] if declaration and declaration[1] not in '" ' else None
 
 
 def separators(lines: Sequence[str]) -> list[str]:
-    """Those that occur, with the one that makes the most regular table first."""
+    """Return the separators that occur, with the one that makes the most regular table first."""
     sample = lines[:_LINES_JUDGED]
     present = [each for each in _SEPARATORS if any(each in line for line in sample)]
     return sorted(present, key=lambda each: _regularity(sample, each), reverse=True)
 
 
 def cells_of(text: str) -> list[list[str]] | None:
-    """None where the text is no table of two columns or more."""
+    """Return the rows of cells, or None if the text is no table of two columns or more."""
     lines = text.split("\n")
     if declared := declared_separator(lines):
         return [row.cells for row in parse(lines[1:], declared)]
@@ -52,7 +64,7 @@ def cells_of(text: str) -> list[list[str]] | None:
 
 
 def parse(lines: Iterable[str], separator: str) -> Iterator[Cells]:
-    """A quote that is never closed costs its own line, and does not swallow those that follow."""
+    """Yield the rows. A quote that is never closed does not swallow the lines that follow it."""
     source = iter(lines)
     again: deque[str] = deque()
     taken: list[str] = []
@@ -79,7 +91,7 @@ def parse(lines: Iterable[str], separator: str) -> Iterator[Cells]:
 
 
 def _leniently(number: int, line: str, separator: str) -> Cells:
-    """Quotes count only round a whole cell; any other is part of the text."""
+    """Parse a line that csv refuses: quotes count only round a whole cell, and others are text."""
     mark = re.escape(separator)
     cell = re.compile(rf'(?:^|{mark})(?: *"(.*?)" *(?={mark}|$)|([^{mark}]*))')
     padded = " " + line if line.startswith(separator) else line
@@ -89,6 +101,6 @@ def _leniently(number: int, line: str, separator: str) -> Cells:
 
 
 def _regularity(lines: Sequence[str], separator: str) -> tuple[int, int]:
-    """How many rows have the commonest width above one, and that width."""
+    """Return how many rows have the commonest width above one, and that width."""
     widths = Counter(len(row.cells) for row in parse(lines, separator) if len(row.cells) > 1)
     return max(((count, width) for width, count in widths.items()), default=(0, 0))

@@ -1,34 +1,33 @@
-"""Parsers run in another process, a step at a time, so that no file can crash or hang a batch."""
+"""Choosing a file's parser, and running it in a child process, where it cannot crash a batch."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from structgen.documents import limits
-from structgen.documents.document import KeepImages
 from structgen.documents.file_types import FileType
-from structgen.documents.formats.parts import Attachment, Page
+from structgen.documents.formats.parts import Attachment, Page, ReadOptions
 from structgen.errors import InputError
 from structgen.isolation import CrashedError, IsolatedProcess, StalledError
 
-Step = TypeVar("Step")
+_Item = TypeVar("_Item")
 
 _AGAIN = "Save or download it again."
-_in_progress: Iterator[Any] = iter(())  # In the worker's process only.
+_in_progress: Iterator[Any] = iter(())  # Set in the child process only.
 
 
 def parts_of(
-    kind: FileType, data: bytes, charset: str | None, ocr: str, images: KeepImages = KeepImages.NONE
+    kind: FileType, data: bytes, charset: str | None, options: ReadOptions
 ) -> Iterator[Page | Attachment]:
-    """Loads only the library that this kind needs."""
+    """Yield a file's pages and attachments, importing only the library that its type needs."""
     match kind:
         case FileType.PDF:
             from structgen.documents.formats.pdf import pdf_pages
 
-            yield from pdf_pages(data, ocr, images)
+            yield from pdf_pages(data, options.ocr, options.images)
         case FileType.IMAGE:
             from structgen.documents.formats.image import image_pages
 
-            yield from image_pages(data, ocr, images)
+            yield from image_pages(data, options.ocr, options.images)
         case FileType.WORKBOOK:
             from structgen.documents.formats.workbook import workbook_pages
 
@@ -38,27 +37,27 @@ def parts_of(
 
             yield Page(docx_text(data))
         case FileType.HTML:
-            from structgen.documents.formats.html import html_text
+            from structgen.documents.formats.html import html_page
 
-            yield Page(html_text(data, charset))
+            yield html_page(data, options.encoding, charset)
         case FileType.MAIL:
             from structgen.documents.formats.mail import mail_parts
 
-            yield from mail_parts(data)
+            yield from mail_parts(data, options.encoding)
 
 
 def parse_isolated(
-    worker: IsolatedProcess,
+    process: IsolatedProcess,
     kind: FileType,
-    parser: Callable[..., Iterator[Step]],
+    parser: Callable[..., Iterator[_Item]],
     *arguments: object,
-) -> Iterator[Step]:
-    """What the generator `parser` yields, each step within the time limit; else InputError."""
+) -> Iterator[_Item]:
+    """Run the generator `parser` in the child, a step at a time. Any fault is an InputError."""
     try:
-        step = worker.call(_begin, parser, arguments, timeout=limits.STEP_SECONDS)
+        step = process.call(_begin, parser, arguments, timeout=limits.STEP_SECONDS)
         while step is not None:
             yield step
-            step = worker.call(_advance, timeout=limits.STEP_SECONDS)
+            step = process.call(_advance, timeout=limits.STEP_SECONDS)
     except InputError:
         raise
     except StalledError as error:

@@ -26,7 +26,7 @@ def docx_text(data: bytes) -> str:
 
 
 def _name(element: Element) -> str:
-    """Without the namespace, which differs between the format's strict and usual forms."""
+    """Return the tag without its namespace, which differs between strict and usual DOCX."""
     return element.tag.rpartition("}")[2]
 
 
@@ -35,7 +35,7 @@ def _attribute(element: Element, name: str) -> str | None:
 
 
 def _outermost(parent: Element, *names: str) -> Iterator[Element]:
-    """Looks through the wrappers that content controls and tracked changes put round things."""
+    """Yield the named elements, looking inside content controls and tracked changes."""
     for child in parent:
         if _name(child) in names:
             yield child

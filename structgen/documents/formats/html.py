@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from structgen.documents import limits
-from structgen.documents.formats.parts import row_text
+from structgen.documents.document import encoding_notes
+from structgen.documents.formats.parts import Page, row_text
 from structgen.text.decoding import decode
 
 _UNSEEN = {"script", "style", "template", "noscript", "iframe", "svg", "datalist"}
@@ -42,16 +43,17 @@ class _Element:
     next_number: int = 1
 
 
-def html_text(data: bytes, charset: str | None) -> str:
+def html_page(data: bytes, encoding: str | None, charset: str | None) -> Page:
+    """Read a web page. `encoding` is the user's, and `charset` that of the mail that holds it."""
     limits.check_size(len(data), limits.TEXT_MB, "The web page")
-    declared = _CHARSET.search(data[:4096])
-    markup = decode(data, charset or (declared[1].decode() if declared else None))
-    root = LexborHTMLParser(markup).root
-    return _finished(_walk(root)) if root else ""
+    own = None if encoding else _CHARSET.search(data[:4096])
+    markup = decode(data, encoding, charset or (own[1].decode() if own else None))
+    root = LexborHTMLParser(markup.text).root
+    return Page(_finished(_walk(root)) if root else "", notes=encoding_notes(markup))
 
 
 def _walk(root: LexborNode) -> str:
-    """With a stack of its own, since unclosed tags nest deeper than Python can recurse."""
+    """Walk the tree with a stack, since unclosed tags nest deeper than Python can recurse."""
     stack = [_Element("html", root.iter(include_text=True))]
     while True:
         element = stack[-1]

@@ -9,21 +9,24 @@ import re
 from collections.abc import Iterator
 from email.message import Message
 
-from structgen.documents.formats.html import html_text
+from structgen.documents.document import encoding_notes
+from structgen.documents.formats.html import html_page
 from structgen.documents.formats.parts import Attachment, Page, distinct
 from structgen.errors import InputError
-from structgen.text.decoding import decode, well_formed, wide_encoding
+from structgen.text.decoding import decode, well_formed
 
 _HEADERS = ("From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
 _SIGNATURE = re.compile(r"application/(x-)?(pkcs7|pgp)-signature")
 _ENCRYPTED = re.compile(r"multipart/encrypted|application/(x-)?pkcs7-mime")
 _LARGEST_LOGO_BYTES = 50_000
+_FIRST_HEADER_BYTES = 8
 _AS_RECEIVED = email.policy.default.clone(refold_source="none")
 
 
-def mail_parts(data: bytes) -> Iterator[Page | Attachment]:
-    if wide_encoding(data):
-        data = decode(data).encode()
+def mail_parts(data: bytes, encoding: str | None) -> Iterator[Page | Attachment]:
+    """Yield the mail's own text, then its attachments. `encoding` is the user's."""
+    if b"\0" in data[:_FIRST_HEADER_BYTES]:  # Saved as UTF-16, which Python's parser cannot read.
+        data = decode(data).text.encode()
     mail = email.message_from_bytes(
         data.removeprefix(codecs.BOM_UTF8).lstrip(), policy=_AS_RECEIVED
     )
@@ -31,23 +34,26 @@ def mail_parts(data: bytes) -> Iterator[Page | Attachment]:
         raise InputError("The mail is encrypted or sealed.", hint="Save a decrypted copy.")
     files = [part for part in _leaves(mail) if _is_attachment(part)]
     names = distinct(_file_name(part) for part in files)
-    headers = [*_headers(mail), *([f"Attachments: {', '.join(names)}"] if names else [])]
-    yield Page(("\n".join(headers) + "\n\n" + _body(mail)).strip())
+    headers = [*_headers(mail, encoding), *([f"Attachments: {', '.join(names)}"] if names else [])]
+    body = _body(mail, encoding)
+    yield Page(("\n".join(headers) + "\n\n" + body.text).strip(), notes=body.notes)
     for name, part in zip(names, files, strict=True):
         yield Attachment(name, _content(part), part.get_content_charset())
 
 
-def _headers(mail: Message) -> Iterator[str]:
+def _headers(mail: Message, encoding: str | None) -> Iterator[str]:
     for name in _HEADERS:
         for key, raw in mail.raw_items():
-            if key.lower() == name.lower() and (value := _header_text(raw, mail)):
+            if key.lower() == name.lower() and (value := _header_text(raw, mail, encoding)):
                 yield f"{name}: {value}"
 
 
-def _header_text(raw: str, mail: Message) -> str:
-    """Read as free text: parsing addresses and dates would rewrite them, or fail on odd ones."""
+def _header_text(raw: str, mail: Message, encoding: str | None) -> str:
+    """Read a header as free text: parsing addresses and dates would rewrite or refuse them."""
     with contextlib.suppress(InputError):
-        raw = decode(raw.encode("utf-8", "surrogateescape"), mail.get_content_charset())
+        raw = decode(
+            raw.encode("utf-8", "surrogateescape"), encoding, mail.get_content_charset()
+        ).text
     return " ".join(_AS_RECEIVED.header_factory("Subject", " ".join(raw.split())).split())
 
 
@@ -84,22 +90,25 @@ def _is_attachment(part: Message) -> bool:
     return not (is_embedded and is_picture and len(_content(part)) <= _LARGEST_LOGO_BYTES)
 
 
-def _body(part: Message) -> str:
+def _body(part: Message, encoding: str | None) -> Page:
     if _is_container(part):
-        texts = [text for text in map(_body, _children(part)) if text]
-        if part.get_content_subtype() != "alternative" or not texts:
-            return "\n\n".join(texts)
+        bodies = [body for child in _children(part) if (body := _body(child, encoding)).text]
+        if part.get_content_subtype() != "alternative" or not bodies:
+            notes = tuple(note for body in bodies for note in body.notes)
+            return Page("\n\n".join(body.text for body in bodies), notes=notes)
         # The plainest form comes first, but may only say "see the HTML version".
-        return next(text for text in texts if 2 * len(text) >= max(map(len, texts)))
+        longest = max(len(body.text) for body in bodies)
+        return next(body for body in bodies if 2 * len(body.text) >= longest)
     if not _is_body(part):
-        return ""
+        return Page("")
     if part.get_content_subtype() == "html":
-        return html_text(_content(part), part.get_content_charset())
-    text = decode(_content(part), part.get_content_charset())
+        return html_page(_content(part), encoding, part.get_content_charset())
+    decoded = decode(_content(part), encoding, part.get_content_charset())
+    text = decoded.text
     if str(part.get_param("format")).lower() == "flowed":
         joint = "" if str(part.get_param("delsp")).lower() == "yes" else " "
         text = re.sub(r"(?<!\n--) \n(?![>\n])", joint, text)
-    return text.strip()
+    return Page(text.strip(), notes=encoding_notes(decoded))
 
 
 def _content(part: Message) -> bytes:

@@ -42,7 +42,7 @@ def _clock(value: datetime.time) -> str:
 
 
 def _formatted(number: Decimal, number_format: str) -> str | None:
-    """None for General, and for the formats that are not worth following: fractions, powers."""
+    """Apply a number format. Return None for General, fractions and powers, which stay plain."""
     sections = number_format.split(";")
     has_own_sign = number < 0 and len(sections) > 1 and re.search("[-(]", sections[1])
     tokens = _TOKEN.findall(sections[1 if has_own_sign else 0])

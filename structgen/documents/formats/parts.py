@@ -4,27 +4,40 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from structgen.documents.document import PageImage
+from structgen.documents.document import KeepImages, PageImage
+from structgen.records import Note
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How the user wants files read. `DocumentReader` describes each option."""
+
+    ocr: str = "eng"
+    images: KeepImages = KeepImages.NONE
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)
 class Page:
-    """`unread` says why the page's text, or some of it, could not be had."""
+    """One page, or all of a file that has no pages. `unread` says why text is missing."""
 
     text: str
     unread: str | None = None
     image: PageImage | None = None
+    notes: tuple[Note, ...] = ()
 
 
 @dataclass(frozen=True)
 class Attachment:
+    """A file inside another. `charset` is the encoding that the mail declares for it."""
+
     name: str
     data: bytes
     charset: str | None = None
 
 
 def row_text(cells: Iterable[str]) -> str:
-    """One line. An empty cell keeps its place, unless only empty ones follow."""
+    """Write a row as one line. An empty cell keeps its place, unless only empty ones follow."""
     folded = [cell.strip() for cell in cells]
     while folded and not folded[-1]:
         folded.pop()
@@ -36,7 +49,7 @@ def table_text(rows: Iterable[Iterable[str]]) -> str:
 
 
 def distinct(names: Iterable[str]) -> list[str]:
-    """A repeat gets a number: "Note", "Note (2)". Empty names stay empty."""
+    """Number repeated names of columns or attachments: "Note", "Note (2)". Empty ones stay."""
     result: list[str] = []
     taken: set[str] = set()
     uses: Counter[str] = Counter()

@@ -119,7 +119,7 @@ def _words(characters: pdfium.PdfTextPage) -> Iterator[tuple[str, int, int]]:
 
 
 def _box(characters: pdfium.PdfTextPage, text: str, ends: tuple[int, int], angle: float) -> Box:
-    """In axes turned so that the text runs to the right, and its lines follow downward."""
+    """Return a word's box, in axes turned so that text runs to the right and lines go down."""
     cos, sin = math.cos(angle), math.sin(angle)
     boxes = [characters.get_charbox(index, loose=True) for index in ends]
     corners = [(x, y) for x0, y0, x1, y1 in boxes for x, y in ((x0, y0), (x1, y1))]

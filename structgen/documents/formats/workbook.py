@@ -25,7 +25,7 @@ def workbook_pages(data: bytes) -> Iterator[Page]:
 
 
 def workbook_rows(content: Path | bytes) -> Iterator[list[SheetRow]]:
-    """A few hundred at a time, so that neither process holds a whole sheet."""
+    """Yield a few hundred rows at a time, so that neither process holds a whole sheet."""
     with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
         rows = _filled_rows(file)
         while step := list(islice(rows, _ROWS_A_STEP)):

@@ -29,7 +29,7 @@ class _Word(NamedTuple):
 
 
 def recognise(picture: Image.Image, language: str) -> str:
-    """A page that reads badly as it stands is also tried on its sides and upside down."""
+    """Return a picture's text. A page that reads badly is also tried on its sides and head."""
     check_ocr(language)
     picture = _prepared(picture)
     best = _words(picture, language)
@@ -52,7 +52,7 @@ def _prepared(picture: Image.Image) -> Image.Image:
 
 
 def _evenly_lit(grey: Image.Image) -> Image.Image:
-    """Lightens each part until its paper is white, since Tesseract takes a shadow for ink."""
+    """Lighten each part until its paper is white, since Tesseract takes a shadow for ink."""
     coarse = grey.reduce(max(1, max(grey.size) // _PAPER_GRID))
     if ImageStat.Stat(coarse).median[0] < _DARKEST_PAPER:  # Light letters on a dark screen.
         return grey
@@ -82,13 +82,13 @@ def _is_speck(text: str, confidence: str) -> bool:
 
 
 def _legible(words: list[_Word]) -> int:
-    """How many characters are in sure words that lie flat."""
+    """Count the characters of the horizontal words that Tesseract is sure of."""
     sure = (word.box for word in words if word.confidence >= _SURE)
     return sum(len(box.text) for box in sure if box.right - box.left > 0.8 * box.height)
 
 
 def _levelled(words: list[_Word]) -> Iterator[Box]:
-    """Takes out the page's tilt, and gives the words of a line one height."""
+    """Take out the page's tilt, and give the words of a line one height."""
     lines: dict[tuple[str, ...], list[Box]] = defaultdict(list)
     for word in words:
         lines[word.line].append(word.box)

@@ -5,15 +5,17 @@ import os
 import shutil
 import subprocess
 
-from structgen.errors import InputError
+from structgen.errors import InputError, option
 
 _NEEDS_OCR = "A scan or photo needs OCR"
 
 
 def check_ocr(language: str) -> None:
-    """Raises an InputError that says what to install, unless OCR can run in this language."""
+    """Raise an InputError that says what to install, unless OCR can run in this language."""
     if language == "off":
-        raise InputError(f"{_NEEDS_OCR}, which is off.", hint="Install Tesseract; drop --ocr off.")
+        raise InputError(
+            f"{_NEEDS_OCR}, which is off.", hint=f"Set {option('ocr')} to its language."
+        )
     if not shutil.which("tesseract"):
         raise InputError(
             f"{_NEEDS_OCR}, and Tesseract is not installed.",

@@ -1,4 +1,4 @@
-"""Columns as people name them, and the rows that have them."""
+"""A table's columns as people name them, and its header, which may stand under titles."""
 
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ class MissingColumnError(UsageError):
 
 @dataclass(frozen=True)
 class Row:
-    """`place` is "12", or "Sheet!12". A row that cannot be parsed has an `error` and no cells."""
+    """A row's cells by name. `place` is "12" or "Sheet!12". A bad row has only an `error`."""
 
     place: str
     cells: Mapping[str, Json]
@@ -61,7 +61,7 @@ class Columns:
 
 
 def find_name(name: str, present: Sequence[str] | Mapping[str, Json]) -> str | None:
-    """The name itself, or else one that differs only in case, spacing or underscores."""
+    """Return the name itself, or else one that differs only in case, spacing or underscores."""
     if name in present:
         return name
     key = _key(name)
@@ -87,7 +87,7 @@ class Header(NamedTuple):
 
 
 def find_header(rows: Sequence[Cells], columns: Columns) -> Header | None:
-    """The first row that names the columns, unless it is a one-word title above another."""
+    """Return the first row that names the columns, unless it is a one-word title above another."""
     headers = [Header(row.number, _names(row)) for row in rows]
     fitting = [
         header
@@ -98,7 +98,7 @@ def find_header(rows: Sequence[Cells], columns: Columns) -> Header | None:
 
 
 def _is_data(row: Header, above: Sequence[Header]) -> bool:
-    """A cell may happen to hold a column's name. Titles are narrower, or are set apart."""
+    """Tell data that happens to hold a column's name: a row as wide stands right above it."""
     adjoining = (
         other
         for distance, other in enumerate(above[::-1], 1)
@@ -108,7 +108,7 @@ def _is_data(row: Header, above: Sequence[Header]) -> bool:
 
 
 def likeliest_names(readings: Sequence[Sequence[Cells]], columns: Columns) -> list[str]:
-    """What to list where no row names the columns: the first of the widest rows, by and large."""
+    """Return the likeliest header, for the error to list when no row names the columns."""
     candidates = []
     for rows in filter(None, readings):
         named = [list(filter(None, _names(row))) for row in rows]
@@ -132,7 +132,7 @@ def rows_under(header: Header, rows: Iterable[Cells], prefix: str = "") -> Itera
 
 
 def _is_filler(cells: list[str], names: list[str]) -> bool:
-    """An empty row, the header again where exports were joined, or the end of a pasted block."""
+    """Filler is an empty row, a header repeated in joined exports, or a closing code fence."""
     return not any(cells) or (len(names) > 1 and cells in (names, ["```"]))
 
 

@@ -19,7 +19,7 @@ _STRING_OR_NAN = re.compile(r'("(?:[^"\\]|\\.)*")|NaN|-?Infinity')
 
 
 def is_json(head: Sequence[str]) -> bool:
-    """The first line may be damaged, so the second may speak for it."""
+    """Tell whether the lines are JSON, by the second if the first is damaged."""
     first = list(islice(filterfalse(_NOT_DATA.match, head), 2))
     if first and (_OBJECT_LINE.match(first[0]) or _WHOLE_VALUE.match(first[0])):
         return True
@@ -27,7 +27,7 @@ def is_json(head: Sequence[str]) -> bool:
 
 
 def json_rows(head: Sequence[str], later: Iterable[str], columns: Columns) -> Iterator[Row]:
-    """`head` is the lines at hand. The columns are missing if no row among those has them."""
+    """Yield the rows. A column is missing if no row of `head`, the first lines, has it."""
     first = next(filterfalse(_NOT_DATA.match, head))
     rest: Iterable[Row]
     if _WHOLE_VALUE.match(first):
@@ -42,7 +42,7 @@ def json_rows(head: Sequence[str], later: Iterable[str], columns: Columns) -> It
 
 
 def cell_at(cells: Mapping[str, Json], column: str) -> tuple[str, Json] | None:
-    """The cell's own name and its value. A dotted name also reaches into objects."""
+    """Return a cell's own name and its value. A dotted name also reaches into objects."""
     if (name := find_name(column, cells)) is not None:
         return name, cells[name]
     outer, _, inner = column.partition(".")

@@ -15,31 +15,31 @@ from structgen.documents.formats.workbook import workbook_rows
 from structgen.documents.tables.columns import (
     HEADER_ROWS,
     Columns,
-    MissingColumnError,
     Row,
     find_header,
     likeliest_names,
     rows_under,
 )
 from structgen.documents.tables.json_rows import is_json, json_rows
-from structgen.documents.tables.streams import chunks_of, line_blocks
+from structgen.documents.tables.streams import LineDecoder, chunks_of
 from structgen.errors import FailureKind, InputError
 from structgen.isolation import IsolatedProcess
 
 _NOT_TEXT = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"%PDF")
 
 
-def table_in(path: Path, columns: Columns) -> Iterator[Row]:
-    """The rows that are not empty. Raises InputError, or MissingColumnError before the first."""
+def table_in(path: Path, columns: Columns, decoder: LineDecoder) -> Iterator[Row]:
+    """Yield the rows that are not empty. MissingColumnError comes before the first, if at all."""
     with open_file(path) as file:
-        kind = detect_file_type(file, path.name)
+        kind = detect_file_type(file, path.name, decoder.encoding)
         if kind is FileType.TEXT:
-            yield from _text_rows(line_blocks(chunks_of(file)), columns)
+            yield from _text_rows(decoder.blocks(chunks_of(file)), columns)
         else:
             yield from _workbook_rows(kind, path.absolute(), columns)
 
 
-def table_of(stream: BinaryIO, columns: Columns) -> Iterator[Row]:
+def table_of(stream: BinaryIO, columns: Columns, decoder: LineDecoder) -> Iterator[Row]:
+    """Yield the rows of a stream, each as soon as it has arrived."""
     chunks = chunks_of(stream)
     first = next(chunks)
     if first.startswith(_NOT_TEXT):
@@ -47,11 +47,11 @@ def table_of(stream: BinaryIO, columns: Columns) -> Iterator[Row]:
         limits.check_size(len(data), limits.FILE_MB, "The input")
         yield from _workbook_rows(detect_file_type(io.BytesIO(data), ""), data, columns)
     else:
-        yield from _text_rows(line_blocks(chain([first], chunks)), columns)
+        yield from _text_rows(decoder.blocks(chain([first], chunks)), columns)
 
 
 def _text_rows(blocks: Iterator[list[str]], columns: Columns) -> Iterator[Row]:
-    """Reads no further ahead than it must to find the header, so that a live stream flows."""
+    """Read no further ahead than the header needs, so that a live stream is not held up."""
     head: list[str] = []
     readings: dict[str, list[Cells]] = {}
     later = chain.from_iterable(blocks)
@@ -74,7 +74,7 @@ def _text_rows(blocks: Iterator[list[str]], columns: Columns) -> Iterator[Row]:
 
 
 def _readings(lines: list[str], declared: str | None) -> Iterator[tuple[str, list[Cells]]]:
-    """The first rows under each separator that the lines may have, the likeliest first."""
+    """Yield each separator that the lines may have, likeliest first, with its first rows."""
     candidates = [declared] if declared else delimited.separators(lines)
     for separator in [*candidates, delimited.SINGLE_COLUMN]:
         rows = (row for row in delimited.parse(lines, separator) if any(map(str.strip, row.cells)))
@@ -82,7 +82,7 @@ def _readings(lines: list[str], declared: str | None) -> Iterator[tuple[str, lis
 
 
 def _workbook_rows(kind: FileType, content: Path | bytes, columns: Columns) -> Iterator[Row]:
-    """Of every sheet that has the columns. Rows of all but the first are placed by its name."""
+    """Yield the rows of every sheet that has the columns. After the first, places name theirs."""
     if kind is not FileType.WORKBOOK:
         raise InputError(
             f"The {kind.value} is not a table.",
@@ -90,8 +90,8 @@ def _workbook_rows(kind: FileType, content: Path | bytes, columns: Columns) -> I
         )
     without_header: list[list[Cells]] = []
     is_first = True
-    with IsolatedProcess() as worker:
-        steps = parse_isolated(worker, kind, workbook_rows, content)
+    with IsolatedProcess() as process:
+        steps = parse_isolated(process, kind, workbook_rows, content)
         for name, sheet in groupby(chain.from_iterable(steps), key=lambda row: row[0]):
             rows = (Cells(number, cells) for _, number, cells in sheet)
             head = list(islice(rows, HEADER_ROWS))

@@ -10,32 +10,37 @@ from structgen.documents.file_types import FileType, detect_file_type, open_file
 from structgen.documents.tables.columns import Columns, Row
 from structgen.documents.tables.json_rows import cell_at
 from structgen.documents.tables.reading import table_in, table_of
-from structgen.documents.tables.streams import chunks_of, line_blocks
-from structgen.errors import FailureKind, InputError
+from structgen.documents.tables.streams import LineDecoder, chunks_of
+from structgen.errors import FailureKind, InputError, option
 from structgen.records import Note, NoteKind
 from structgen.text.decoding import tidy
 from structgen.text.exact_json import Json, dumps
 
 
-def rows_in(path: Path, source: str, columns: Sequence[str]) -> Iterator[Document]:
-    """With no `columns`, a row's text is made of all its cells."""
-    return _documents(table_in(path, Columns(columns)), source, columns)
+def rows_in(
+    path: Path, source: str, columns: Sequence[str], encoding: str | None = None
+) -> Iterator[Document]:
+    """Yield a document for each row. With no `columns`, its text is made of all its cells."""
+    decoder = LineDecoder(encoding)
+    return _documents(table_in(path, Columns(columns), decoder), source, columns, decoder)
 
 
-def rows_of(stream: BinaryIO, source: str, columns: Sequence[str]) -> Iterator[Document]:
-    return _documents(table_of(stream, Columns(columns)), source, columns)
+def rows_of(
+    stream: BinaryIO, source: str, columns: Sequence[str], encoding: str | None = None
+) -> Iterator[Document]:
+    decoder = LineDecoder(encoding)
+    return _documents(table_of(stream, Columns(columns), decoder), source, columns, decoder)
 
 
-def lines_in(path: Path, source: str) -> Iterator[Document]:
+def lines_in(path: Path, source: str, encoding: str | None = None) -> Iterator[Document]:
     try:
         with open_file(path) as file:
-            if (kind := detect_file_type(file, path.name)) not in (
-                FileType.TEXT,
-                FileType.HTML,
-                FileType.MAIL,
-            ):
-                raise InputError(f"The {kind.value} is not lines of text.", hint="Drop --lines.")
-            lines = lines_of(file, source)
+            kind = detect_file_type(file, path.name, encoding)
+            if kind not in (FileType.TEXT, FileType.HTML, FileType.MAIL):
+                raise InputError(
+                    f"The {kind.value} is not lines of text.", hint=f"Drop {option('lines')}."
+                )
+            lines = lines_of(file, source, encoding)
             empty = InputError("The file is empty.", kind=FailureKind.EMPTY)
             yield next(lines, None) or failed(source, empty)
             yield from lines
@@ -43,12 +48,13 @@ def lines_in(path: Path, source: str) -> Iterator[Document]:
         yield failed(source, error)
 
 
-def lines_of(stream: BinaryIO, source: str) -> Iterator[Document]:
-    """Each line as soon as it is whole. Blank lines are counted, and give no document."""
+def lines_of(stream: BinaryIO, source: str, encoding: str | None = None) -> Iterator[Document]:
+    """Yield each line as soon as it is whole. Blank lines are counted, and give no document."""
+    decoder = LineDecoder(encoding)
     try:
-        for number, line in enumerate(chain.from_iterable(line_blocks(chunks_of(stream))), 1):
+        for number, line in enumerate(chain.from_iterable(decoder.blocks(chunks_of(stream))), 1):
             if line.strip():
-                yield Document(line.rstrip(), f"{source}#{number}", input=line)
+                yield Document(line.rstrip(), f"{source}#{number}", line, decoder.notes_on([line]))
     except (InputError, OSError) as error:
         yield failed(source, error)
 
@@ -59,15 +65,17 @@ def cell_text(value: Json) -> str:
     return tidy(value).replace("\0", "").strip() if isinstance(value, str) else dumps(value)
 
 
-def _documents(rows: Iterator[Row], source: str, columns: Sequence[str]) -> Iterator[Document]:
+def _documents(
+    rows: Iterator[Row], source: str, columns: Sequence[str], decoder: LineDecoder
+) -> Iterator[Document]:
     try:
         for row in rows:
-            yield _document(row, f"{source}#{row.place}", columns or list(row.cells))
+            yield _document(row, f"{source}#{row.place}", columns or list(row.cells), decoder)
     except (InputError, OSError) as error:
         yield failed(source, error)
 
 
-def _document(row: Row, source: str, columns: Sequence[str]) -> Document:
+def _document(row: Row, source: str, columns: Sequence[str], decoder: LineDecoder) -> Document:
     if row.error:
         return failed(source, row.error)
     found = filter(None, (cell_at(row.cells, column) for column in columns))
@@ -80,4 +88,9 @@ def _document(row: Row, source: str, columns: Sequence[str]) -> Document:
         return failed(source, empty, row.cells)
     lines = texts.values() if len(columns) == 1 else (f"{k}: {v}" for k, v in texts.items())
     notes = (Note(NoteKind.ODD_ROW, row.doubt),) if row.doubt else ()
-    return Document("\n".join(lines), source, row.cells, notes)
+    return Document(
+        "\n".join(lines),
+        source,
+        row.cells,
+        notes + decoder.notes_on(map(cell_text, row.cells.values())),
+    )

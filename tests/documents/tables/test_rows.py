@@ -48,9 +48,13 @@ class Trickle(io.RawIOBase):
 def test_a_table_gives_the_same_rows_however_it_was_saved(rows, form, encoding, newline):
     text, first = FORMS[form]
     documents = rows("t.csv", text.replace("\n", newline).encode(encoding), "body")
-    assert [(d.source, d.text, d.input, d.notes) for d in documents] == [
-        (f"t.csv#{first + index}", cells["body"], cells, ()) for index, cells in enumerate(CELLS)
+    assert [(d.source, d.text, d.input) for d in documents] == [
+        (f"t.csv#{first + index}", cells["body"], cells) for index, cells in enumerate(CELLS)
     ]
+    is_guessed = encoding == "cp1252" and not text.isascii()
+    assert {note.kind for d in documents for note in d.notes} == (
+        {"encoding"} if is_guessed else set()
+    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
