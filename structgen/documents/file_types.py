@@ -75,15 +75,9 @@ def _type(file: BinaryIO, suffix: str, encoding: str | None) -> FileType:
     if head.startswith(b"{\\rtf"):
         raise InputError("The file is in Rich Text Format, which is not read.", hint=_SAVE_AS)
     try:
-        return _text_type(decode(_whole_lines(head), encoding).text, suffix)
+        return _text_type(decode(head, encoding).text, suffix)
     except InputError:
         raise _unknown(suffix) from None
-
-
-def _whole_lines(head: bytes) -> bytes:
-    """Cut a long file's head at a line's end, since half a character would make it look binary."""
-    is_cut = len(head) == _HEAD_BYTES and b"\0" not in head
-    return head.rpartition(b"\n")[0] or head if is_cut else head
 
 
 def _is_pdf(head: bytes) -> bool:

@@ -28,7 +28,7 @@ def decode(data: bytes, encoding: str | None = None, declared: str | None = None
     Unicode is recognised as such. Other text is read in the encoding that its page or mail
     `declared`, if it fits the bytes, or else in the user's `encoding`, or else in chardet's guess.
     """
-    detected = detect_encoding(data)
+    detected = _detect(data)
     if detected and detected.startswith("utf"):
         return _decode_as(data, detected)
     if declared and _fits(data, declared := _as_browsers_read(declared)):
@@ -41,7 +41,7 @@ def decode(data: bytes, encoding: str | None = None, declared: str | None = None
     return _decode_as(data, encoding or detected, is_guess=not encoding)
 
 
-def detect_encoding(data: bytes) -> str | None:
+def _detect(data: bytes) -> str | None:
     """Return chardet's name for the encoding, or None for binary data."""
     import chardet
 

@@ -8,7 +8,7 @@ import pytest
 from structgen.documents.reader import DocumentReader
 from tests.support.documents import mail, pdf, placed, word_document, workbook, zipped
 
-SENTENCE = "Zoë owes 15 €"
+SENTENCE = "Jürgen Müller owes 15 €"
 BINARY_KINDS = {
     "pdf": pdf(placed(SENTENCE)),
     "docx": word_document(f"<w:p><w:r><w:t>{SENTENCE}</w:t></w:r></w:p>"),

@@ -13,7 +13,7 @@ from structgen.documents import limits
 from structgen.documents.document import Document, KeepImages, PageImage
 from structgen.documents.pictures import page_image
 from structgen.documents.reader import DocumentReader
-from tests.documents.test_ocr import ORIENTATION, RECEIPT, TEXT
+from tests.documents.ocr.test_recognition import ORIENTATION, RECEIPT, TEXT
 from tests.support.documents import mail, needs_tesseract, pdf, picture, placed, saved
 
 
@@ -45,7 +45,7 @@ def test_a_photo_is_shown_upright(seen, kind):
 
 
 def test_a_phones_heic_and_a_mails_attachment_are_shown(seen):
-    heic = Path(__file__).with_name("receipt.heic").read_bytes()
+    heic = (Path(__file__).parent / "ocr" / "receipt.heic").read_bytes()
     assert is_the_receipt(*seen(heic).pages)
     assert is_the_receipt(*seen(mail("See it.", attachments=[("a.heic", heic)]).as_bytes()).pages)
 
@@ -55,7 +55,7 @@ def test_of_a_pdf_the_scans_are_shown_or_on_request_every_page(seen):
     cover, scan = seen(data).pages
     assert cover == "Cover"
     assert is_the_receipt(scan)
-    assert "--ocr off" in scan.unread
+    assert "which is off" in scan.unread
     assert seen(pdf(placed("Cover"))).pages == ()
     with DocumentReader("off", KeepImages.OF_ALL) as reader:
         [document] = reader.read_bytes(data, "a.pdf")

@@ -85,8 +85,8 @@ def test_binary_data_is_refused(data):
 
 
 def test_a_guess_for_a_small_file_is_logged(tmp_path, caplog):
-    (tmp_path / "choices.txt").write_bytes("Café\nThé".encode("cp1252"))
-    assert read_text(tmp_path / "choices.txt", what="choices file") == "Café\nThé"
+    (tmp_path / "choices.txt").write_bytes("Müller\nJürgen".encode("cp1252"))
+    assert read_text(tmp_path / "choices.txt", what="choices file") == "Müller\nJürgen"
     assert "choices.txt was read as cp1252" in caplog.text
 
 

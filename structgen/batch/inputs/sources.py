@@ -15,7 +15,6 @@ from structgen.documents.limits import FILE_MB
 from structgen.documents.ocr.tesseract import can_ocr
 from structgen.documents.reader import DocumentReader
 from structgen.documents.tables.columns import MissingColumnError
-from structgen.documents.tables.rows import lines_of
 from structgen.errors import FailureKind, InputError, UsageError
 from structgen.text.exact_json import Json, dumps
 
@@ -130,7 +129,7 @@ class Sources:
         # Python aborts at exit if another thread is still waiting on sys.stdin itself.
         with file.path.open("rb") if file.path else os.fdopen(0, "rb", closefd=False) as stream:
             if self.lines:
-                yield from lines_of(stream, file.name)
+                yield from self.reader.lines_of(stream, file.name)
             elif self.columns:
                 yield from self.reader.rows_of(stream, file.name, self.columns)
             else:

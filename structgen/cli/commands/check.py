@@ -14,7 +14,7 @@ from structgen.cli.options.groups import LogOptions
 from structgen.cli.options.task import require_option
 from structgen.errors import InputError, InvalidAnswerError, UsageError
 from structgen.extraction.requirements import Requirement, check_requirements, unmet
-from structgen.text.decoding import cannot_open, decode
+from structgen.text.decoding import cannot_open, decode_and_warn
 from structgen.text.exact_json import Json
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def _refusal(constraint: "Constraint", text: str) -> InvalidAnswerError | None:
 
 def _readings(data: bytes) -> list[str]:
     """List the texts to try: tidied first, then with its CR or final newline kept."""
-    texts = [decode(data)]
+    texts = [decode_and_warn(data, "The text")]
     with contextlib.suppress(UnicodeDecodeError):
         texts.append(data.decode("utf-8-sig"))
     shorter = [text.removesuffix("\r\n" if text.endswith("\r\n") else "\n") for text in texts]

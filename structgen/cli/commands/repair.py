@@ -41,10 +41,10 @@ def repair(
 
 
 def _read(file: Path | None) -> str:
-    from structgen.text.decoding import decode, read_text
+    from structgen.text.decoding import decode_and_warn, read_text
 
     if file and str(file) != "-":
         return read_text(file, what="file")
     if sys.stdin is None or sys.stdin.isatty():
         raise UsageError("There is nothing to repair.", hint="Name a file, or pipe the text in.")
-    return decode(sys.stdin.buffer.read())
+    return decode_and_warn(sys.stdin.buffer.read(), "The input")

@@ -10,7 +10,7 @@ from structgen.documents import limits
 from structgen.documents.document import encoding_notes
 from structgen.errors import InputError
 from structgen.records import Note
-from structgen.text.decoding import decode, detect_encoding
+from structgen.text.decoding import decode
 
 _CHUNK_BYTES = 1 << 17
 _FIRST_CHUNK_BYTES = 64
@@ -55,20 +55,18 @@ class LineDecoder:
     def _decoded(self, chunks: Iterator[bytes]) -> Iterator[str]:
         first = next(chunks, b"")
         chunks = chain([first], chunks)
-        for name in (detect_encoding(first), self.encoding):
+        for name in (decode(first, self.encoding).encoding, self.encoding):
             if name and codecs.lookup(name).name.startswith(("utf-16", "utf-32")):
                 yield from codecs.iterdecode(chunks, name, "replace")
                 return
-        for index, block in enumerate(_whole_lines(chunks)):
-            yield block.decode(self._encoding_for(block, is_first=not index), "replace")
+        for block in _whole_lines(chunks):
+            yield block.decode(self._encoding_for(block), "replace")
 
-    def _encoding_for(self, block: bytes, *, is_first: bool) -> str:
+    def _encoding_for(self, block: bytes) -> str:
         """Keep to the first guess, so that one name is spelled alike in every row."""
         try:
             decoded = decode(block, self.encoding, self._guess)
-        except InputError:
-            if is_first:  # Once a stream has begun as text, a few odd bytes must not end it.
-                raise
+        except InputError:  # Once a stream has begun as text, a few odd bytes must not end it.
             return self.encoding or self._guess or "utf-8"
         if decoded.notice:
             self._guess, self._notes = decoded.encoding, encoding_notes(decoded)

@@ -75,7 +75,7 @@ def test_a_language_that_is_not_installed_is_named():
 
 
 @pytest.mark.parametrize(
-    ("ocr", "advice"), [("off", "--ocr off"), ("eng", "install tesseract-ocr")]
+    ("ocr", "advice"), [("off", "which is off"), ("eng", "install tesseract-ocr")]
 )
 def test_without_ocr_a_scan_is_an_error_and_a_scanned_page_a_note(monkeypatch, ocr, advice):
     monkeypatch.setenv("PATH", "")
