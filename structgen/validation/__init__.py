@@ -1,4 +1,4 @@
-"""The last word on whether an answer is valid. It shares no code with the compiler."""
+"""Decides whether an answer is valid, with none of the compiler's code."""
 
 from structgen.validation.lint import check_schema
 from structgen.validation.patterns import word_problems

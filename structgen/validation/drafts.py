@@ -1,4 +1,4 @@
-"""What the drafts of JSON Schema differ in, and where a schema keeps its subschemas."""
+"""How the dialects of JSON Schema differ, and how to walk and rewrite a schema's subschemas."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -48,12 +48,12 @@ def draft_of(schema: dict[str, Json], inherited: Draft) -> Draft:
 
 
 def knows(draft: Draft, keyword: str) -> bool:
-    """False for a keyword that only a later draft brought."""
+    """Whether a draft has a keyword; false for one that only a later draft brought."""
     return draft >= _INTRODUCED.get(keyword, Draft.V4)
 
 
 def subschemas(schema: dict[str, Json]) -> Iterator[tuple[tuple[str | int, ...], Json]]:
-    """Whatever stands where a subschema belongs, each with the steps that lead to it."""
+    """Yield whatever stands where a subschema belongs, with the steps that lead to it."""
     for keyword, held in schema.items():
         if keyword in HOLDS_LIST and isinstance(held, list):
             yield from (((keyword, index), each) for index, each in enumerate(held))
@@ -70,7 +70,10 @@ def rewrite(
     change: Callable[[dict[str, Json]], Json],
     skip: Callable[[dict[str, Json]], bool] = lambda _: False,
 ) -> Json:
-    """Innermost first. Unknown keywords are entered too, since OpenAPI keeps schemas under them."""
+    """Return a copy of a schema with `change` applied to each subschema, innermost first.
+
+    Unknown keywords are entered too, since OpenAPI keeps schemas under them.
+    """
 
     def visit(node: Json) -> Json:
         if isinstance(node, list):
@@ -91,6 +94,7 @@ def rewrite(
 
 
 def translate_nullable(schema: Json) -> Json:
+    """Return a schema with OpenAPI's `nullable: true` written as standard JSON Schema."""
     return rewrite(schema, _admit_null)
 
 

@@ -1,6 +1,8 @@
-"""jsonschema, assembled with our keywords and our registry."""
+"""Runs jsonschema with our keywords and registry, and rewords its errors.
 
-import sys
+The messages are short and plain, for a person or for a model that must try again.
+"""
+
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,8 +14,6 @@ from structgen.text.exact_json import Json, pointer, shown
 from structgen.validation.keywords import (
     KEYWORDS,
     PlainError,
-    unevaluated_items,
-    unevaluated_properties,
 )
 from structgen.validation.registry import exact, in_force, register
 
@@ -27,21 +27,42 @@ _COMPARISONS = {
     "exclusiveMaximum": "less than ",
 }
 _COUNTED = {"Length": "character", "Items": "item", "Properties": "key"}
-_RECURSION_LIMIT = 4000  # A level of a recursive value takes about ten frames.
 _AnyDraft = validators.create(
     meta_schema=Draft202012Validator.META_SCHEMA,
-    validators={
-        **KEYWORDS,
-        "unevaluatedItems": unevaluated_items,
-        "unevaluatedProperties": unevaluated_properties,
-    },
+    validators=KEYWORDS,
     type_checker=Draft202012Validator.TYPE_CHECKER,
     applicable_validators=lambda schema: in_force(schema).items(),
 )
 
 
+class SchemaEvaluator:
+    """Validates values against one schema, in the current process."""
+
+    def __init__(self, schema: Json, base: Path | None) -> None:
+        address, registry = register(schema, base)
+        self._validator = _AnyDraft({"$ref": address}, registry=registry)
+
+    def faults(self, value: Json) -> list[tuple[str, str]]:
+        """Return a JSON Pointer and a message for each way in which a value is invalid."""
+        try:
+            described = [describe(error) for error in self._validator.iter_errors(exact(value))]
+        except Unresolvable as error:
+            raise _broken_reference(error) from None
+        return list(dict.fromkeys((pointer(path), message) for path, message in described))
+
+
+def _broken_reference(error: Unresolvable) -> ConstraintError:
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, StructgenError):
+        cause = cause.__cause__
+    return ConstraintError(
+        f"The schema's reference to {getattr(error, 'anchor', error.ref)} leads nowhere.",
+        hint=str(cause or "A reference may reach into the schema or a file beside it."),
+    )
+
+
 def describe(error: ValidationError) -> tuple[Sequence[str | int], str]:
-    """The path to the value at fault, and what it must be."""
+    """Return the path to the invalid value, and what that value must be."""
     if not error.context:
         return error.absolute_path, error.message if isinstance(error, PlainError) else _reword(
             error
@@ -109,28 +130,3 @@ def _missing(keys: list[str], value: Json) -> str:
 def _series(values: list[Json]) -> str:
     more = len(values) - _MOST_LISTED
     return ", ".join(map(shown, values[:_MOST_LISTED])) + (f" and {more} more" if more > 0 else "")
-
-
-class SchemaEvaluator:
-    def __init__(self, schema: Json, base: Path | None) -> None:
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
-        address, registry = register(schema, base)
-        self._validator = _AnyDraft({"$ref": address}, registry=registry)
-
-    def faults(self, value: Json) -> list[tuple[str, str]]:
-        """A pointer and a message for each."""
-        try:
-            described = [describe(error) for error in self._validator.iter_errors(exact(value))]
-        except Unresolvable as error:
-            raise _broken_reference(error) from None
-        return list(dict.fromkeys((pointer(path), message) for path, message in described))
-
-
-def _broken_reference(error: Unresolvable) -> ConstraintError:
-    cause: BaseException | None = error
-    while cause and not isinstance(cause, StructgenError):
-        cause = cause.__cause__
-    return ConstraintError(
-        f"The schema's reference to {getattr(error, 'anchor', error.ref)} leads nowhere.",
-        hint=str(cause or "A reference may reach into the schema or a file beside it."),
-    )

@@ -1,4 +1,4 @@
-"""Schemas in JSON and YAML files."""
+"""Reads schemas and other data from JSON and YAML files."""
 
 import json
 import re
@@ -14,14 +14,14 @@ _FENCED = re.compile(r"\s*```\w*(\n.*\n)```\s*", re.DOTALL)
 
 
 def read_referenced(path: Path) -> Json:
-    """The document that a `$ref` names, in its own layout. Raises ConstraintError."""
+    """Read the document that a `$ref` names, in its own layout. Raises ConstraintError."""
     if not path.is_file():
         raise ConstraintError(f"There is no schema file {path}.")
     return translate_nullable(read_data(path))
 
 
 def read_data(path: Path, *, what: str = "schema file") -> Json:
-    """The suffix tells JSON from YAML; without one, the first character does."""
+    """Read a JSON or YAML file. Its suffix tells which, or else its first character."""
     try:
         text = read_text(path, what=what)
     except InputError as error:
@@ -43,6 +43,7 @@ def read_data(path: Path, *, what: str = "schema file") -> Json:
 
 
 def parse_json(text: str, subject: str) -> Json:
+    """Parse JSON, or raise a ConstraintError about `subject` with the place and a hint."""
     try:
         return loads(text)
     except json.JSONDecodeError as error:

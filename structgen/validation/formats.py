@@ -1,4 +1,7 @@
-"""Every format that JSON Schema defines. jsonschema's checkers need ten packages, or are lax."""
+"""Checks every format that JSON Schema defines, and orders dates and times (RFC 3339).
+
+jsonschema's own checkers need ten packages, or are lax.
+"""
 
 import functools
 import ipaddress
@@ -35,7 +38,7 @@ _LONGEST_HOSTNAME = 253
 
 
 def parse_datetime(kind: object, text: str) -> tuple[int, Decimal] | None:
-    """Minutes and seconds in UTC, or None where the text is not of that format."""
+    """Return a date or time as minutes and seconds in UTC, or None if it is not a `kind`."""
     if kind == "time":
         return _time(text)
     if kind == "date":
@@ -48,7 +51,7 @@ def parse_datetime(kind: object, text: str) -> tuple[int, Decimal] | None:
 
 
 def compare_datetimes(kind: object, text: str, limit: str) -> int | None:
-    """-1, 0 or 1 as the text is before, at or after the limit; None where either is no moment."""
+    """Return -1, 0 or 1 as a text is before, at or after a limit; None if either is invalid."""
     mine, theirs = parse_datetime(kind, text), parse_datetime(kind, limit)
     return None if mine is None or theirs is None else (mine > theirs) - (mine < theirs)
 
@@ -76,7 +79,7 @@ def _time(text: str) -> tuple[int, Decimal] | None:
 
 
 def conforms(text: str, name: str) -> bool:
-    """An unknown format is an annotation, which every text conforms to."""
+    """Whether a text has a format. An unknown format is an annotation, so any text has it."""
     return name not in _CHECKS or bool(_CHECKS[name](text))
 
 
@@ -108,7 +111,7 @@ def _is_idn_hostname(text: str) -> bool:
 
 
 def _to_ascii(label: str) -> str:
-    """Empty for a label that IDNA 2008 forbids."""
+    """Return a label in its ASCII form, or "" if IDNA 2008 forbids it."""
     if label.isascii() and not label.lower().startswith("xn--"):
         return label
 
@@ -121,7 +124,7 @@ def _to_ascii(label: str) -> str:
 
 
 def _is_email(text: str, *, international: bool) -> bool:
-    """A mailbox of RFC 5321, or of RFC 6531."""
+    """Whether a text is a mailbox of RFC 5321 or, if `international`, of RFC 6531."""
     local, _, domain = text.rpartition("@")
     wide = "\x80-\U0010ffff" if international else ""
     atom = rf"[\w!#$%&'*+/=?^`{{|}}~{wide}-]+"

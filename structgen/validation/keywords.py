@@ -1,4 +1,4 @@
-"""Each keyword's check: jsonschema's own where that is right, and ours where it is not."""
+"""The check of each keyword: jsonschema's own where that is right, and ours where it is not."""
 
 from collections.abc import Callable, Hashable, Iterator
 from decimal import Decimal
@@ -23,20 +23,21 @@ _TUPLES = Draft201909Validator.VALIDATORS
 
 
 class PlainError(ValidationError):
-    """An error whose message is already ours."""
+    """A validation error whose message needs no rewording."""
 
 
-def holds(cursor: Cursor, value: Json, schema: Json) -> bool:
+def _holds(cursor: Cursor, value: Json, schema: Json) -> bool:
+    """Whether a value is valid under a subschema."""
     return next(cursor.descend(value, schema), None) is None
 
 
-def is_declared(key: str, schema: Json) -> bool:
+def _is_declared(key: str, schema: Json) -> bool:
     return key in schema.get("properties", ()) or any(
         patterns.occurs(pattern, key) for pattern in schema.get("patternProperties", ())
     )
 
 
-def check_extra_key(cursor: Cursor, extra: Json, value: Json, key: str) -> Errors:
+def _check_extra_key(cursor: Cursor, extra: Json, value: Json, key: str) -> Errors:
     if extra is False:
         yield PlainError(f"must not have the key {shown(key)}")
     else:
@@ -52,7 +53,7 @@ def _type(cursor: Cursor, types: Json, value: Json, schema: DraftSchema) -> Erro
 
 
 def _bound(keyword: str, exclusive: str) -> Callable[..., Errors]:
-    """Draft 4 makes a bound exclusive with a flag beside it."""
+    """Make the check of a bound. In draft 4, a flag beside it makes it exclusive."""
 
     def check(cursor: Cursor, limit: Json, value: Json, schema: DraftSchema) -> Errors:
         meant = exclusive if schema.get(exclusive) is True else keyword
@@ -70,7 +71,7 @@ def _multiple_of(cursor: Cursor, step: Json, value: Json, schema: DraftSchema) -
 
 
 def _divides(step: Decimal, value: Decimal) -> bool:
-    """Exact, and quick for 1e999999999 too."""
+    """Whether `value` is a multiple of `step`: exactly, and quickly even for 1e999999999."""
     (divisor, step_exponent), (digits, exponent) = _split(step), _split(value)
     shift = exponent - step_exponent
     if shift >= 0:
@@ -93,7 +94,7 @@ def _format(cursor: Cursor, name: str, value: Json, schema: DraftSchema) -> Erro
         yield PlainError(f"must be a valid {name}, not {shown(value)}")
 
 
-def _moment_bound(wording: str, allowed: set[int]) -> Callable[..., Errors]:
+def _datetime_bound(wording: str, allowed: set[int]) -> Callable[..., Errors]:
     def check(cursor: Cursor, limit: str, value: Json, schema: DraftSchema) -> Errors:
         if isinstance(value, str):
             order = compare_datetimes(schema.get("format"), value, limit)
@@ -124,7 +125,7 @@ def _additional_items(cursor: Cursor, extra: Json, value: Json, schema: DraftSch
 
 def _contains(cursor: Cursor, wanted: Json, value: Json, schema: DraftSchema) -> Errors:
     if isinstance(value, list):
-        count = sum(holds(cursor, item, wanted) for item in value)
+        count = sum(_holds(cursor, item, wanted) for item in value)
         least = in_force(schema).get("minContains", 1)
         most = in_force(schema).get("maxContains", count)
         if not least <= count <= most:
@@ -142,7 +143,7 @@ def _unique_items(cursor: Cursor, unique: bool, value: Json, schema: DraftSchema
 
 
 def _identity(value: Json) -> Hashable:
-    """Equal for equal JSON values: 1 is 1.0, and is not true."""
+    """Return a key that is equal for equal JSON values: 1 is 1.0, and is not true."""
     if isinstance(value, dict):
         return frozenset((key, _identity(each)) for key, each in value.items())
     if isinstance(value, list):
@@ -151,7 +152,7 @@ def _identity(value: Json) -> Hashable:
 
 
 def _properties(cursor: Cursor, schemas: Json, value: Json, schema: DraftSchema) -> Errors:
-    """Tags first, so that the wrong branch of a union is left at once, and for the right reason."""
+    """Check a union's tag first, so that a wrong branch fails at once, for the right reason."""
     tags = {key: each for key, each in schemas.items() if _is_tag(each)}
     yield from _STOCK["properties"](cursor, tags | schemas, value, schema)
 
@@ -171,21 +172,24 @@ def _pattern_properties(cursor: Cursor, schemas: Json, value: Json, schema: Draf
 def _additional_properties(cursor: Cursor, extra: Json, value: Json, schema: DraftSchema) -> Errors:
     if isinstance(value, dict):
         for key in value:
-            if not is_declared(key, schema):
-                yield from check_extra_key(cursor, extra, value, key)
+            if not _is_declared(key, schema):
+                yield from _check_extra_key(cursor, extra, value, key)
 
 
 def _property_names(cursor: Cursor, names: Json, value: Json, schema: DraftSchema) -> Errors:
     if isinstance(value, dict):
         for key in value:
-            if not holds(cursor, key, names):
+            if not _holds(cursor, key, names):
                 yield PlainError(
                     f"must not have the key {shown(key)}: keys must match {shown(names)}"
                 )
 
 
 def _alternatives(*, exclusive: bool) -> Callable[..., Errors]:
-    """Leaves a branch at its first fault; jsonschema's reading on is exponential in a tree."""
+    """Make the check of `anyOf` or `oneOf`, which leaves a branch at its first error.
+
+    jsonschema's own reads on, which is exponential in a tree.
+    """
 
     def check(cursor: Cursor, branches: Json, value: Json, schema: DraftSchema) -> Errors:
         faults = []
@@ -205,51 +209,19 @@ def _alternatives(*, exclusive: bool) -> Callable[..., Errors]:
 
 # jsonschema's own `not` and `if` overlook an `$id` on their subschema.
 def _not(cursor: Cursor, banned: Json, value: Json, schema: DraftSchema) -> Errors:
-    if holds(cursor, value, banned):
+    if _holds(cursor, value, banned):
         yield PlainError(
             "is not allowed" if banned in (True, {}) else f"must not match {shown(banned)}"
         )
 
 
 def _if(cursor: Cursor, condition: Json, value: Json, schema: DraftSchema) -> Errors:
-    branch = "then" if holds(cursor, value, condition) else "else"
+    branch = "then" if _holds(cursor, value, condition) else "else"
     yield from cursor.descend(value, schema.get(branch, True))
 
 
-KEYWORDS: dict[str, Callable[..., Errors]] = {
-    **_STOCK,
-    "$recursiveRef": _TUPLES["$recursiveRef"],
-    "dependencies": Draft7Validator.VALIDATORS["dependencies"],
-    "type": _type,
-    "minimum": _bound("minimum", "exclusiveMinimum"),
-    "maximum": _bound("maximum", "exclusiveMaximum"),
-    "exclusiveMinimum": _bound("exclusiveMinimum", "exclusiveMinimum"),
-    "exclusiveMaximum": _bound("exclusiveMaximum", "exclusiveMaximum"),
-    "multipleOf": _multiple_of,
-    "pattern": _pattern,
-    "format": _format,
-    "formatMinimum": _moment_bound("{} or later", {0, 1}),
-    "formatMaximum": _moment_bound("{} or earlier", {-1, 0}),
-    "formatExclusiveMinimum": _moment_bound("later than {}", {1}),
-    "formatExclusiveMaximum": _moment_bound("earlier than {}", {-1}),
-    "x-must-say": _phrases(wanted=True),
-    "x-never-say": _phrases(wanted=False),
-    "items": _items,
-    "additionalItems": _additional_items,
-    "contains": _contains,
-    "uniqueItems": _unique_items,
-    "properties": _properties,
-    "patternProperties": _pattern_properties,
-    "additionalProperties": _additional_properties,
-    "propertyNames": _property_names,
-    "anyOf": _alternatives(exclusive=False),
-    "oneOf": _alternatives(exclusive=True),
-    "not": _not,
-    "if": _if,
-}
-
-
-def unevaluated_properties(cursor: Cursor, extra: Json, value: Json, schema: Json) -> Errors:
+def _unevaluated_properties(cursor: Cursor, extra: Json, value: Json, schema: Json) -> Errors:
+    """Check `unevaluatedProperties`, for which jsonschema would use Python's `re`."""
     if not isinstance(value, dict):
         return
     left = list(value)
@@ -259,12 +231,12 @@ def unevaluated_properties(cursor: Cursor, extra: Json, value: Json, schema: Jso
             "unevaluatedProperties" in keywords and applied is not cursor
         ):
             return
-        left = [key for key in left if not is_declared(key, keywords)]
+        left = [key for key in left if not _is_declared(key, keywords)]
     for key in left:
-        yield from check_extra_key(cursor, extra, value, key)
+        yield from _check_extra_key(cursor, extra, value, key)
 
 
-def unevaluated_items(cursor: Cursor, extra: Json, value: Json, schema: Json) -> Errors:
+def _unevaluated_items(cursor: Cursor, extra: Json, value: Json, schema: Json) -> Errors:
     if not isinstance(value, list):
         return
     left = list(range(len(value)))
@@ -275,7 +247,7 @@ def unevaluated_items(cursor: Cursor, extra: Json, value: Json, schema: Json) ->
         covered = _items_covered(keywords, len(value))
         left = [index for index in left if index >= covered]
         if "contains" in keywords and schema.draft >= Draft.V2020:
-            left = [i for i in left if not holds(applied, value[i], keywords["contains"])]
+            left = [i for i in left if not _holds(applied, value[i], keywords["contains"])]
     for index in left:
         yield from cursor.descend(value[index], extra, path=index)
 
@@ -289,7 +261,7 @@ def _items_covered(keywords: Json, length: int) -> int:
 
 
 def _applied(cursor: Cursor, value: Json) -> Iterator[Cursor]:
-    """The cursor, and one at each subschema that it applies to this same value."""
+    """Yield the cursor, and one at each subschema that it applies to this same value."""
     if not isinstance(cursor.schema, dict):
         return
     yield cursor
@@ -308,13 +280,48 @@ def _applied(cursor: Cursor, value: Json) -> Iterator[Cursor]:
 def _branches_taken(cursor: Cursor, keywords: Json, value: Json) -> Iterator[Json]:
     yield from keywords.get("allOf", ())
     for branch in (*keywords.get("anyOf", ()), *keywords.get("oneOf", ())):
-        if holds(cursor, value, branch):
+        if _holds(cursor, value, branch):
             yield branch
     if "if" in keywords:
-        taken = ("if", "then") if holds(cursor, value, keywords["if"]) else ("else",)
+        taken = ("if", "then") if _holds(cursor, value, keywords["if"]) else ("else",)
         yield from (keywords[name] for name in taken if name in keywords)
     if isinstance(value, dict):
         for keyword in ("dependentSchemas", "dependencies"):
             for key, branch in keywords.get(keyword, {}).items():
                 if key in value and isinstance(branch, dict):
                     yield branch
+
+
+KEYWORDS: dict[str, Callable[..., Errors]] = {
+    **_STOCK,
+    "$recursiveRef": _TUPLES["$recursiveRef"],
+    "dependencies": Draft7Validator.VALIDATORS["dependencies"],
+    "type": _type,
+    "minimum": _bound("minimum", "exclusiveMinimum"),
+    "maximum": _bound("maximum", "exclusiveMaximum"),
+    "exclusiveMinimum": _bound("exclusiveMinimum", "exclusiveMinimum"),
+    "exclusiveMaximum": _bound("exclusiveMaximum", "exclusiveMaximum"),
+    "multipleOf": _multiple_of,
+    "pattern": _pattern,
+    "format": _format,
+    "formatMinimum": _datetime_bound("{} or later", {0, 1}),
+    "formatMaximum": _datetime_bound("{} or earlier", {-1, 0}),
+    "formatExclusiveMinimum": _datetime_bound("later than {}", {1}),
+    "formatExclusiveMaximum": _datetime_bound("earlier than {}", {-1}),
+    "x-must-say": _phrases(wanted=True),
+    "x-never-say": _phrases(wanted=False),
+    "items": _items,
+    "additionalItems": _additional_items,
+    "contains": _contains,
+    "uniqueItems": _unique_items,
+    "properties": _properties,
+    "patternProperties": _pattern_properties,
+    "additionalProperties": _additional_properties,
+    "propertyNames": _property_names,
+    "anyOf": _alternatives(exclusive=False),
+    "oneOf": _alternatives(exclusive=True),
+    "not": _not,
+    "if": _if,
+    "unevaluatedItems": _unevaluated_items,
+    "unevaluatedProperties": _unevaluated_properties,
+}

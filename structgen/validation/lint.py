@@ -1,4 +1,9 @@
-"""Whether a schema is one at all. The metaschema would take a hundred times as long to say."""
+"""Checks that a schema is well formed, and looks for mistakes that are legal.
+
+JSON Schema ignores what it does not know, so a typo would silently drop a constraint. Real schemas
+are full of private keywords, though, so only an evident mistake is an error, and the rest are
+warnings. Validating against the metaschema would take a hundred times as long.
+"""
 
 import difflib
 import functools
@@ -21,7 +26,7 @@ from structgen.validation.formats import parse_datetime
 
 _Steps = tuple[str | int, ...]
 _TYPES = ("string", "number", "integer", "boolean", "object", "array", "null")
-_MOMENT_BOUNDS = (
+_DATETIME_BOUNDS = (
     "formatMinimum",
     "formatMaximum",
     "formatExclusiveMinimum",
@@ -56,11 +61,11 @@ _FORMATS = {"date": "date", "time": "time", "datetime": "date-time", "email": "e
 
 
 def check_schema(schema: Json) -> list[str]:
-    """Raises ConstraintError for an invalid schema or an evident slip.
+    """Return a warning for each part of a schema that is legal but unlikely to be meant.
 
-    Returns a warning for each thing that is legal but unlikely to be meant.
+    Raises ConstraintError for an invalid schema or an evident mistake.
     """
-    refuse_example(schema)
+    _refuse_example(schema)
     warnings: list[str] = []
     pending: list[tuple[_Steps, Json, Draft]] = [((), schema, Draft.UNSTATED)]
     seen = set()
@@ -69,11 +74,11 @@ def check_schema(schema: Json) -> list[str]:
         if isinstance(node, bool) or id(node) in seen:
             continue
         if not isinstance(node, dict):
-            raise _invalid(steps, "a schema", node, schema_hint(node))
+            raise _invalid(steps, "a schema", node, _schema_hint(node))
         seen.add(id(node))
         draft = draft_of(node, inherited)
         _check_keywords(node, steps)
-        warnings += review(node, steps, draft)
+        warnings += _lint(node, steps, draft)
         pending += [(steps + more, each, draft) for more, each in subschemas(node)][::-1]
     return warnings
 
@@ -83,8 +88,8 @@ def _check_keywords(node: dict[str, Json], steps: _Steps) -> None:
         if keyword in _EXPECTED:
             wording, fits = _EXPECTED[keyword]
             if not fits(held):
-                raise _invalid((*steps, keyword), wording, held, keyword_hint(keyword, held))
-        elif keyword in _MOMENT_BOUNDS:
+                raise _invalid((*steps, keyword), wording, held, _keyword_hint(keyword, held))
+        elif keyword in _DATETIME_BOUNDS:
             kind = node.get("format")
             if kind not in ("date", "time", "date-time"):
                 raise ConstraintError(
@@ -176,8 +181,8 @@ _EXPECTED = {
 }
 
 
-def refuse_example(schema: Json) -> None:
-    """Raises ConstraintError for a document, or a bare map of fields, given as the schema."""
+def _refuse_example(schema: Json) -> None:
+    """Raise ConstraintError for an example document, or a bare map of fields, given as a schema."""
     if not isinstance(schema, dict) or "$schema" in schema:
         return
     if any(_constrains(key, schema[key]) for key in _CONSTRAINING & schema.keys()):
@@ -194,8 +199,8 @@ def refuse_example(schema: Json) -> None:
     )
 
 
-def review(node: dict[str, Json], steps: tuple[str | int, ...], draft: Draft) -> Iterator[str]:
-    """Warnings about one subschema. Raises ConstraintError for an evident slip."""
+def _lint(node: dict[str, Json], steps: tuple[str | int, ...], draft: Draft) -> Iterator[str]:
+    """Yield warnings about one subschema. Raises ConstraintError for an evident mistake."""
     for keyword in node:
         if keyword in _KNOWN:
             if not knows(draft, keyword):
@@ -217,15 +222,15 @@ def review(node: dict[str, Json], steps: tuple[str | int, ...], draft: Draft) ->
     yield from _misspelt_required(node, steps)
 
 
-def schema_hint(found: Json) -> str | None:
-    """For something that stands where a schema belongs."""
+def _schema_hint(found: Json) -> str | None:
+    """Suggest a schema for a value that stands where a schema belongs."""
     if isinstance(found, list):
         return f"Did you mean {dumps({'enum': found[:3]})}?" if _are_words(found) else None
     return f"Did you mean {dumps(_inferred(found))}?" if isinstance(found, str) else None
 
 
-def keyword_hint(keyword: str, held: Json) -> str | None:
-    """For a keyword whose value is of the wrong kind."""
+def _keyword_hint(keyword: str, held: Json) -> str | None:
+    """Suggest a correction for a keyword whose value is of the wrong kind."""
     if keyword == "type":
         return _type_hint(held)
     if keyword == "required" and isinstance(held, bool):
@@ -238,7 +243,7 @@ def keyword_hint(keyword: str, held: Json) -> str | None:
 
 
 def _constrains(keyword: str, held: Json) -> bool:
-    """Documents have a "type" and "items" of their own."""
+    """Whether a key acts as a keyword. Documents have a "type" and "items" of their own."""
     if keyword == "type":
         return isinstance(held, list) or _type_hint(held) is not None or held in list(_TYPE_ALIASES)
     if keyword == "items" and isinstance(held, list):
@@ -278,7 +283,7 @@ def _resembled(word: str) -> str | None:
 
 
 def _swapped(word: str) -> str | None:
-    """The keyword that this is with two neighbouring letters exchanged, as no real word is."""
+    """Return the keyword that `word` is with two neighbouring letters exchanged, if any."""
     swaps = (word[:i] + word[i + 1] + word[i] + word[i + 2 :] for i in range(len(word) - 1))
     return next((swap for swap in swaps if swap in _CONSTRAINING and len(swap) > 3), None)
 

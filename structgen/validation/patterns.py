@@ -1,4 +1,7 @@
-"""ECMA-262 patterns, run by regress. A match can take for ever: see validator.py."""
+"""Matches ECMA-262 patterns with regress, and checks rules on a text's words.
+
+A user's pattern can take for ever to match, so validator.py runs it in another process.
+"""
 
 import functools
 import re
@@ -39,7 +42,7 @@ _ALIKE = {" ": " ", "'": "['’]", "’": "['’]"}
 
 
 def occurs(pattern: str, text: str) -> bool:
-    """JSON Schema's sense of a match: anywhere in the text."""
+    """Whether a pattern matches anywhere in a text, which is JSON Schema's sense of a match."""
     return _compile(pattern, "{}").find(_encodable(text)) is not None
 
 
@@ -78,7 +81,7 @@ def _encodable(text: str) -> str:
 
 
 def _translate(pattern: str) -> str:
-    """Respells Python's additions, and the common liberties that the u flag forbids."""
+    """Rewrite Python's additions to regexes, and the common liberties that the u flag forbids."""
     written = []
     # `(?i)` lasts to the end of its group; ECMA-262 has only `(?i:…)`, which must not span a `|`.
     open_flags: list[list[str]] = [[]]
@@ -117,7 +120,7 @@ def _strict_escape(token: str) -> str:
 def word_problems(
     text: str, must_say: Sequence[str], never_say: Sequence[str], max_words: int | None
 ) -> list[str]:
-    """Predicates about the text, as in `Problem.message`; empty when it passes."""
+    """Return the rules on words that a text breaks, worded as in `Problem.message`."""
     problems = phrase_faults(text, must_say, wanted=True)
     problems += phrase_faults(text, never_say, wanted=False)
     if max_words is not None and (count := len(text.split())) > max_words:
@@ -126,7 +129,10 @@ def word_problems(
 
 
 def phrase_faults(text: str, phrases: Sequence[str], *, wanted: bool) -> list[str]:
-    """A phrase counts as whole words, in either case, however it is spaced or composed."""
+    """Return a message for each phrase that a text lacks or, if not `wanted`, contains.
+
+    A phrase counts as whole words, in either case, however it is spaced or composed.
+    """
     verb, spaced = "must say" if wanted else "must not say", " ".join(text.split())
     return [
         f"{verb} {dumps(phrase)}"
@@ -137,7 +143,7 @@ def phrase_faults(text: str, phrases: Sequence[str], *, wanted: bool) -> list[st
 
 @functools.lru_cache(maxsize=1024)
 def _pattern(phrase: str) -> str:
-    """It has no repeat, so it cannot backtrack."""
+    """Return a phrase's pattern. It has no repeat, so it cannot backtrack."""
     spaced = " ".join(phrase.split())
     forms = dict.fromkeys(unicodedata.normalize(form, spaced) for form in ("NFC", "NFD"))
     return "|".join(map(_whole_words, forms))

@@ -1,4 +1,4 @@
-"""Schema documents of every draft, made ready for one validator, and the registry of them."""
+"""Prepares schema documents of every draft for one validator, in a `referencing` registry."""
 
 import functools
 import posixpath
@@ -21,14 +21,14 @@ _NOWHERE = "https://schema.invalid/root"
 class DraftSchema(dict[str, Json]):
     """A subschema that knows its draft.
 
-    It has no `$schema`, at the sight of which jsonschema would switch to a stock validator.
+    It has no `$schema`, which would make jsonschema switch to a stock validator.
     """
 
     draft = Draft.UNSTATED
 
 
 def in_force(schema: Json) -> dict[str, Json]:
-    """The keywords that the subschema's draft gives effect to."""
+    """Return the keywords that have effect in a subschema's draft."""
     draft = schema.draft if isinstance(schema, DraftSchema) else Draft.UNSTATED
     if draft <= Draft.V7 and "$ref" in schema:
         return {"$ref": schema["$ref"]}
@@ -36,7 +36,7 @@ def in_force(schema: Json) -> dict[str, Json]:
 
 
 def exact(value: Json) -> Json:
-    """With each float as the decimal that it prints as."""
+    """Return a value with each float replaced by the decimal that it prints as."""
     if isinstance(value, dict):
         return {key: exact(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
@@ -45,7 +45,7 @@ def exact(value: Json) -> Json:
 
 
 def register(schema: Json, base: Path | None) -> tuple[str, Registry[Json]]:
-    """The schema's address, and a registry that holds it and reads the files that it refers to."""
+    """Return a schema's address, and a registry that has it and reads the files it refers to."""
     root = _prepare(schema, Draft.UNSTATED)
     resource = _SPECIFICATION.create_resource(root)
     location = base.as_uri() if base else _NOWHERE
@@ -67,7 +67,7 @@ def register(schema: Json, base: Path | None) -> tuple[str, Registry[Json]]:
 
 
 def _file_for(uri: str, address: str, base: Path) -> Path | None:
-    """What lies beside the schema's `$id` is looked for beside its file."""
+    """Return the file for a URI. One beside the schema's `$id` is looked for beside its file."""
     wanted, own = urlsplit(uri), urlsplit(address)
     if wanted.scheme == "file":
         return Path(unquote(wanted.path))
@@ -78,7 +78,10 @@ def _file_for(uri: str, address: str, base: Path) -> Path | None:
 
 
 def _prepare(schema: Json, inherited: Draft) -> Json:
-    """Keeps the layout, which references point into. Unknown keywords may hold subschemas too."""
+    """Copy a schema as DraftSchemas, in the same layout, since references point into it.
+
+    Unknown keywords may contain subschemas too.
+    """
     if isinstance(schema, list | tuple):
         return [_prepare(each, inherited) for each in schema]
     if not isinstance(schema, dict):
@@ -113,10 +116,10 @@ def _modernise_identifier(node: DraftSchema) -> None:
 
 
 def _settle_addresses(root: Json, root_address: str) -> None:
-    """Allows for two habits of schema generators, which give every subschema an identifier.
+    """Allow for schema generators that give every subschema an identifier.
 
-    One that repeats the address around it starts no new resource. A pointer that leads nowhere
-    from the nearest identifier is meant from the top of the document.
+    An identifier that repeats the address around it starts no new resource. A pointer that leads
+    nowhere from the nearest identifier is meant from the top of the document.
     """
     pending = [(each, root, root_address) for each in _subresources(root)]
     while pending:

@@ -1,21 +1,22 @@
-"""Validation with a time limit.
+"""Checks a value against a schema, a pattern or a Pydantic class.
 
-A pattern can backtrack, and nested alternatives can multiply, for longer than anyone would wait.
-So every check runs in a process that can be killed, and only that process imports jsonschema.
+A pattern can backtrack, and nested alternatives can multiply, for longer than anyone would wait. So
+those checks run in a process that can be killed, and only that process imports jsonschema.
 """
 
 import functools
 import hashlib
 import inspect
+import os
 import pickle
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout, suppress
+from contextlib import nullcontext, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from structgen.errors import InvalidAnswerError
+from structgen.errors import NAME_FLAGS, InvalidAnswerError
 from structgen.isolation import CrashedError, IsolatedProcess, StalledError
 from structgen.text.exact_json import Json, dumps, pointer
 from structgen.validation import patterns
@@ -26,13 +27,14 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _SECONDS = 10.0
+_RECURSION_LIMIT = 4000  # A level of a recursive value takes about ten frames.
 _WORKER = IsolatedProcess()
-_MOST_FAULTS = 5
+_MOST_PROBLEMS = 5
 
 
 @dataclass(frozen=True)
 class Problem:
-    """`message` is a predicate about the value at `pointer`: "must be at least 1, not 0"."""
+    """One way in which the value at `pointer` is invalid, such as "must be at least 1, not 0"."""
 
     pointer: str
     message: str
@@ -52,10 +54,10 @@ class Validator:
         self._timeout = timeout
 
     def problems(self, value: Json) -> list[Problem]:
-        """Empty exactly when the value is valid.
+        """Return what is wrong with a value; the list is empty exactly when it is valid.
 
-        Raises InvalidAnswerError when no verdict can be reached, and ConstraintError when the
-        value leads to a broken reference or pattern.
+        Raises InvalidAnswerError when the check cannot finish, and ConstraintError when the value
+        leads to a broken reference or pattern.
         """
         return _isolated(_problems, self._pickled, value, timeout=self._timeout)
 
@@ -88,26 +90,31 @@ def _problems(pickled: bytes, value: Json) -> list[Problem]:
 
 @functools.lru_cache(maxsize=32)
 def _evaluator(pickled: bytes) -> "SchemaEvaluator":
+    """Build an evaluator. This runs in the worker, whose recursion limit is ours to raise."""
     from structgen.validation.evaluator import SchemaEvaluator
 
+    sys.setrecursionlimit(_RECURSION_LIMIT)
     return SchemaEvaluator(*pickle.loads(pickled))
 
 
 @dataclass(frozen=True)
 class ClassCheck:
-    """With `many`, the value is a list of the class's."""
+    """Runs the validators of a Pydantic class, which its schema does not express.
+
+    With `many`, the value is a list of the class's instances.
+    """
 
     model_class: Any
     many: bool = False
 
     def instance(self, value: Json) -> object:
-        """Raises InvalidAnswerError, in words fit to show to the model."""
+        """Build the instance, or raise InvalidAnswerError in words fit to show to the model."""
         if self.many:
             return [self._one(item, (index,)) for index, item in enumerate(value)]
         return self._one(value, ())
 
     def identity(self) -> Json:
-        """The class's name and the code of its validators, of which its schema says nothing."""
+        """Return the class's name and a digest of the code of its validators."""
         sources = sorted(set(_sources(self.model_class.__pydantic_core_schema__)))
         digest = hashlib.sha256("\0".join(sources).encode()).hexdigest()
         return [self.model_class.__qualname__, digest]
@@ -116,11 +123,12 @@ class ClassCheck:
         from pydantic import ValidationError
 
         try:
-            with redirect_stdout(sys.stderr):  # Stdout is the answer's alone.
+            # A command keeps stdout for the answer; a Python caller's stdout is not ours to swap.
+            with redirect_stdout(sys.stderr) if NAME_FLAGS in os.environ else nullcontext():
                 return self.model_class.model_validate_json(dumps(value))
         except ValidationError as error:
             faults = [_fault((*steps, *each["loc"]), each["msg"]) for each in error.errors()]
-            raise InvalidAnswerError(" ".join(faults[:_MOST_FAULTS])) from None
+            raise InvalidAnswerError(" ".join(faults[:_MOST_PROBLEMS])) from None
         except Exception as error:
             fault = f"A validator of {self.model_class.__name__} raised {error!r}"
             raise InvalidAnswerError(_fault(steps, fault)) from error
@@ -132,7 +140,7 @@ def _fault(steps: tuple[str | int, ...], message: str) -> str:
 
 
 def _sources(node: object) -> Iterator[str]:
-    """Of the user's functions in Pydantic's own description of a class and those within it."""
+    """Yield the source of the user's functions in Pydantic's description of a class."""
     if isinstance(node, dict | list | tuple):
         for inner in node.values() if isinstance(node, dict) else node:
             yield from _sources(inner)

@@ -1,4 +1,4 @@
-"""A JSON Schema as grammar rules, with a word on each place where the two differ."""
+"""Compiles a JSON Schema to grammar rules, or explains why no value satisfies it."""
 
 import gc
 import threading
@@ -41,31 +41,122 @@ _MOST_KEYWORDS = 40
 _LONGEST_VALUE = 40
 
 
-class Culprit(NamedTuple):
+class CompiledSchema(NamedTuple):
+    """The rules of a grammar, and the keywords at which they differ from the schema."""
+
+    rules: Grammar
+    deviations: Deviations
+
+
+class SchemaCompiler:
+    """Compiles one schema, and keeps its shapes so that restricting it to a document is cheap."""
+
+    def __init__(self, schema: Json, base: Path | None, *, faithful: bool) -> None:
+        limits.check_size(schema)
+        self.warnings = tuple(check_schema(schema))
+        self._faithful = faithful
+        self._documents = SchemaDocuments(schema, base)
+        work = limits.WorkBudget()
+        self._reader = SchemaReader(self._documents, work)
+        self._analysis = ShapeAnalysis(Algebra(work))
+        every_case = partial(in_schema_order, self._analysis.algebra)
+        self._cases = cache(every_case if faithful else Narrowing(self._analysis).cases)
+        self._lock = threading.Lock()
+        with work.others.running(), _collector_paused():
+            self.compiled = self._compile(self._cases, self._unsatisfiable)
+
+    @property
+    def subschemas(self) -> list[SchemaNode]:
+        """The subschemas that the compiler has read."""
+        return self._reader.nodes
+
+    @property
+    def files(self) -> dict[str, Json]:
+        """The contents of the files that references have led to, by name."""
+        return self._documents.files
+
+    def held_to(self, source: VerbatimSource) -> CompiledSchema:
+        """Compile the schema again, with its verbatim fields restricted to one document."""
+        restrict = cache(source.restrict)
+        with self._lock:
+            self._analysis.algebra.begin_again()
+            return self._compile(
+                lambda shape: list(map(restrict, self._cases(shape))), self._missing_from_document
+            )
+
+    def _compile(
+        self, view: Callable[[Shape], Sequence[Case]], failure: Callable[[Solver], StructgenError]
+    ) -> CompiledSchema:
+        solver = Solver(self._analysis, view)
+        whole_fractions = self._documents.root.draft > 4
+        writer = GrammarWriter(solver, faithful=self._faithful, whole_fractions=whole_fractions)
+        try:
+            if not solver.has_value(root := self._reader.root.shape):
+                raise failure(solver)
+            return CompiledSchema(writer.rules(root), writer.deviations)
+        except RecursionError:
+            raise ConstraintError(
+                "The schema's references and required values are nested too deeply to compile.",
+                hint=limits.SIMPLIFY,
+            ) from None
+
+    def _missing_from_document(self, solver: Solver) -> InvalidAnswerError:
+        field = _find_empty_field(self._reader.root.shape, solver).field
+        subject = f"the required field {field}" if field else "the answer"
+        return InvalidAnswerError(
+            f"The document has nothing that fits {subject}, which must be taken from it verbatim.",
+            hint='Let it be null or left out, or give it "x-verbatim": false.',
+        )
+
+    def _unsatisfiable(self, solver: Solver) -> ConstraintError:
+        found = _find_empty_field(self._reader.root.shape, solver)
+        values = {node.at(name): node[name] for node in self.subschemas for name in node.keywords}
+        subject = f"the field {found.field} is required, but " if found.field else ""
+        return ConstraintError(
+            f"No value satisfies the schema: {subject}{_why_empty(found, solver, values)}.",
+            hint="Let the recursion end: make it optional, nullable, or an array that may be empty."
+            if found.is_infinite
+            else "Loosen or remove what is named.",
+        )
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes many objects and frees few: looking for cycles would take a third of it."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
+
+
+class _EmptyField(NamedTuple):
     """The innermost required entry that has no value. `field` points into the answer."""
 
     field: str
     shape: Shape
-    is_endless: bool
+    is_infinite: bool
 
 
-def culprit(root: Shape, solver: Solver) -> Culprit:
+def _find_empty_field(root: Shape, solver: Solver) -> _EmptyField:
     steps: list[str | int] = []
     shape, seen = root, set()
     while shape not in seen:
         seen.add(shape)
         required = (entry for case in solver.cases(shape)[:1] for entry in _required(case))
-        lacking = next((entry for entry in required if not solver.has(entry[1])), None)
+        lacking = next((entry for entry in required if not solver.has_value(entry[1])), None)
         if lacking is None:
-            return Culprit(pointer(steps), shape, False)
+            return _EmptyField(pointer(steps), shape, False)
         steps.append(lacking[0])
         shape = lacking[1]
-    return Culprit(pointer(steps), shape, True)
+    return _EmptyField(pointer(steps), shape, True)
 
 
-def reason(found: Culprit, solver: Solver, values: Mapping[str, Json]) -> str:
-    """`values` has the value of each keyword by its pointer."""
-    if found.is_endless:
+def _why_empty(found: _EmptyField, solver: Solver, values: Mapping[str, Json]) -> str:
+    """Name the keywords that leave a field with no value. `values` has each one's, by pointer."""
+    if found.is_infinite:
         return "it must always hold another value like itself, without end"
     keywords = _conflict(list(dict.fromkeys(conjuncts(found.shape))), solver)
     named = list(dict.fromkeys(_described(keyword, values) for keyword in keywords))
@@ -86,10 +177,10 @@ def _required(case: Case) -> Iterator[tuple[str | int, Shape]]:
 
 
 def _conflict(keywords: list[Shape], solver: Solver) -> list[Shape]:
-    """Those of `keywords` without which there would be a value."""
+    """Reduce `keywords` to a few that still allow no value together."""
     for keyword in keywords[::-1][:_MOST_KEYWORDS]:
         others = [other for other in keywords if other is not keyword]
-        if not solver.has(intersection(*others)):
+        if not solver.has_value(intersection(*others)):
             keywords = others
     return keywords
 
@@ -100,89 +191,3 @@ def _described(keyword: Shape, values: Mapping[str, Json]) -> str:
         return keyword.at or "the schema false"
     text = dumps(values[keyword.at])
     return f"{keyword.at} ({text})" if len(text) <= _LONGEST_VALUE else keyword.at
-
-
-class CompiledSchema(NamedTuple):
-    rules: Grammar
-    verdicts: Deviations
-
-
-class SchemaCompiler:
-    """Keeps the shapes of one schema, so that holding it to each new document is cheap."""
-
-    def __init__(self, schema: Json, base: Path | None, *, faithful: bool) -> None:
-        limits.check_size(schema)
-        self.warnings = tuple(check_schema(schema))
-        self._faithful = faithful
-        self._documents = SchemaDocuments(schema, base)
-        work = limits.WorkBudget()
-        self._reader = SchemaReader(self._documents, work)
-        self._facts = ShapeAnalysis(Algebra(work))
-        every_case = partial(in_schema_order, self._facts.algebra)
-        self._cases = cache(every_case if faithful else Narrowing(self._facts).cases)
-        self._lock = threading.Lock()
-        with work.others.running(), _collector_paused():
-            self.compiled = self._compile(self._cases, self._impossible)
-
-    @property
-    def subschemas(self) -> list[SchemaNode]:
-        """Those that compiling has read."""
-        return self._reader.nodes
-
-    @property
-    def files(self) -> dict[str, Json]:
-        """The documents that references have led to, by name."""
-        return self._documents.files
-
-    def held_to(self, evidence: VerbatimSource) -> CompiledSchema:
-        held = cache(evidence.held)
-        with self._lock:
-            self._facts.algebra.begin_again()
-            return self._compile(lambda shape: list(map(held, self._cases(shape))), self._unfounded)
-
-    def _compile(
-        self, view: Callable[[Shape], Sequence[Case]], failure: Callable[[Solver], StructgenError]
-    ) -> CompiledSchema:
-        solver = Solver(self._facts, view)
-        whole_fractions = self._documents.root.draft > 4
-        writer = GrammarWriter(solver, faithful=self._faithful, whole_fractions=whole_fractions)
-        try:
-            if not solver.has(root := self._reader.root.shape):
-                raise failure(solver)
-            return CompiledSchema(writer.rules(root), writer.verdicts)
-        except RecursionError:
-            raise ConstraintError(
-                "The schema's references and required values are nested too deeply to compile.",
-                hint=limits.SIMPLIFY,
-            ) from None
-
-    def _unfounded(self, solver: Solver) -> InvalidAnswerError:
-        field = culprit(self._reader.root.shape, solver).field
-        subject = f"the required field {field}" if field else "the answer"
-        return InvalidAnswerError(
-            f"The document has nothing that fits {subject}, which must be taken from it verbatim.",
-            hint='Let it be null or left out, or give it "x-verbatim": false.',
-        )
-
-    def _impossible(self, solver: Solver) -> ConstraintError:
-        found = culprit(self._reader.root.shape, solver)
-        values = {node.at(name): node[name] for node in self.subschemas for name in node.keywords}
-        subject = f"the field {found.field} is required, but " if found.field else ""
-        return ConstraintError(
-            f"No value satisfies the schema: {subject}{reason(found, solver, values)}.",
-            hint="Let the recursion end: make it optional, nullable, or an array that may be empty."
-            if found.is_endless
-            else "Loosen or remove what is named.",
-        )
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Compiling makes many objects and frees few: looking for cycles would take a third of it."""
-    was_running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_running:
-            gc.enable()

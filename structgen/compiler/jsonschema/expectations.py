@@ -1,4 +1,7 @@
-"""What a schema seems to want at some place in a value. These are hints; the validator judges."""
+"""Looks up what a schema expects at one place in a value: its types, choices and keys.
+
+Prompts, repair and tables use these as hints. Only the validator decides what is valid.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -26,17 +29,19 @@ class Expectation:
 
     @staticmethod
     def of(schema: Json, base: Path | None) -> "Expectation":
+        """Return what a schema expects of the whole value. `base` is its file."""
         address, registry = register(schema, base)
         return _gather([({"$ref": address}, registry.resolver())])
 
     def at(self, step: str | int) -> "Expectation":
+        """Return what is expected under one key or index."""
         return _gather((_child(schema, step), resolver) for schema, resolver in self._located)
 
     def within(self, path: Iterable[str | int]) -> "Expectation":
         return reduce(Expectation.at, path, self)
 
     def stated(self, keyword: str) -> list[Json]:
-        """The keyword's value in each subschema that has it."""
+        """Return a keyword's value in each subschema that has it."""
         return [schema[keyword] for schema, _ in self._located if keyword in schema]
 
     @property
@@ -58,13 +63,13 @@ class Expectation:
 
     @property
     def keys(self) -> list[str]:
-        """In the order written: those that are declared, then those that are only required."""
+        """An object's keys as they are written: the declared ones, then those only required."""
         groups = self.stated("properties") + self.stated("required")
         return list(dict.fromkeys(key for keys in groups for key in keys))
 
     @property
     def identity(self) -> frozenset[int]:
-        """Equal for two places with the same objects and lists, as in a recursive schema."""
+        """A value that is equal for two places with the same subschemas, as in recursion."""
         holders = (schema for schema, _ in self._located)
         return frozenset(id(each) for each in holders if "properties" in each or "items" in each)
 

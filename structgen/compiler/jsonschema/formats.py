@@ -1,4 +1,7 @@
-"""The formats of JSON Schema, drafts 4 to 2020-12, as languages."""
+"""The formats of JSON Schema, drafts 4 to 2020-12, as regular languages.
+
+Dates and times can also be bounded, for `formatMinimum` and `formatMaximum`.
+"""
 
 import re
 from contextlib import suppress
@@ -55,7 +58,7 @@ _ROUNDED_DOWN = re.compile(r":60|\.0*[1-9]")
 
 
 def _ipv6(left: int = 8) -> str:
-    """RFC 4291, read from the left, with `left` groups still to come."""
+    """Return the pattern for an IPv6 address (RFC 4291) with `left` groups still to come."""
     if left == 1:
         return _GROUP
     options = [f"{_GROUP}:(?:{_ipv6(left - 1)}|:{_after_gap(left - 2)})"]
@@ -71,9 +74,10 @@ def _after_gap(groups: int) -> str:
 
 
 def _names(*shapes: tuple[int, int, int]) -> str:
-    """Host names, for each shape: the longest first label, the longest other, how many others.
+    """Return the pattern for host names that have one of a few shapes.
 
-    To count a whole name and each of its labels at once would take 30,000 rules.
+    A shape gives the longest first label, the longest other label, and the number of others. To
+    count a whole name and each of its labels at once would take 30,000 rules.
     """
 
     def label(longest: int) -> str:
@@ -84,7 +88,7 @@ def _names(*shapes: tuple[int, int, int]) -> str:
 
 
 def _mailbox(domain: str, wide: str = "") -> str:
-    """RFC 5321, with at most 64 characters before the @; or RFC 6531, with `wide` ones."""
+    """Return the pattern for an address of RFC 5321, or with `wide` characters of RFC 6531."""
     atom = rf"[\w!#$%&'*+/=?^`{{|}}~{wide}-]"
     dotted = rf"{atom}(?:\.?{atom}){{0,31}}|{atom}{{1,40}}\.{atom}{{1,23}}|{atom}{{33,64}}"
     if wide:
@@ -94,7 +98,7 @@ def _mailbox(domain: str, wide: str = "") -> str:
 
 
 def _reference(*, relative: bool, wide: str = "") -> str:
-    """RFC 3986."""
+    """Return the pattern for a URI (RFC 3986), or with `wide` characters for an IRI."""
 
     def one(others: str) -> str:
         return rf"(?:[\w.~!$&'()*+,;={wide}{others}-]|{_ENCODED})"
@@ -110,7 +114,7 @@ def _reference(*, relative: bool, wide: str = "") -> str:
 
 
 def _regexes(depth: int = 3) -> str:
-    """Patterns that every engine takes, with groups nested up to `depth`."""
+    """Return the pattern for regexes that every engine takes, with groups up to `depth` deep."""
     escape = r"\\(?:[dDsSwWtnrfv!-/:-@\[-^`{-~]|x[0-9A-Fa-f]{2}|u[0-9A-Ca-c][0-9A-Fa-f]{3})"
     ranges = r"0-\d|[1-9]-9|a-[a-z]|[b-z]-z|A-[A-Z]|[B-Z]-Z|1-[1-8]"
     members = rf"\[\^?(?:(?:-|{escape}|{ranges}|[^\\\[\]^-])(?:{escape}|{ranges}|[^\\\[\]-])*-?)\]"
@@ -146,9 +150,10 @@ _PATTERNS = {
 
 @dataclass(frozen=True, slots=True)
 class FormatLanguage:
-    """`inexact` says why the language admits some invalid texts, if it does.
+    """The texts of one format.
 
-    A `partial` language leaves out some rare valid texts, so its complement holds them.
+    `inexact` says why the language admits some invalid texts, if it does. A `partial` language
+    leaves out some rare valid texts, so its complement contains them.
     """
 
     language: Language
@@ -158,7 +163,7 @@ class FormatLanguage:
 
 @cache
 def format_language(name: str) -> FormatLanguage | None:
-    """None for a format that the standard does not define, which is only an annotation."""
+    """Return a format's language, or None for one that the standard does not define."""
     if name not in _PATTERNS:
         return None
     language = Language.from_expr(parse_regex(_PATTERNS[name]).expr, name)
@@ -167,10 +172,10 @@ def format_language(name: str) -> FormatLanguage | None:
 
 @lru_cache(maxsize=128)
 def datetimes_between(name: str, least: str | None, most: str | None) -> Language:
-    """Texts of the format `name` from `least` to `most`, both included, and never one outside.
+    """Return the texts of the format `name` from `least` to `most`, both included.
 
-    Every date is there. A time near a limit is there if it is written in UTC or in the offset of
-    one of the limits; a date-time more than a day inside them may have any offset.
+    Every date is included. A time near a limit is included if it is written in UTC or in the offset
+    of one of the limits; a date-time more than a day inside them may have any offset.
     """
     known = format_language(name)
     if known is None or name not in _EXAMPLES:
@@ -196,7 +201,7 @@ def datetimes_between(name: str, least: str | None, most: str | None) -> Languag
 
 
 def _instant(text: str) -> datetime:
-    """Rounded down to a second that Python can hold."""
+    """Parse a date-time, rounded down to a second that Python can represent."""
     text = text.upper().replace("23:59:60", "23:59:59")
     with suppress(ValueError):
         return datetime.fromisoformat(text).replace(microsecond=0)
@@ -213,7 +218,10 @@ def _days_well_inside(low: datetime | None, high: datetime | None) -> Language:
 
 
 def _in_zone(low: datetime | None, high: datetime | None, zone: tzinfo, prefix: str) -> Language:
-    """Times in one offset sort as they are written. `prefix` is the day that a bare time is on."""
+    """Return the times from `low` to `high` in one offset, where they sort as text.
+
+    `prefix` is the day that a time without a date is taken to be on.
+    """
     try:
         first, before, last = (
             (limit + shift).astimezone(zone).isoformat()[:19] if limit else ""

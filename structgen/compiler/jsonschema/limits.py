@@ -1,26 +1,29 @@
-"""How much the compiler will do. Work is counted in steps, never in time, so results repeat."""
+"""Limits on a schema's size and on the work of compiling it.
+
+Work is counted in steps, never in time, so a schema compiles alike on every machine.
+"""
 
 from structgen.compiler.automata.budget import Meter
 from structgen.errors import ConstraintError
 from structgen.text.exact_json import Json
 
 MOST_VALUES = 200_000
-"""JSON values in a schema."""
+"""The most JSON values that a schema may contain."""
 DEEPEST = 128
-"""Levels of JSON in a schema."""
+"""The most levels of JSON that a schema may have."""
 LONGEST_NUMBER = 400
-"""Digits, written out in full, of a number that a schema names."""
+"""The most digits, written out in full, of a number in a schema."""
 MOST_DIGITS = 20
-"""On either side of the point, in a narrowed grammar. Any 64-bit integer fits."""
+"""The most digits on either side of the point in a narrowed grammar. Any 64-bit integer fits."""
 MOST_INDENT = 40
-"""Spaces or tabs after a line break."""
+"""The most spaces or tabs that an answer may have after a line break."""
 
 STEPS_FOR_ONE_VALUE = 12_000
 """Past this, the logic on one object or array is left to validation."""
 STEPS_FOR_A_RULE = 3
-"""To write it and to print it."""
-STEPS_FOR_A_SHARE = 60_000
-"""Past this, the remaining patterns, joint limits on strings or numbers are left to validation."""
+"""What one rule costs to write and to print."""
+STEPS_FOR_AUTOMATA = 60_000
+"""Past this, further patterns, strings with several limits, or numbers are left to validation."""
 STEPS_FOR_LOGIC = 250_000
 """Past this, all remaining logic is left to validation."""
 STEPS_IN_ALL = 400_000
@@ -33,11 +36,11 @@ SIMPLIFY = "Split it into smaller schemas, or remove the parts that the answer d
 
 
 class TooMuchWorkError(Exception):
-    """Exact treatment would cost too much here; the catcher settles for a superset."""
+    """An exact grammar would cost too much here; the catcher settles for a superset."""
 
 
 class AutomatonBudget(Meter):
-    """The work on automata of one purpose, so that a costly one leaves the others exact."""
+    """The work on one kind of automaton, kept apart so that a costly kind spares the others."""
 
     def __init__(self, most: int) -> None:
         super().__init__()
@@ -49,17 +52,17 @@ class AutomatonBudget(Meter):
 
 
 class WorkBudget:
-    """What one schema has cost. An automaton counts while one of the meters is running."""
+    """The work spent on one schema. An automaton counts while one of the meters is running."""
 
     def __init__(self) -> None:
         self._begin(leeway=1)
 
     def begin_again(self) -> None:
-        """For a document, whose runs need rules in step with its length."""
+        """Start a larger budget for a document, which needs rules in step with its length."""
         self._begin(_LEEWAY_FOR_A_DOCUMENT)
 
     @property
-    def is_short(self) -> bool:
+    def is_running_out(self) -> bool:
         return self._steps + self._on_automata > STEPS_FOR_LOGIC * self._leeway
 
     def spend(self, steps: int = 1) -> None:
@@ -68,7 +71,7 @@ class WorkBudget:
             raise ConstraintError("The schema is too large to compile.", hint=SIMPLIFY)
 
     def _begin(self, leeway: int) -> None:
-        most = STEPS_FOR_A_SHARE * _AUTOMATON_STEPS_IN_A_STEP * leeway
+        most = STEPS_FOR_AUTOMATA * _AUTOMATON_STEPS_IN_A_STEP * leeway
         self.patterns, self.strings, self.numbers = (
             AutomatonBudget(most),
             AutomatonBudget(most),
@@ -84,7 +87,7 @@ class WorkBudget:
 
 
 class ContainerBudget:
-    """The share of work that one object or array may take. One with no logic is not `limited`."""
+    """The work that one object or array may take. One with no logic is not `limited`."""
 
     def __init__(self, work: WorkBudget, *, limited: bool = True) -> None:
         self._work, self._limited = work, limited
@@ -93,11 +96,12 @@ class ContainerBudget:
     def spend(self, steps: int = 1) -> None:
         self._work.spend(steps)
         self._left -= steps
-        if self._limited and (self._left < 0 or self._work.is_short):
+        if self._limited and (self._left < 0 or self._work.is_running_out):
             raise TooMuchWorkError
 
 
 def check_size(schema: Json) -> None:
+    """Raise ConstraintError for a schema that has too many values or levels."""
     level, count = [schema], 0
     for _ in range(DEEPEST + 1):
         count += len(level)

@@ -1,4 +1,9 @@
-"""From every value that a schema allows to those that its author means."""
+"""Chooses the cases of a shape that a grammar admits, in the default and the faithful mode.
+
+By default a schema is narrowed to the values that its author means: no undeclared keys, and no
+types that it says nothing about. A faithful grammar admits every case, in the schema's key order as
+well as in its own branch's.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -29,17 +34,17 @@ _MOST_PLACES = 2000
 
 
 class Narrowing:
-    """Left out wherever it would leave a shape with no value, or with only endless ones."""
+    """Narrows each shape, except where that would leave it with no finite value."""
 
-    def __init__(self, facts: ShapeAnalysis) -> None:
-        self._algebra = facts.algebra
+    def __init__(self, analysis: ShapeAnalysis) -> None:
+        self._algebra = analysis.algebra
         self._closed = cache(_closed)
-        self._strict = Solver(facts, self._narrowest)
+        self._strict = Solver(analysis, self._narrowest)
 
     def cases(self, shape: Shape) -> Sequence[Case]:
         cases, narrowest = self._algebra.cases(shape), self._narrowest(shape)
         is_safe = len(narrowest) == len(cases) and not any(map(_may_need_other_keys, cases))
-        if is_safe or self._strict.has(shape):
+        if is_safe or self._strict.has_value(shape):
             return narrowest
         return [case if _may_need_other_keys(case) else self._closed(case) for case in cases]
 
@@ -48,12 +53,12 @@ class Narrowing:
 
 
 def was_closed(case: Objects) -> bool:
-    """Only the rule that narrowing adds comes from no keyword."""
+    """Whether narrowing closed an object to other keys: only that rule has no keyword."""
     return any(not rule.at for rule in case.key_rules)
 
 
 def _closed(case: Case) -> Case:
-    """An object with declared keys gets no others, unless the schema says what others may be."""
+    """Close an object with declared keys to others, unless the schema says what they may be."""
     if not isinstance(case, Objects) or not case.declared_at:
         return case
     if any(not rule.inside for rule in case.key_rules):
@@ -64,12 +69,12 @@ def _closed(case: Case) -> Case:
 
 
 def _may_need_other_keys(case: Case) -> bool:
-    """If not, closing it cannot take away its smallest values."""
+    """Whether closing an object could take away its smallest values."""
     return isinstance(case, Objects) and bool(case.excluded or case.least > len(case.required))
 
 
 def _of_intended_kinds(cases: Sequence[Case]) -> Sequence[Case]:
-    """A schema with `properties` and no `type` allows any string, but means an object."""
+    """Keep the types that the keywords are about: `properties` with no `type` means an object."""
     if len(cases) < len(_KINDS) or {type(case) for case in cases} != _KINDS:
         return cases
     limited = {type(case) for case in cases if not isinstance(case, Constants) and not case.is_free}
@@ -77,6 +82,11 @@ def _of_intended_kinds(cases: Sequence[Case]) -> Sequence[Case]:
 
 
 def in_schema_order(algebra: Algebra, shape: Shape) -> Sequence[Case]:
+    """Return every case of a shape, with copies that have their keys in the schema's order.
+
+    A case has its keys in its own branch's order. But a value may have keys from several branches,
+    and the schema's order is then the one in which they first appear anywhere in it.
+    """
     cases = algebra.cases(shape)
     objects = [case for case in cases if isinstance(case, Objects) and not case.is_free]
     if not objects:

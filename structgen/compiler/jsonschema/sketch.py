@@ -1,4 +1,4 @@
-"""A schema as the model is shown it: short, in the order of the grammar, with what it means."""
+"""Describes a schema to the model: a short list of its fields, in the order of the grammar."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -38,7 +38,7 @@ class _Field(NamedTuple):
 
 
 def sketch(root: Expectation, *, with_choices: bool = True) -> str:
-    """What the whole is, then a line for each field, indented under the field that holds it."""
+    """Return a heading, and a line for each field, indented under the field that holds it."""
     fields = _fields(root)
     lines = [_line(field, with_choices=with_choices) for field in fields[:_MOST_LINES]]
     kind, meaning = _kind(root), _description(root)
@@ -49,7 +49,7 @@ def sketch(root: Expectation, *, with_choices: bool = True) -> str:
 
 
 def choices_by_field(root: Expectation) -> list[str]:
-    """What a sketch lacks without its choices."""
+    """Return a line for each field with choices, for a sketch that was made without them."""
     return [
         f"{'.'.join(field.path)}: {', '.join(map(_plain, _choices(field.expected)))}"
         for field in _fields(root)[:_MOST_LINES]
@@ -75,7 +75,7 @@ def _fields_in(
 
 
 def _line(field: _Field, *, with_choices: bool) -> str:
-    """A plain string needs no word of its type."""
+    """Return one field's line. A plain string needs no mention of its type."""
     kind = _kind(field.expected) if with_choices or not field.expected.choices else "string"
     remarks = [kind] * (kind != "string") + ["as above"] * field.is_again
     remarks += ["optional"] * field.is_optional
@@ -85,7 +85,7 @@ def _line(field: _Field, *, with_choices: bool) -> str:
 
 
 def _innermost(expected: Expectation) -> Expectation:
-    """A list's fields are those of its items."""
+    """Step into the items of a list, since its fields are theirs."""
     for _ in range(_DEEPEST):
         if expected.keys or "array" not in expected.types:
             break
@@ -113,7 +113,7 @@ def _choices(expected: Expectation) -> list[str]:
 
 
 def _plain(choice: str) -> str:
-    """Without its quotes, unless they are what tells it from its neighbours."""
+    """Return a choice without its quotes, unless they are needed to tell it from the next."""
     return choice if "," in choice or choice == '""' or '\\"' in choice else choice.strip('"')
 
 

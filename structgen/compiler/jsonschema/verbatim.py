@@ -1,4 +1,4 @@
-"""What one document offers to verbatim fields, and the cases that are held to it."""
+"""Restricts verbatim fields to the text, numbers and dates that one document contains."""
 
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -20,10 +20,10 @@ from structgen.compiler.jsonschema.shapes.shape import (
 
 @dataclass(frozen=True)
 class VerbatimSource:
-    """A document's text, the numbers in it as JSON spells them, and its dates in ISO 8601.
+    """A document's text, its numbers as JSON spells them, and its dates in ISO 8601.
 
-    With `everywhere`, every free string and number is held to it, but where `x-verbatim` is false.
-    Otherwise only those where it is true.
+    With `everywhere`, every free string and number must come from the document, unless its
+    `x-verbatim` is false. Otherwise only those whose `x-verbatim` is true must.
     """
 
     text: str
@@ -31,18 +31,18 @@ class VerbatimSource:
     dates: tuple[str, ...] = ()
     everywhere: bool = False
 
-    def held(self, case: Case) -> Case:
-        """The values of a case that the document holds."""
+    def restrict(self, case: Case) -> Case:
+        """Return the values of a case that occur in the document, if the case is verbatim."""
         if not isinstance(case, Strings | Numbers):
             return case
         if not (self.everywhere if case.verbatim is None else case.verbatim):
             return case
         if isinstance(case, Numbers):
-            return Constants(self._numbers_in(case), case.doubts)
+            return Constants(self._numbers_in(case), case.relaxations)
         if case.is_date:
             dates = (date for date in self.dates if admits_string(case, date))
-            return Constants({canonical(date): date for date in dates}, case.doubts)
-        # First, because the clauses after it are the ones dropped if the whole is too large.
+            return Constants({canonical(date): date for date in dates}, case.relaxations)
+        # This clause goes first, because the later ones are dropped if the whole is too large.
         return replace(case, clauses=(Clause(self._runs, ""), *case.clauses))
 
     @cached_property
@@ -58,6 +58,6 @@ class VerbatimSource:
         }
 
 
-def is_held(case: Strings) -> bool:
-    """Only the document's runs come from no keyword."""
+def is_restricted(case: Strings) -> bool:
+    """Whether a string is restricted to the document: only that clause has no keyword."""
     return any(not clause.at for clause in case.clauses)

@@ -1,4 +1,4 @@
-"""Every way to name a schema, each brought to plain JSON Schema."""
+"""The ways to give a schema, each of which is turned into plain JSON Schema."""
 
 from structgen.constraints.sources.argument import LoadedSchema, load_schema
 from structgen.constraints.sources.envelopes import list_of, unwrap

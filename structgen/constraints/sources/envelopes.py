@@ -1,6 +1,6 @@
-"""Schemas as other tools keep them: inside a request or a tool, or in OpenAPI's dialect."""
+"""Takes a schema out of another tool's request or tool definition, or puts it in a list."""
 
-from structgen.errors import ConstraintError
+from structgen.errors import ConstraintError, option
 from structgen.text.exact_json import Json
 from structgen.validation.drafts import Draft, draft_of, rewrite, translate_nullable
 
@@ -10,7 +10,7 @@ _DEFINITIONS = ("$defs", "definitions")
 
 
 def unwrap(schema: Json) -> Json:
-    """Plain JSON Schema from a `response_format`, a single tool, or a schema with `nullable`."""
+    """Return plain JSON Schema for a `response_format`, one tool, or a schema with `nullable`."""
     return translate_nullable(_opened(schema))
 
 
@@ -18,7 +18,8 @@ def _opened(data: Json) -> Json:
     if _is_tools(data):
         if len(data) > 1:
             raise ConstraintError(
-                f"This is a list of {len(data)} tools, not a schema.", hint="Give it to --tools."
+                f"This is a list of {len(data)} tools, not a schema.",
+                hint=f"Give it to {option('Constraint.from_tools', '--tools')}.",
             )
         return _opened(data[0])
     if not isinstance(data, dict) or _SIGNS_OF_A_SCHEMA & data.keys():
@@ -55,7 +56,7 @@ def _is_tool(data: Json) -> bool:
 
 
 def list_of(schema: Json) -> Json:
-    """The schema becomes `items`, and its references still reach what they did."""
+    """Return the schema of a list of values of `schema`, with its references still working."""
     if not isinstance(schema, dict):
         return {"type": "array", "items": schema}
     identifier = "id" if draft_of(schema, Draft.UNSTATED) == Draft.V4 else "$id"

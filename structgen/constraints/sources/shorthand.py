@@ -1,4 +1,4 @@
-"""`vendor, total float: amount due, due date?, tags str[], status open|closed` as a schema.
+"""Expands the shorthand, such as `vendor, total float: amount due, tags str[]`, to a schema.
 
 It extends the schema language of simonw/llm, and refuses what that one would misread.
 """
@@ -21,7 +21,7 @@ _COMMAS = "If it belongs to a description, put each field on a line of its own."
 
 
 def expand(text: str) -> tuple[Json, tuple[str, ...]]:
-    """The schema, and a warning for each field that may be the tail of a description.
+    """Return the schema, and a warning for each field that may be the tail of a description.
 
     Fields are split on newlines if there are any, or else on commas. All are required.
     """

@@ -1,1 +1,1 @@
-"""From shapes to rules."""
+"""Writes the grammar rules for shapes."""

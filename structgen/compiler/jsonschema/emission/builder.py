@@ -1,4 +1,4 @@
-"""The rules of one grammar: their names, and those that every JSON grammar shares."""
+"""Collects the rules of one JSON grammar, and the places where it differs from its schema."""
 
 import re
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
 class JsonRuleBuilder(RuleBuilder):
-    """Whitespace allows the compact, the spaced and the indented layout, and no other."""
+    """Adds the rules for whitespace, which allow the compact, spaced and indented layouts."""
 
     def __init__(self, work: WorkBudget) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class JsonRuleBuilder(RuleBuilder):
         return super().reserve(hint)
 
     def shared(self, hint: str, body: Expr) -> Expr:
-        """A rule with this body: the same one each time, so that equal values are seen as equal."""
+        """Return a rule with this body, the same one each time, so that equal values are equal."""
         if isinstance(body, Ref):
             return body
         if (rule := self._by_body.get(body)) is None:
@@ -54,7 +54,7 @@ class JsonRuleBuilder(RuleBuilder):
 
 
 def rule_name(key: str) -> str:
-    """`dueDate` is `due-date` and `Площадь` is `ploshchad`."""
+    """Return a rule's name for a key: `dueDate` is `due-date`, and `Площадь` is `ploshchad`."""
     if not key.isascii():
         from anyascii import anyascii
 
@@ -65,13 +65,13 @@ def rule_name(key: str) -> str:
 
 @dataclass
 class Deviations:
-    """Reasons by JSON Pointer: the grammar admits more at `unenforced`, and less at `narrowed`."""
+    """Reasons by JSON Pointer why a grammar admits more (`unenforced`) or less (`narrowed`)."""
 
     unenforced: dict[str, str] = field(default_factory=dict)
     narrowed: dict[str, str] = field(default_factory=dict)
 
-    def doubt(self, doubts: Iterable[Relaxation]) -> None:
-        for at, reason in doubts:
+    def relax(self, relaxations: Iterable[Relaxation]) -> None:
+        for at, reason in relaxations:
             self.unenforced.setdefault(at, reason)
 
     def narrow(self, pointers: Iterable[str], how: str) -> None:

@@ -1,4 +1,4 @@
-"""The graphs of several arrays or objects as one, in which they share what they begin with.
+"""The product of the graphs of several arrays or objects, which shares their common prefixes.
 
 llama.cpp keeps a stack for each alternative that is still possible, so alternatives that begin
 alike and contain themselves would double its work at every level.
@@ -15,11 +15,11 @@ from structgen.compiler.jsonschema.layout.graph import EntryGraph, State, Transi
 from structgen.compiler.jsonschema.limits import ContainerBudget
 
 Key: TypeAlias = str | Expr | None
-"""A named key, the rule for other keys, or none for an item."""
+"""A named key, the rule for unnamed keys, or None for an array item."""
 
 
 class EntryEdge(NamedTuple):
-    """With no `target` it leads back to its own stop."""
+    """One entry, as grammar expressions. With no `target` it leads back to its own state."""
 
     key: Key
     value: Expr
@@ -28,29 +28,29 @@ class EntryEdge(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SharedState:
-    """A place between entries. `passed` is where one goes on if the named `key` is left out."""
+    """A state between entries. `skipped` is the next state if the named `key` is left out."""
 
     number: int
     is_final: bool
     key: str | None
     entries: tuple[EntryEdge, ...]
-    passed: SharedState | None
+    skipped: SharedState | None
 
 
 ProductState: TypeAlias = tuple[SharedState, ...]
-"""The stops that the same text can lead to."""
+"""The states that one text can lead to."""
 
 
 class Successors(NamedTuple):
-    """What may come after a group: for each key, the values that lead to each next group."""
+    """What may follow a product state: for each key, the value that leads to each next one."""
 
     is_final: bool
     entries: dict[Key, dict[ProductState, Expr]]
-    passed: ProductState
+    skipped: ProductState
 
 
 class SharedStates:
-    """Makes one stop of all those from which the same texts lead to the end."""
+    """Merges the states, of any graph, from which the same texts lead to the end."""
 
     def __init__(self) -> None:
         self._made: dict[tuple[object, ...], SharedState] = {}
@@ -59,45 +59,59 @@ class SharedStates:
         self, graph: EntryGraph, spell: Callable[[Transition], tuple[Key, Expr]]
     ) -> SharedState:
         spelled = {
-            state: [(*spell(move), move.target) for move in moves if move.value is not None]
-            for state, moves in reversed(graph.moves.items())
+            state: [
+                (*spell(transition), transition.target)
+                for transition in transitions
+                if transition.value is not None
+            ]
+            for state, transitions in reversed(graph.transitions.items())
         }
-        stops: dict[State, SharedState] = {}
-        for state, moves in graph.moves.items():
+        members: dict[State, SharedState] = {}
+        for state, transitions in graph.transitions.items():
             entries = tuple(
-                EntryEdge(key, value, stops.get(to)) for key, value, to in spelled[state]
+                EntryEdge(key, value, members.get(to)) for key, value, to in spelled[state]
             )
-            passed = next((stops[move.target] for move in moves if move.value is None), None)
-            if passed and not entries:
-                stops[state] = passed
+            skipped = next(
+                (
+                    members[transition.target]
+                    for transition in transitions
+                    if transition.value is None
+                ),
+                None,
+            )
+            if skipped and not entries:
+                members[state] = skipped
                 continue
             named = entries[0].key if entries and isinstance(entries[0].key, str) else None
-            parts = (state in graph.finals, named, entries, passed)
-            stops[state] = self._made.setdefault(parts, SharedState(len(self._made), *parts))
-        return stops[graph.start]
+            parts = (state in graph.finals, named, entries, skipped)
+            members[state] = self._made.setdefault(parts, SharedState(len(self._made), *parts))
+        return members[graph.start]
 
 
 def product_graph(
     start: ProductState, key_order: Sequence[str], work: ContainerBudget
 ) -> dict[ProductState, Successors]:
+    """Return the successors of every product state that `start` leads to."""
     rank = {key: index for index, key in enumerate(key_order)}
     found: dict[ProductState, Successors] = {}
     pending = [start]
     while pending:
-        if (group := pending.pop()) and group not in found:
-            work.spend(1 + len(group) // 8)
-            fork = found[group] = _fork(group, rank)
-            pending += [target for targets in fork.entries.values() for target in targets]
-            pending.append(fork.passed)
+        if (product := pending.pop()) and product not in found:
+            work.spend(1 + len(product) // 8)
+            successors = found[product] = _successors_of(product, rank)
+            pending += [target for targets in successors.entries.values() for target in targets]
+            pending.append(successors.skipped)
     return found
 
 
-def product_of(stops: Sequence[SharedState]) -> ProductState:
-    return tuple(stops if len(stops) == 1 else sorted(set(stops), key=lambda stop: stop.number))
+def product_of(members: Sequence[SharedState]) -> ProductState:
+    return tuple(
+        members if len(members) == 1 else sorted(set(members), key=lambda shared: shared.number)
+    )
 
 
 def merged_order(orders: Sequence[Sequence[str]]) -> list[str]:
-    """One order that agrees with each of `orders` as far as they agree with each other."""
+    """Return one order that agrees with each of `orders`, as far as they agree."""
     merged: list[str] = []
     for order in orders:
         known, before, waiting = set(merged), dict[str, list[str]](), list[str]()
@@ -110,20 +124,20 @@ def merged_order(orders: Sequence[Sequence[str]]) -> list[str]:
     return merged
 
 
-def _fork(group: ProductState, rank: dict[str, int]) -> Successors:
-    """Takes one named key at a time, so that every stop that allows it is at hand when it comes."""
-    named = (stop.key for stop in group if stop.key is not None)
+def _successors_of(product: ProductState, rank: dict[str, int]) -> Successors:
+    """Advance by one named key, so that all the states that allow that key meet at it."""
+    named = (shared.key for shared in product if shared.key is not None)
     key = min(named, key=rank.__getitem__, default=None)
-    taking = [stop for stop in group if stop.key == key]
-    passing = [stop.passed if stop.key == key else stop for stop in group]
+    taking = [shared for shared in product if shared.key == key]
+    passing = [shared.skipped if shared.key == key else shared for shared in product]
     ways: dict[Key, list[tuple[Expr, SharedState]]] = {}
-    for stop in taking:
-        for entry in stop.entries:
-            ways.setdefault(entry.key, []).append((entry.value, entry.target or stop))
+    for shared in taking:
+        for entry in shared.entries:
+            ways.setdefault(entry.key, []).append((entry.value, entry.target or shared))
     return Successors(
-        any(stop.is_final for stop in taking),
+        any(shared.is_final for shared in taking),
         {each: _by_target(values) for each, values in ways.items()},
-        product_of([stop for stop in passing if stop]),
+        product_of([shared for shared in passing if shared]),
     )
 
 
@@ -135,6 +149,6 @@ def _by_target(ways: list[tuple[Expr, SharedState]]) -> dict[ProductState, Expr]
         for option in value.options if isinstance(value, Choice) else (value,):
             targets.setdefault(option, []).append(target)
     options: dict[ProductState, list[Expr]] = {}
-    for option, stops in targets.items():
-        options.setdefault(product_of(stops), []).append(option)
-    return {group: choice(*each) for group, each in options.items()}
+    for option, members in targets.items():
+        options.setdefault(product_of(members), []).append(option)
+    return {product: choice(*each) for product, each in options.items()}

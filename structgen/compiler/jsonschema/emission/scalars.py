@@ -1,4 +1,4 @@
-"""Rules for strings, numbers and constants."""
+"""Writes the rules for strings, numbers and constants."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -39,6 +39,7 @@ _ZEROS = repeat(Literal("0"), 1)
 
 
 def quoted(text: str) -> str:
+    """Return a text as a JSON string. Raises ConstraintError if no model could write it."""
     if not text.isascii() and not all(character in ANY for character in text):
         raise ConstraintError(
             f"The schema names the text {text!a}, which has half of a surrogate pair.",
@@ -48,19 +49,22 @@ def quoted(text: str) -> str:
 
 
 class StringWriter:
-    """Free text may use any escape. A limited character has one spelling, the shortest.
+    """Writes the characters of JSON strings.
 
-    That is why a key that is not declared cannot be a declared one in disguise.
+    Free text may use any escape. A restricted character has only its shortest spelling, so an
+    undeclared key cannot be a declared one in disguise.
     """
 
-    def __init__(self, book: JsonRuleBuilder) -> None:
-        self._book = book
+    def __init__(self, builder: JsonRuleBuilder) -> None:
+        self._builder = builder
         self._sets: dict[CharSet, Expr] = {}
-        self._departures: dict[str, Expr] = {}
+        self._other_starts: dict[str, Expr] = {}
         any_escape = choice(chars(CharSet.of('"\\/bfnrt')), sequence(Literal("u"), _code_unit()))
-        self._char = book.add("char", choice(chars(~_ESCAPED), sequence(Literal("\\"), any_escape)))
+        self._char = builder.add(
+            "char", choice(chars(~_ESCAPED), sequence(Literal("\\"), any_escape))
+        )
         self._rest = sequence(repeat(self._char), QUOTE)
-        self.string = book.add("string", sequence(QUOTE, self._rest))
+        self.string = builder.add("string", sequence(QUOTE, self._rest))
 
     def character(self, members: CharSet) -> Expr:
         if (known := self._sets.get(members)) is None:
@@ -70,7 +74,7 @@ class StringWriter:
     def any_key_but(self, named: Sequence[str], name: str) -> Expr:
         if not named:
             return self.string
-        self._book.work.spend(sum(map(len, named)))
+        self._builder.work.spend(sum(map(len, named)))
         return sequence(QUOTE, self._none_of(sorted(named), name))
 
     def _limited(self, members: CharSet) -> Expr:
@@ -80,23 +84,23 @@ class StringWriter:
         if len(escaped) == 1 and plain == NEVER:
             return Literal(_escape(next(iter(escaped))))
         if (escapes := self._sets.get(escaped)) is None:
-            spellings = trie(map(_escape, escaped), self._book, "escape")
-            escapes = self._sets[escaped] = self._book.shared("escape", spellings)
+            spellings = trie(map(_escape, escaped), self._builder, "escape")
+            escapes = self._sets[escaped] = self._builder.shared("escape", spellings)
         return choice(plain, escapes)
 
     def _none_of(self, words: list[str], name: str) -> Expr:
-        """The rest of a string, through its closing quote, that is none of the sorted `words`."""
-        root = self._book.reserve(name)
+        """Write the rest of a string, through its closing quote, that is none of `words`."""
+        root = self._builder.reserve(name)
         pending = [(root, words, 0)]
 
         def after(group: list[str], depth: int, inlined: int) -> Expr:
             if inlined == _LONGEST_INLINE:
-                rule = self._book.reserve(name)
+                rule = self._builder.reserve(name)
                 pending.append((rule, group, depth))
                 return rule
             longer = (word for word in group if len(word) > depth)
             branches = {first: list(rest) for first, rest in groupby(longer, lambda w: w[depth])}
-            options = [self._departure("".join(branches))]
+            options = [self._other_start("".join(branches))]
             if len(group[0]) > depth:
                 options.append(QUOTE)
             for first, rest in branches.items():
@@ -106,15 +110,15 @@ class StringWriter:
 
         while pending:
             rule, group, depth = pending.pop()
-            self._book.define(rule, after(group, depth, 0))
+            self._builder.define(rule, after(group, depth, 0))
         return root
 
-    def _departure(self, avoided: str) -> Expr:
-        """A character that is none of these, and then anything."""
-        if (rule := self._departures.get(avoided)) is None:
+    def _other_start(self, avoided: str) -> Expr:
+        """Write a character that is not among `avoided`, and then the rest of any string."""
+        if (rule := self._other_starts.get(avoided)) is None:
             body = sequence(self.character(~CharSet.of(avoided)), self._rest)
             hint = f"not-{avoided[:8]}" if avoided else "longer"
-            rule = self._departures[avoided] = self._book.add(hint, body)
+            rule = self._other_starts[avoided] = self._builder.add(hint, body)
         return rule
 
 
@@ -123,7 +127,7 @@ def _escape(character: str) -> str:
 
 
 def _code_unit() -> Expr:
-    """The digits after a `\\u`: a character of the basic plane, or a whole surrogate pair."""
+    """Write the digits after a `\\u`: a character of the basic plane, or a surrogate pair."""
 
     def digit(members: str) -> Expr:
         return chars(CharSet.of(members + members.upper()))
@@ -137,35 +141,40 @@ def _code_unit() -> Expr:
 
 
 class ScalarWriter:
-    """With `whole_fractions`, an integer may be written `1.0`, as drafts after the fourth allow."""
+    """Writes scalars. With `whole_fractions`, an integer may be `1.0`, as after draft 4."""
 
     def __init__(
-        self, book: JsonRuleBuilder, verdicts: Deviations, *, faithful: bool, whole_fractions: bool
+        self,
+        builder: JsonRuleBuilder,
+        deviations: Deviations,
+        *,
+        faithful: bool,
+        whole_fractions: bool,
     ) -> None:
-        self._book, self._verdicts = book, verdicts
+        self._builder, self._deviations = builder, deviations
         self._faithful, self._whole_fractions = faithful, faithful and whole_fractions
-        self.spelling = StringWriter(book)
+        self.strings = StringWriter(builder)
         self._number, self._integer = self._free_numbers()
-        self._boolean = book.add("boolean", choice(Literal("true"), Literal("false")))
+        self._boolean = builder.add("boolean", choice(Literal("true"), Literal("false")))
         self._tries: dict[tuple[str, ...], Expr] = {}
 
     def text(self, language: Language, name: str) -> Expr:
         if language is Language.anything():
-            return self.spelling.string
-        return sequence(QUOTE, language.to_expr(self._book, name, self.spelling.character), QUOTE)
+            return self.strings.string
+        return sequence(QUOTE, language.to_expr(self._builder, name, self.strings.character), QUOTE)
 
     def numbers(self, case: Numbers, name: str) -> Expr:
         if not self._faithful and not (case.integer and case.low and case.high):
-            self._verdicts.narrow(case.type_at, f"at most {MOST_DIGITS} digits in a row")
+            self._deviations.narrow(case.type_at, f"at most {MOST_DIGITS} digits in a row")
         if case.is_free:
             return self._number
         if case.integer and case.step == 1 and replace(case, step=None).is_free:
             return self._integer
-        if self._book.work.numbers.is_spent:
+        if self._builder.work.numbers.is_spent:
             return self.numbers(self._loosened(case, SPENT), name)
         try:
-            with self._book.work.numbers.running():
-                return self._numerals(case).to_expr(self._book, f"{name}-digits")
+            with self._builder.work.numbers.running():
+                return self._numerals(case).to_expr(self._builder, f"{name}-digits")
         except OverBudgetError:
             return self.numbers(self._loosened(case, _TOO_LARGE), name)
 
@@ -186,12 +195,14 @@ class ScalarWriter:
         if len(texts) <= _MOST_LISTED:
             return choice(*map(Literal, texts))
         if texts not in self._tries:
-            self._book.work.spend(len(texts))
-            self._tries[texts] = self._book.add(f"{name}-value", trie(texts, self._book, name))
+            self._builder.work.spend(len(texts))
+            self._tries[texts] = self._builder.add(
+                f"{name}-value", trie(texts, self._builder, name)
+            )
         return self._tries[texts]
 
     def _other_spellings(self, texts: dict[str, Scalar], name: str) -> list[Expr]:
-        """Zeros after the point, and the exponent that a float is printed with."""
+        """Write constant numbers with trailing zeros, and as a float would print them."""
         amounts = {text: value for text, value in texts.items() if isinstance(value, Decimal)}
         if not amounts:
             return []
@@ -218,10 +229,10 @@ class ScalarWriter:
 
     def _loosened(self, case: Numbers, reason: str) -> Numbers:
         if case.steps_at:
-            self._verdicts.doubt(Relaxation(at, reason) for at in case.steps_at)
+            self._deviations.relax(Relaxation(at, reason) for at in case.steps_at)
             step = Decimal(1) if case.integer else None
             return replace(case, step=step, off_steps=(), steps_at=())
-        self._verdicts.doubt(Relaxation(at, reason) for at in case.bounds_at)
+        self._deviations.relax(Relaxation(at, reason) for at in case.bounds_at)
         return replace(case, low=None, high=None)
 
     def _free_numbers(self) -> tuple[Expr, Expr]:
@@ -231,7 +242,9 @@ class ScalarWriter:
         fraction = sequence(Literal("."), repeat(_DIGIT, 1, most))
         sign = optional(chars(CharSet.of("+-")))
         exponent = sequence(chars(CharSet.of("eE")), sign, repeat(_DIGIT, 1, most and 2))
-        number = self._book.add("number", sequence(whole, optional(fraction), optional(exponent)))
+        number = self._builder.add(
+            "number", sequence(whole, optional(fraction), optional(exponent))
+        )
         if self._whole_fractions:
-            whole = numerals(None, None, multiple_of=Decimal(1)).to_expr(self._book, "whole")
-        return number, self._book.add("integer", whole)
+            whole = numerals(None, None, multiple_of=Decimal(1)).to_expr(self._builder, "whole")
+        return number, self._builder.add("integer", whole)

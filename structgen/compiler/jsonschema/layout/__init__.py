@@ -1,1 +1,1 @@
-"""Which values a shape really has, and the order in which their entries may come."""
+"""Works out whether a shape has any value, and in which order its entries may come."""

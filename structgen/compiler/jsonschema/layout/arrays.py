@@ -1,4 +1,4 @@
-"""An array as a machine, for what counts cannot say: `contains`, `uniqueItems`, exclusions."""
+"""The automaton of an array with `contains`, `uniqueItems` or exclusions, which need state."""
 
 from collections.abc import Callable, Iterator
 from decimal import Decimal
@@ -32,7 +32,7 @@ NOT_FEW = "a grammar can keep items apart only if they come from a short list"
 _MOST_LISTED = 64
 
 
-class _State(NamedTuple):
+class _ArrayState(NamedTuple):
     size: int
     found: tuple[int, ...]
     used: frozenset[str]
@@ -40,48 +40,52 @@ class _State(NamedTuple):
 
 
 class ArrayMachine:
-    """Raises TooMuchWorkError, at any point, when the array passes its allowance."""
+    """An array's automaton. Any call raises TooMuchWorkError once its budget is spent."""
 
-    def __init__(self, case: Arrays, facts: ShapeAnalysis, has: Callable[[Shape], bool]) -> None:
-        self._case, self._facts, self._has = case, facts, has
-        self._work = ContainerBudget(facts.algebra.work)
-        self._rivals = ExclusionTracker(case, partial(facts.are_apart, case), _doubts_of_rival)
-        cases = [case, *(rival.case for rival in self._rivals.every)]
+    def __init__(
+        self, case: Arrays, analysis: ShapeAnalysis, has_value: Callable[[Shape], bool]
+    ) -> None:
+        self._case, self._analysis, self._has_value = case, analysis, has_value
+        self._work = ContainerBudget(analysis.algebra.work)
+        self._tracker = ExclusionTracker(
+            case, partial(analysis.are_disjoint, case), _relaxations_of_exclusion
+        )
+        cases = [case, *(exclusion.case for exclusion in self._tracker.every)]
         self._wanted = list(dict.fromkeys(wanted for each in cases for wanted in each.contains))
         self._counted = max(max(len(each.prefix), _threshold(each)) for each in cases)
         self._singles: dict[Shape, dict[str, Shape] | None] = {}
-        self._unsure = dict.fromkeys(self._rivals.doubts)
+        self._relaxed = dict.fromkeys(self._tracker.relaxations)
 
     @property
-    def start(self) -> _State | None:
-        alive = self._rivals.still_open(self._rivals.every, lambda _: False)
+    def start(self) -> _ArrayState | None:
+        alive = self._tracker.still_open(self._tracker.every, lambda _: False)
         assert alive is not None
-        return _State(0, (0,) * len(self._wanted), frozenset(), alive)
+        return _ArrayState(0, (0,) * len(self._wanted), frozenset(), alive)
 
     @property
-    def doubts(self) -> Relaxations:
-        """Complete once every state has been visited."""
-        return (*self._case.doubts, *self._unsure)
+    def relaxations(self) -> Relaxations:
+        """The keywords left to validation; complete once every state has been visited."""
+        return (*self._case.relaxations, *self._relaxed)
 
-    def is_final(self, state: _State) -> bool:
-        alive = [rival for rival in state.alive if self._fits(rival.case, state)]
-        clear = self._rivals.still_open(alive, lambda _: True) is not None
+    def is_final(self, state: _ArrayState) -> bool:
+        alive = [exclusion for exclusion in state.alive if self._fits(exclusion.case, state)]
+        clear = self._tracker.still_open(alive, lambda _: True) is not None
         return clear and self._fits(self._case, state)
 
-    def moves(self, state: _State) -> Iterator[Transition]:
+    def transitions(self, state: _ArrayState) -> Iterator[Transition]:
         if self._case.most is not None and state.size >= self._case.most:
             return
         tests = {wanted.shape: wanted.at for wanted in self._wanted}
-        tests |= {item_at(rival.case, state.size): rival.at for rival in state.alive}
+        tests |= {item_at(exclusion.case, state.size): exclusion.at for exclusion in state.alive}
         for item, used in self._unused(item_at(self._case, state.size), state.used):
             self._work.spend(2 + len(state.alive))
-            for part, failed in self._facts.divide(item, tests, self._has, self._work):
+            for part, failed in self._analysis.divide(item, tests, self._has_value, self._work):
                 if target := self._after(state, failed, used):
                     yield Transition(None, part, target)
 
     def _after(
-        self, state: _State, failed: frozenset[Shape], used: frozenset[str]
-    ) -> _State | None:
+        self, state: _ArrayState, failed: frozenset[Shape], used: frozenset[str]
+    ) -> _ArrayState | None:
         found = tuple(
             min(count + (wanted.shape not in failed), _threshold(wanted))
             for wanted, count in zip(self._wanted, state.found, strict=True)
@@ -89,12 +93,16 @@ class ArrayMachine:
         own = zip(self._case.contains, found, strict=False)
         if any(wanted.most is not None and count > wanted.most for wanted, count in own):
             return None
-        fitting = [rival for rival in state.alive if item_at(rival.case, state.size) not in failed]
-        alive = self._rivals.still_open(fitting, lambda _: False)
+        fitting = [
+            exclusion
+            for exclusion in state.alive
+            if item_at(exclusion.case, state.size) not in failed
+        ]
+        alive = self._tracker.still_open(fitting, lambda _: False)
         assert alive is not None
-        return _State(min(state.size + 1, self._counted), found, used, alive)
+        return _ArrayState(min(state.size + 1, self._counted), found, used, alive)
 
-    def _fits(self, case: Arrays, state: _State) -> bool:
+    def _fits(self, case: Arrays, state: _ArrayState) -> bool:
         counts = ((each, state.found[self._wanted.index(each)]) for each in case.contains)
         return _within(case, state.size) and all(_within(each, count) for each, count in counts)
 
@@ -104,7 +112,7 @@ class ArrayMachine:
         if item not in self._singles:
             self._singles[item] = self._one_by_one(item)
         if (singles := self._singles[item]) is None:
-            self._unsure.update(
+            self._relaxed.update(
                 dict.fromkeys(Relaxation(at, NOT_FEW) for at in self._case.unique_at)
             )
             return [(item, used)]
@@ -112,11 +120,11 @@ class ArrayMachine:
 
     def _one_by_one(self, item: Shape) -> dict[str, Shape] | None:
         singles: dict[str, Shape] = {}
-        for case in self._facts.algebra.cases(item):
-            if (values := _listed(case, self._facts.algebra.languages)) is None:
+        for case in self._analysis.algebra.cases(item):
+            if (values := _listed(case, self._analysis.algebra.languages)) is None:
                 return None
             for text, value in zip(map(canonical, values), values, strict=True):
-                singles[text] = Atom((Constants({text: value}, case.doubts),), "")
+                singles[text] = Atom((Constants({text: value}, case.relaxations),), "")
         return singles
 
 
@@ -135,10 +143,10 @@ def _listed(case: Case, languages: Languages) -> list[Scalar] | list[Decimal] | 
     return None
 
 
-def _doubts_of_rival(case: Arrays, at: str) -> Relaxations:
+def _relaxations_of_exclusion(case: Arrays, at: str) -> Relaxations:
     if needs_unique(case):
-        return (*case.doubts, Relaxation(at, "a grammar cannot require two items to be equal"))
-    return case.doubts
+        return (*case.relaxations, Relaxation(at, "a grammar cannot require two items to be equal"))
+    return case.relaxations
 
 
 def _threshold(limits: Arrays | Contains) -> int:

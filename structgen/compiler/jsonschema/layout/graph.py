@@ -1,4 +1,7 @@
-"""An array or object as a finite machine over its entries."""
+"""An array or object as a finite automaton whose symbols are its entries.
+
+The automaton also tracks exclusions: the cases that the value must stay out of.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
@@ -12,14 +15,14 @@ Own = TypeVar("Own", bound=Hashable)
 
 
 class OtherKeys(NamedTuple):
-    """The keys of a language, less those in `named`."""
+    """The keys that are in a language and are not among `named`."""
 
     language: Language
     named: tuple[str, ...]
 
 
 class Transition(NamedTuple):
-    """One entry. An item has no `key`. With no `value`, it passes over a key that is left out."""
+    """One entry. An array item has no `key`; with no `value`, an optional key is skipped."""
 
     key: str | OtherKeys | None
     value: Shape | None
@@ -27,96 +30,107 @@ class Transition(NamedTuple):
 
 
 class EntryMachine(Protocol[Own]):
-    """Its only loops lead from a state to itself. `start` is None if it plainly has no value."""
+    """An automaton that is built lazily, and whose only loops lead from a state to itself.
+
+    `start` is None if it evidently accepts nothing.
+    """
 
     @property
     def start(self) -> Own | None: ...
 
     @property
-    def doubts(self) -> Relaxations: ...
+    def relaxations(self) -> Relaxations: ...
 
-    def moves(self, state: Own) -> Iterator[Transition]: ...
+    def transitions(self, state: Own) -> Iterator[Transition]: ...
 
     def is_final(self, state: Own) -> bool: ...
 
 
 class EntryGraph(NamedTuple):
-    """Every state lies on a way to a final one, and comes after all that it leads to."""
+    """An automaton in full. Every state can reach a final one, and follows its successors."""
 
-    moves: dict[State, list[Transition]]
+    transitions: dict[State, list[Transition]]
     finals: set[State]
-    doubts: Relaxations
+    relaxations: Relaxations
 
     @property
     def start(self) -> State:
-        return next(reversed(self.moves))
+        return next(reversed(self.transitions))
 
 
 def can_finish(machine: EntryMachine[State]) -> bool:
-    """Depth first and lazily, so that an optional entry is looked into only if it must be."""
+    """Whether a machine accepts anything. An optional entry is examined only if it must be."""
     if (start := machine.start) is None:
         return False
     seen: set[State] = set()
     pending = [iter([Transition(None, None, start)])]
     while pending:
-        if (move := next(pending[-1], None)) is None:
+        if (transition := next(pending[-1], None)) is None:
             pending.pop()
-        elif move.target not in seen:
-            if machine.is_final(move.target):
+        elif transition.target not in seen:
+            if machine.is_final(transition.target):
                 return True
-            seen.add(move.target)
-            pending.append(machine.moves(move.target))
+            seen.add(transition.target)
+            pending.append(machine.transitions(transition.target))
     return False
 
 
 def explored(machine: EntryMachine[State]) -> EntryGraph | None:
-    """None if no way leads to an end."""
+    """Return the whole graph of a machine, or None if it accepts nothing."""
     if (start := machine.start) is None:
         return None
-    found = {start: list(machine.moves(start))}
+    found = {start: list(machine.transitions(start))}
     live: dict[State, list[Transition]] = {}
     finals = set()
     pending = [(start, iter(found[start]))]
     while pending:
         state, unvisited = pending[-1]
-        if (move := next(unvisited, None)) is None:
+        if (transition := next(unvisited, None)) is None:
             pending.pop()
             if machine.is_final(state):
                 finals.add(state)
-            if state in finals or any(move.target in live for move in found[state]):
+            if state in finals or any(transition.target in live for transition in found[state]):
                 live[state] = [m for m in found[state] if m.target in live or m.target == state]
-        elif move.target not in found:
-            found[move.target] = list(machine.moves(move.target))
-            pending.append((move.target, iter(found[move.target])))
-    return EntryGraph(live, finals, machine.doubts) if start in live else None
+        elif transition.target not in found:
+            found[transition.target] = list(machine.transitions(transition.target))
+            pending.append((transition.target, iter(found[transition.target])))
+    return EntryGraph(live, finals, machine.relaxations) if start in live else None
 
 
 @dataclass(frozen=True, eq=False)
 class TrackedExclusion(Generic[Container]):
+    """A case that the value must stay out of. It is alive while the entries so far fit it.
+
+    A value that is in one of its `exceptions` is not excluded. That is how a union is enforced as a
+    condition.
+    """
+
     case: Container
     at: str
-    excuses: "tuple[TrackedExclusion[Container], ...]"
+    exceptions: "tuple[TrackedExclusion[Container], ...]"
 
 
 class ExclusionTracker(Generic[Container]):
-    """Those of a case. One that cannot be followed exactly is given up, and leaves its doubts."""
+    """Tracks the exclusions of a case. One that cannot be tracked exactly is relaxed."""
 
     def __init__(
         self,
         case: Container,
-        is_apart: Callable[[Container], bool],
-        doubts_of: Callable[[Container, str], Relaxations],
+        is_disjoint: Callable[[Container], bool],
+        relaxations_of: Callable[[Container, str], Relaxations],
     ) -> None:
-        self._is_apart: Callable[[Container], bool] = is_apart
-        self.doubts: list[Relaxation] = []
+        self._is_disjoint: Callable[[Container], bool] = is_disjoint
+        self.relaxations: list[Relaxation] = []
         self._outermost: list[TrackedExclusion[Container]] = []
         self.every: list[TrackedExclusion[Container]] = []
-        for rival in self._overlapping(case):
-            family = list(_family(rival))
-            if doubts := [doubt for each in family for doubt in doubts_of(each.case, each.at)]:
-                self.doubts += doubts
+        for exclusion in self._overlapping(case):
+            family = list(_with_exceptions(exclusion))
+            if relaxations := [
+                relaxation for each in family for relaxation in relaxations_of(each.case, each.at)
+            ]:
+                self.relaxations += relaxations
             else:
-                self._outermost.append(rival)
+                self._outermost.append(exclusion)
                 self.every += family
 
     def still_open(
@@ -124,23 +138,23 @@ class ExclusionTracker(Generic[Container]):
         alive: Iterable[TrackedExclusion[Container]],
         is_met: Callable[[TrackedExclusion[Container]], bool],
     ) -> tuple[TrackedExclusion[Container], ...] | None:
-        """The rivals that still matter; None if the value is bound to be in one.
+        """Return the exclusions that are undecided, or None if the value must end up in one.
 
-        `is_met` says that no further entry can take the value out of a rival's own case.
+        `is_met` says that no further entry can take the value out of an exclusion's own case.
         """
         living = set(alive)
         undecided: list[TrackedExclusion[Container]] = []
 
-        def holds(rival: TrackedExclusion[Container]) -> bool:
-            if rival not in living:
+        def holds(exclusion: TrackedExclusion[Container]) -> bool:
+            if exclusion not in living:
                 return False
             before = len(undecided)
-            if any(map(holds, rival.excuses)):
+            if any(map(holds, exclusion.exceptions)):
                 del undecided[before:]
                 return False
-            if len(undecided) == before and is_met(rival):
+            if len(undecided) == before and is_met(exclusion):
                 return True
-            undecided.append(rival)
+            undecided.append(exclusion)
             return False
 
         return None if living and any(map(holds, self._outermost)) else tuple(undecided)
@@ -149,11 +163,13 @@ class ExclusionTracker(Generic[Container]):
         return tuple(
             TrackedExclusion(each.case, each.at, self._overlapping(each.case))
             for each in case.excluded
-            if not self._is_apart(each.case)
+            if not self._is_disjoint(each.case)
         )
 
 
-def _family(rival: TrackedExclusion[Container]) -> Iterator[TrackedExclusion[Container]]:
-    yield rival
-    for excuse in rival.excuses:
-        yield from _family(excuse)
+def _with_exceptions(
+    exclusion: TrackedExclusion[Container],
+) -> Iterator[TrackedExclusion[Container]]:
+    yield exclusion
+    for exception in exclusion.exceptions:
+        yield from _with_exceptions(exception)

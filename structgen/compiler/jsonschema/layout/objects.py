@@ -1,4 +1,4 @@
-"""An object as a machine: its named keys in order, each present or not, and then any others."""
+"""The automaton of an object: its named keys in order, each present or not, then any others."""
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
@@ -29,16 +29,18 @@ from structgen.compiler.jsonschema.shapes.shape import (
 
 _MOST_CLASSES = 48
 
-Test = tuple[Language, ...]
-"""A key passes by being in one of the languages."""
+KeyTest = tuple[Language, ...]
+"""A test that a key passes by being in one of the languages."""
 _REPEATED_KEY = "a grammar cannot tell whether a key that the schema does not name comes twice"
 
 
 class KeyClass(NamedTuple):
-    keys: OtherKeys
-    passed: frozenset[Test]
+    """Unnamed keys that every rule treats alike, with the tests that they pass."""
 
-    def passes(self, test: Test) -> bool:
+    keys: OtherKeys
+    passed: frozenset[KeyTest]
+
+    def passes(self, test: KeyTest) -> bool:
         return test in self.passed or any((language,) in self.passed for language in test)
 
     def value_in(self, case: Objects) -> Shape:
@@ -46,7 +48,10 @@ class KeyClass(NamedTuple):
         return intersection(*(rule.value for rule in rules))
 
 
-def key_classes(allowed: Language, tests: Iterable[Test], named: tuple[str, ...]) -> list[KeyClass]:
+def key_classes(
+    allowed: Language, tests: Iterable[KeyTest], named: tuple[str, ...]
+) -> list[KeyClass]:
+    """Partition the allowed keys, less the named ones, by the tests that they pass."""
     try:
         parts = [(_unnamed(keys, named), passed) for keys, passed in _partition(allowed, tests)]
         return [KeyClass(keys, passed) for keys, passed in parts if not keys.language.is_empty()]
@@ -54,9 +59,11 @@ def key_classes(allowed: Language, tests: Iterable[Test], named: tuple[str, ...]
         raise TooMuchWorkError from None
 
 
-def _partition(allowed: Language, tests: Iterable[Test]) -> list[tuple[Language, frozenset[Test]]]:
-    parts: list[tuple[Language, frozenset[Test]]] = [(allowed, frozenset())]
-    applied: set[Test] = set()
+def _partition(
+    allowed: Language, tests: Iterable[KeyTest]
+) -> list[tuple[Language, frozenset[KeyTest]]]:
+    parts: list[tuple[Language, frozenset[KeyTest]]] = [(allowed, frozenset())]
+    applied: set[KeyTest] = set()
     for test in sorted(tests, key=len):
         if test in applied or all((language,) in applied for language in test):
             continue
@@ -69,8 +76,8 @@ def _partition(allowed: Language, tests: Iterable[Test]) -> list[tuple[Language,
 
 
 def _halves(
-    keys: Language, passed: frozenset[Test], matching: Language, test: Test
-) -> list[tuple[Language, frozenset[Test]]]:
+    keys: Language, passed: frozenset[KeyTest], matching: Language, test: KeyTest
+) -> list[tuple[Language, frozenset[KeyTest]]]:
     inside = keys & matching
     if inside.is_empty():
         return [(keys, passed)]
@@ -79,93 +86,109 @@ def _halves(
 
 
 def _unnamed(keys: Language, named: tuple[str, ...]) -> OtherKeys:
-    """Any key but the named ones is so common that it is written directly, with no automaton."""
+    """Take the named keys out of a language. For "any key", that needs no automaton."""
     if keys is Language.anything():
         return OtherKeys(keys, named)
     return OtherKeys(keys - Language.of(named), ())
 
 
-class _State(NamedTuple):
+class _ObjectState(NamedTuple):
     position: int
     size: int
     alive: tuple[TrackedExclusion[Objects], ...]
 
 
 class ObjectMachine:
-    """Raises TooMuchWorkError, at any point, when the object's logic passes its allowance."""
+    """An object's automaton. Any call raises TooMuchWorkError once its budget is spent."""
 
-    def __init__(self, case: Objects, facts: ShapeAnalysis, has: Callable[[Shape], bool]) -> None:
-        self._case, self._facts, self._has = case, facts, has
-        self._rivals = ExclusionTracker(case, partial(facts.are_apart, case), self._doubts_of)
-        cases = [case, *(rival.case for rival in self._rivals.every)]
+    def __init__(
+        self, case: Objects, analysis: ShapeAnalysis, has_value: Callable[[Shape], bool]
+    ) -> None:
+        self._case, self._analysis, self._has_value = case, analysis, has_value
+        self._tracker = ExclusionTracker(
+            case, partial(analysis.are_disjoint, case), self._relaxations_of
+        )
+        cases = [case, *(exclusion.case for exclusion in self._tracker.every)]
         self._named = tuple(dict.fromkeys(key for each in cases for key in _all_keys(each)))
         self._values = {key: self._value(case, key) for key in self._named}
         self._keys = [key for key, value in self._values.items() if not is_nothing(value)]
         self._required = set(case.required)
         self._counted = max(self._threshold(each) for each in cases)
         self._work = ContainerBudget(
-            facts.algebra.work, limited=bool(self._counted or len(cases) > 1)
+            analysis.algebra.work, limited=bool(self._counted or len(cases) > 1)
         )
-        self._last_limit = {rival: self._last_limited(rival.case) for rival in self._rivals.every}
-        self._unsure = dict.fromkeys(self._rivals.doubts)
+        self._last_limit = {
+            exclusion: self._last_limited(exclusion.case) for exclusion in self._tracker.every
+        }
+        self._relaxed = dict.fromkeys(self._tracker.relaxations)
 
     @property
-    def start(self) -> _State | None:
+    def start(self) -> _ObjectState | None:
         possible = set(self._keys)
         if not self._required <= possible:
             return None
-        alive = [rival for rival in self._rivals.every if possible.issuperset(rival.case.required)]
+        alive = [
+            exclusion
+            for exclusion in self._tracker.every
+            if possible.issuperset(exclusion.case.required)
+        ]
         return self._state(0, 0, alive)
 
     @property
-    def doubts(self) -> Relaxations:
-        """Complete once every state has been visited."""
-        return (*self._doubts_of(self._case, ""), *self._unsure)
+    def relaxations(self) -> Relaxations:
+        """The keywords left to validation; complete once every state has been visited."""
+        return (*self._relaxations_of(self._case, ""), *self._relaxed)
 
-    def is_final(self, state: _State) -> bool:
+    def is_final(self, state: _ObjectState) -> bool:
         if state.position < len(self._keys) or not self._fits(self._case, state.size):
             return False
-        alive = [rival for rival in state.alive if self._fits(rival.case, state.size)]
-        return self._rivals.still_open(alive, lambda _: True) is not None
+        alive = [exclusion for exclusion in state.alive if self._fits(exclusion.case, state.size)]
+        return self._tracker.still_open(alive, lambda _: True) is not None
 
-    def moves(self, state: _State) -> Iterator[Transition]:
+    def transitions(self, state: _ObjectState) -> Iterator[Transition]:
         self._work.spend(1 + len(state.alive) // 2)
         if state.position == len(self._keys):
             yield from self._other_entries(state)
             return
         key = self._keys[state.position]
         if key not in self._required:
-            alive = [rival for rival in state.alive if key not in rival.case.required]
+            alive = [exclusion for exclusion in state.alive if key not in exclusion.case.required]
             if target := self._state(state.position + 1, state.size, alive):
                 yield Transition(key, None, target)
-        tests = {rival: self._value(rival.case, key) for rival in state.alive}
+        tests = {exclusion: self._value(exclusion.case, key) for exclusion in state.alive}
         yield from self._entries(state, key, self._values[key], tests)
 
-    def _other_entries(self, state: _State) -> Iterator[Transition]:
+    def _other_entries(self, state: _ObjectState) -> Iterator[Transition]:
         for each in self._classes:
-            tests = {rival: self._other_value(rival.case, each) for rival in state.alive}
-            moves = list(self._entries(state, each.keys, each.value_in(self._case), tests))
-            if moves:
-                self._note_repeats(state, tests, moves)
-            yield from moves
+            tests = {
+                exclusion: self._other_value(exclusion.case, each) for exclusion in state.alive
+            }
+            transitions = list(self._entries(state, each.keys, each.value_in(self._case), tests))
+            if transitions:
+                self._note_repeats(state, tests, transitions)
+            yield from transitions
 
     def _note_repeats(
-        self, state: _State, tests: dict[TrackedExclusion[Objects], Shape], moves: list[Transition]
+        self,
+        state: _ObjectState,
+        tests: dict[TrackedExclusion[Objects], Shape],
+        transitions: list[Transition],
     ) -> None:
-        """A key that comes twice counts once, and keeps only its second value."""
-        unsure = [] if state.size + 1 >= self._case.least else [self._case.least_at]
-        for rival, test in tests.items():
-            by_value = test is not ANYTHING and not self._facts.is_plainly_empty(test)
+        """Relax the keywords that a repeated key could break, since only its last value counts."""
+        relaxed_at = [] if state.size + 1 >= self._case.least else [self._case.least_at]
+        for exclusion, test in tests.items():
+            by_value = test is not ANYTHING and not self._analysis.is_surely_empty(test)
             leaves = any(
-                isinstance(m.target, _State) and rival not in m.target.alive for m in moves
+                isinstance(m.target, _ObjectState) and exclusion not in m.target.alive
+                for m in transitions
             )
-            if (by_value and leaves) or state.size + 1 < self._threshold(rival.case):
-                unsure.append(rival.at)
-        self._unsure.update(dict.fromkeys(Relaxation(at, _REPEATED_KEY) for at in unsure))
+            if (by_value and leaves) or state.size + 1 < self._threshold(exclusion.case):
+                relaxed_at.append(exclusion.at)
+        self._relaxed.update(dict.fromkeys(Relaxation(at, _REPEATED_KEY) for at in relaxed_at))
 
     def _entries(
         self,
-        state: _State,
+        state: _ObjectState,
         key: str | OtherKeys,
         value: Shape,
         tests: dict[TrackedExclusion[Objects], Shape],
@@ -174,25 +197,27 @@ class ObjectMachine:
         if self._counted and self._case.most is not None and size > self._case.most:
             return
         position = state.position + isinstance(key, str)
-        blamed = {test: rival.at for rival, test in tests.items()}
-        for part, failed in self._facts.divide(value, blamed, self._has, self._work):
-            alive = [rival for rival, test in tests.items() if test not in failed]
+        blamed = {test: exclusion.at for exclusion, test in tests.items()}
+        for part, failed in self._analysis.divide(value, blamed, self._has_value, self._work):
+            alive = [exclusion for exclusion, test in tests.items() if test not in failed]
             if target := self._state(position, size, alive):
                 yield Transition(key, part, target)
 
     def _state(
         self, position: int, size: int, alive: list[TrackedExclusion[Objects]]
-    ) -> _State | None:
+    ) -> _ObjectState | None:
         if not alive:
-            return _State(position, size, ())
-        left = self._rivals.still_open(alive, lambda rival: position > self._last_limit[rival])
-        return None if left is None else _State(position, size, left)
+            return _ObjectState(position, size, ())
+        left = self._tracker.still_open(
+            alive, lambda exclusion: position > self._last_limit[exclusion]
+        )
+        return None if left is None else _ObjectState(position, size, left)
 
     @cached_property
     def _classes(self) -> list[KeyClass]:
         if self._is_closed:
             return []
-        cases = [self._case, *(rival.case for rival in self._rivals.every)]
+        cases = [self._case, *(exclusion.case for exclusion in self._tracker.every)]
         tests = [rule.patterns for case in cases for rule in case.key_rules]
         tests += [(self._names(case)[0],) for case in cases[1:] if case.names]
         return key_classes(self._names(self._case)[0], tests, self._named)
@@ -203,7 +228,7 @@ class ObjectMachine:
         return any(not rule.patterns and is_nothing(rule.value) for rule in rules)
 
     def _threshold(self, case: Objects) -> int:
-        """How far entries must be counted to know whether the case's limits on them hold."""
+        """Return how far entries must be counted to decide the case's limits on their number."""
         least = case.least if case.least > len(self._required) else 0
         if case.most is None or (self._is_closed and case.most >= len(self._keys)):
             return least
@@ -216,7 +241,7 @@ class ObjectMachine:
         return enough and (case.most is None or size <= case.most)
 
     def _last_limited(self, case: Objects) -> int:
-        """The last position at which an entry, or its absence, can take a value out of `case`."""
+        """Return the last position at which an entry, or its absence, can rule out `case`."""
         if case.key_rules or case.names or self._threshold(case):
             return len(self._keys)
         limited = {*case.required, *(k for k, v in case.properties.items() if v is not ANYTHING)}
@@ -235,12 +260,12 @@ class ObjectMachine:
     def _names(self, case: Objects) -> tuple[Language, Relaxations]:
         if not case.names:
             return Language.anything(), ()
-        return self._facts.texts(
+        return self._analysis.texts(
             intersection(*(each.shape for each in case.names)), case.names[0].at
         )
 
-    def _doubts_of(self, case: Objects, _at: str) -> Relaxations:
-        return case.doubts + self._names(case)[1]
+    def _relaxations_of(self, case: Objects, _at: str) -> Relaxations:
+        return case.relaxations + self._names(case)[1]
 
 
 def _all_keys(case: Objects) -> list[str]:

@@ -1,1 +1,1 @@
-"""From the keywords of a schema to shapes."""
+"""Reads the keywords of a schema into shapes, and resolves its references."""

@@ -1,4 +1,4 @@
-"""Keywords on types, single values, numbers and strings."""
+"""A function for each keyword, which returns the shape of the values that the keyword allows."""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -63,7 +63,7 @@ def listed(node: SchemaNode, keyword: str) -> Shape:
 
 
 def bound(node: SchemaNode, keyword: str) -> Shape:
-    """Draft 4 makes a bound exclusive with a flag beside it; later drafts with its own keyword."""
+    """Read a bound on numbers. In draft 4, a flag beside it makes it exclusive."""
     if isinstance(node[keyword], bool):
         return ANYTHING
     at = node.at(keyword)
@@ -104,19 +104,19 @@ def text_format(node: SchemaNode, keyword: str) -> Shape:
     return _text_in(clause, known.inexact, is_date=node[keyword] == "date")
 
 
-def moment_bound(node: SchemaNode, keyword: str) -> Shape:
-    name, moment = node["format"], node[keyword]
-    least, most = (moment, None) if keyword.endswith("Minimum") else (None, moment)
+def datetime_bound(node: SchemaNode, keyword: str) -> Shape:
+    name, limit = node["format"], node[keyword]
+    least, most = (limit, None) if keyword.endswith("Minimum") else (None, limit)
 
-    def moments() -> Language:
+    def datetimes() -> Language:
         inclusive = datetimes_between(name, least, most)
         return (
-            inclusive - datetimes_between(name, moment, moment)
+            inclusive - datetimes_between(name, limit, limit)
             if "Exclusive" in keyword
             else inclusive
         )
 
-    return _text_built(moments, node.at(keyword), partial=name != "date")
+    return _text_built(datetimes, node.at(keyword), partial=name != "date")
 
 
 def phrases(node: SchemaNode, keyword: str) -> Shape:
@@ -129,16 +129,16 @@ def _text_built(build: Callable[[], Language], at: str, *, partial: bool = False
     try:
         return _text_in(Clause(build(), at, partial=partial), None)
     except OverBudgetError:
-        return of_kind(Strings(doubts=(Relaxation(at, _TOO_LARGE),)), at)
+        return of_kind(Strings(relaxations=(Relaxation(at, _TOO_LARGE),)), at)
 
 
 def _text_in(clause: Clause, inexact: str | None, *, is_date: bool = False) -> Shape:
-    doubts = (Relaxation(clause.at, inexact),) if inexact else ()
-    return of_kind(Strings(clauses=(clause,), is_date=is_date, doubts=doubts), clause.at)
+    relaxations = (Relaxation(clause.at, inexact),) if inexact else ()
+    return of_kind(Strings(clauses=(clause,), is_date=is_date, relaxations=relaxations), clause.at)
 
 
 def tuple_keyword(node: SchemaNode) -> str | None:
-    """The keyword that lists the leading items one by one."""
+    """Return the keyword that lists the leading items one by one, if there is one."""
     if isinstance(node.keywords.get("items"), list):
         return "items"
     return "prefixItems" if "prefixItems" in node else None
@@ -185,7 +185,7 @@ def required(node: SchemaNode, keyword: str) -> Shape:
 
 
 def key_patterns(node: SchemaNode) -> tuple[Language, ...] | None:
-    """Those of `patternProperties`; None if a grammar cannot hold one of them exactly."""
+    """Return the languages of `patternProperties`; None if one of them is not exact."""
     given = node.keywords.get("patternProperties", ())
     searched = node.source.patterns.searched
     compiled = [searched(pattern, node.at("patternProperties", pattern)) for pattern in given]
@@ -201,9 +201,9 @@ def pattern_properties(node: SchemaNode, keyword: str) -> Shape:
         compiled = node.source.patterns.searched(pattern, at)
         # A superset of the keys may be offered, but cannot be held to the value's shape.
         value = ANYTHING if compiled.inexact else node.child(keyword, pattern).shape
-        doubts = (Relaxation(at, compiled.inexact),) if compiled.inexact else ()
+        relaxations = (Relaxation(at, compiled.inexact),) if compiled.inexact else ()
         rule = KeyRule((compiled.language,), True, frozenset(), value, at)
-        case = Objects(key_rules=(rule,), declared_at=(node.at(keyword),), doubts=doubts)
+        case = Objects(key_rules=(rule,), declared_at=(node.at(keyword),), relaxations=relaxations)
         parts.append(of_kind(case, at))
     return intersection(*parts)
 
@@ -211,8 +211,8 @@ def pattern_properties(node: SchemaNode, keyword: str) -> Shape:
 def additional_properties(node: SchemaNode, keyword: str) -> Shape:
     at, patterns = node.at(keyword), key_patterns(node)
     if patterns is None:
-        doubt = Relaxation(at, "it depends on a pattern that a grammar cannot hold")
-        return of_kind(Objects(doubts=(doubt,)), at)
+        relaxation = Relaxation(at, "it depends on a pattern that a grammar cannot hold")
+        return of_kind(Objects(relaxations=(relaxation,)), at)
     declared = frozenset(node.keywords.get("properties", ()))
     rule = KeyRule(patterns, False, declared, node.child(keyword).shape, at)
     return of_kind(Objects(key_rules=(rule,)), at)
@@ -256,6 +256,7 @@ def conditional(node: SchemaNode, keyword: str) -> Shape:
 
 
 def having(key: str, at: str) -> Shape:
+    """Return the shape of the objects that have `key`."""
     return Atom((Objects(required=(key,)),), at)
 
 

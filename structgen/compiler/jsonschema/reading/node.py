@@ -1,4 +1,4 @@
-"""A subschema as its keywords' readers see it."""
+"""A subschema as the functions that read its keywords see it."""
 
 from __future__ import annotations
 
@@ -16,12 +16,14 @@ from structgen.text.exact_json import Json, pointer
 
 
 class PatternCache:
+    """Compiles the patterns of one schema, each once and all within one budget."""
+
     def __init__(self, work: WorkBudget) -> None:
         self._work = work
         self._compiled: dict[str, CompiledRegex] = {}
 
     def searched(self, pattern: str, at: str) -> CompiledRegex:
-        """The texts that hold a match."""
+        """Return the language of the texts that contain a match of `pattern`."""
         if pattern not in self._compiled:
             self._work.spend(len(pattern))
             try:
@@ -43,7 +45,7 @@ class PatternCache:
 
 @dataclass(frozen=True, slots=True)
 class Inherited:
-    """What a subschema inherits from the way that it was reached.
+    """What a subschema inherits from the path by which it was reached.
 
     `scope` has the addresses of the resources that brought a new dynamic anchor, outermost first.
     """
@@ -53,9 +55,11 @@ class Inherited:
 
 
 class NodeFactory(Protocol):
+    """What a node needs from the `SchemaReader` that made it."""
+
     patterns: PatternCache
 
-    def node(self, place: Location, context: Inherited) -> SchemaNode: ...
+    def node(self, location: Location, inherited: Inherited) -> SchemaNode: ...
 
     def shape(self, node: SchemaNode) -> Shape: ...
 
@@ -64,10 +68,10 @@ class NodeFactory(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class SchemaNode:
-    """`keywords` are those that have effect in the subschema's draft."""
+    """One subschema. `keywords` has only those that have effect in its draft."""
 
-    place: Location
-    context: Inherited
+    location: Location
+    inherited: Inherited
     keywords: dict[str, Json]
     source: NodeFactory
 
@@ -78,10 +82,10 @@ class SchemaNode:
         return keyword in self.keywords
 
     def at(self, *steps: str | int) -> str:
-        return self.place.at + pointer(steps)
+        return self.location.at + pointer(steps)
 
     def child(self, *steps: str | int) -> SchemaNode:
-        return self.source.node(self.place.inside(*steps), self.context)
+        return self.source.node(self.location.inside(*steps), self.inherited)
 
     def children(self, keyword: str) -> list[SchemaNode]:
         return [self.child(keyword, index) for index in range(len(self[keyword]))]

@@ -1,4 +1,7 @@
-"""Gives each subschema one shape, so that references to it meet and recursion closes."""
+"""Reads a schema into shapes, by the table of keywords that limit a value.
+
+Any other keyword is an annotation. `--explain` and docs/schemas.md follow the same table.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,12 +16,12 @@ from structgen.compiler.jsonschema.reading.keywords import (
     complement,
     conditional,
     contains,
+    datetime_bound,
     dependencies,
     item_count,
     items,
     length,
     listed,
-    moment_bound,
     multiple,
     of_type,
     pattern,
@@ -55,11 +58,14 @@ _DEFINITIONS = ("$defs", "definitions", "schemas")
 
 
 class Keyword(NamedTuple):
-    """`since` is the first draft that has it. One that has a `leader` is read with that keyword."""
+    """How one keyword is read. `since` is the first draft that has it.
+
+    A keyword with no `read` of its own is read together with the keyword `read_with`.
+    """
 
     read: Callable[[SchemaNode, str], Shape] | None
     since: int = 4
-    leader: str | None = None
+    read_with: str | None = None
 
 
 KEYWORDS: dict[str, Keyword] = {
@@ -75,10 +81,10 @@ KEYWORDS: dict[str, Keyword] = {
     "maxLength": Keyword(length),
     "pattern": Keyword(pattern),
     "format": Keyword(text_format),
-    "formatMinimum": Keyword(moment_bound),
-    "formatMaximum": Keyword(moment_bound),
-    "formatExclusiveMinimum": Keyword(moment_bound),
-    "formatExclusiveMaximum": Keyword(moment_bound),
+    "formatMinimum": Keyword(datetime_bound),
+    "formatMaximum": Keyword(datetime_bound),
+    "formatExclusiveMinimum": Keyword(datetime_bound),
+    "formatExclusiveMaximum": Keyword(datetime_bound),
     "x-must-say": Keyword(phrases),
     "x-never-say": Keyword(phrases),
     "items": Keyword(items),
@@ -88,8 +94,8 @@ KEYWORDS: dict[str, Keyword] = {
     "minItems": Keyword(item_count),
     "maxItems": Keyword(item_count),
     "contains": Keyword(contains, since=6),
-    "minContains": Keyword(None, since=2019, leader="contains"),
-    "maxContains": Keyword(None, since=2019, leader="contains"),
+    "minContains": Keyword(None, since=2019, read_with="contains"),
+    "maxContains": Keyword(None, since=2019, read_with="contains"),
     "uniqueItems": Keyword(unique),
     "properties": Keyword(properties),
     "required": Keyword(required),
@@ -107,8 +113,8 @@ KEYWORDS: dict[str, Keyword] = {
     "oneOf": Keyword(combination),
     "not": Keyword(complement),
     "if": Keyword(conditional, since=7),
-    "then": Keyword(None, since=7, leader="if"),
-    "else": Keyword(None, since=7, leader="if"),
+    "then": Keyword(None, since=7, read_with="if"),
+    "else": Keyword(None, since=7, read_with="if"),
     "$ref": Keyword(reference),
     "$dynamicRef": Keyword(reference, since=2020),
     "$recursiveRef": Keyword(reference, since=2019),
@@ -116,6 +122,8 @@ KEYWORDS: dict[str, Keyword] = {
 
 
 class SchemaReader:
+    """Gives each subschema one shape, so that references to it agree and recursion ends."""
+
     def __init__(self, documents: SchemaDocuments, work: WorkBudget) -> None:
         self.patterns = PatternCache(work)
         self._documents = documents
@@ -126,17 +134,17 @@ class SchemaReader:
 
     @property
     def nodes(self) -> list[SchemaNode]:
-        """Those met so far."""
+        """The subschemas that have been reached so far."""
         return list(self._nodes.values())
 
-    def node(self, place: Location, context: Inherited) -> SchemaNode:
-        if place.address != self._documents.root.address:
-            context = self._entering(place.address, context)
-        if isinstance(place.value, dict) and "x-verbatim" in place.value:
-            context = replace(context, verbatim=place.value["x-verbatim"])
-        if (node := self._nodes.get((place.at, context))) is None:
-            node = self._nodes[place.at, context] = SchemaNode(
-                place, context, _in_force(place), self
+    def node(self, location: Location, inherited: Inherited) -> SchemaNode:
+        if location.address != self._documents.root.address:
+            inherited = self._entering(location.address, inherited)
+        if isinstance(location.value, dict) and "x-verbatim" in location.value:
+            inherited = replace(inherited, verbatim=location.value["x-verbatim"])
+        if (node := self._nodes.get((location.at, inherited))) is None:
+            node = self._nodes[location.at, inherited] = SchemaNode(
+                location, inherited, _in_force(location), self
             )
         return node
 
@@ -144,65 +152,63 @@ class SchemaReader:
         if (shape := self._shapes.get(node)) is None:
             shape = self._shapes[node] = self._new_shape(node)
             if node.keywords.keys() == {"$ref"}:
-                # Two references to one schema are one shape, and so cancel or merge at sight.
+                # Two references to one schema are one shape, so that they cancel or merge at once.
                 shape = self._shapes[node] = self.shape(self.target(node, "$ref"))
         return shape
 
     def target(self, node: SchemaNode, keyword: str) -> SchemaNode:
-        place = self._documents.resolve(node[keyword], node.place, node.at(keyword))
+        location = self._documents.resolve(node[keyword], node.location, node.at(keyword))
         if keyword != "$ref":
-            place = self._outermost(node[keyword].partition("#")[2], place, node.context)
-        if place.at not in self._targets:
-            self._targets.add(place.at)
-            self._check(place)
-        return self.node(place, node.context)
+            location = self._outermost(node[keyword].partition("#")[2], location, node.inherited)
+        if location.at not in self._targets:
+            self._targets.add(location.at)
+            self._check(location)
+        return self.node(location, node.inherited)
 
     def _new_shape(self, node: SchemaNode) -> Shape:
-        if node.place.value is False:
+        if node.location.value is False:
             return Atom((), node.at())
-        if not node.keywords and node.context.verbatim is None:
+        if not node.keywords and node.inherited.verbatim is None:
             return ANYTHING
         holder, _, last = node.at().rpartition("/")
         name = last if holder.rpartition("/")[2] in _DEFINITIONS else None
         return Subschema(node.at(), partial(_read, node), name)
 
-    def _entering(self, address: str, context: Inherited) -> Inherited:
-        outer = (self._documents.root.address, *context.scope)
-        taken = {name for each in outer for name in self._dynamic_anchors(each)}
-        if self._dynamic_anchors(address).keys() <= taken:
-            return context
-        return replace(context, scope=(*context.scope, address))
+    def _entering(self, address: str, inherited: Inherited) -> Inherited:
+        outer = (self._documents.root.address, *inherited.scope)
+        taken = {name for each in outer for name in self._documents.dynamic_anchors(each)}
+        if self._documents.dynamic_anchors(address).keys() <= taken:
+            return inherited
+        return replace(inherited, scope=(*inherited.scope, address))
 
-    def _dynamic_anchors(self, address: str) -> dict[str, Location]:
-        resource = self._documents.resource(address)
-        return resource.dynamic_anchors if resource else {}
-
-    def _outermost(self, anchor: str, place: Location, context: Inherited) -> Location:
-        """A reference to a dynamic anchor goes to the first anchor of that name in scope."""
-        addresses = (self._documents.root.address, *context.scope, place.address)
+    def _outermost(self, anchor: str, location: Location, inherited: Inherited) -> Location:
+        """Return the first dynamic anchor of this name in scope, if the target is one."""
+        addresses = (self._documents.root.address, *inherited.scope, location.address)
         anchored = [
-            each[anchor] for each in map(self._dynamic_anchors, addresses) if anchor in each
+            each[anchor]
+            for each in map(self._documents.dynamic_anchors, addresses)
+            if anchor in each
         ]
-        return anchored[0] if anchored and anchored[-1].at == place.at else place
+        return anchored[0] if anchored and anchored[-1].at == location.at else location
 
-    def _check(self, place: Location) -> None:
-        if self._documents.is_in_standard_place(place):
+    def _check(self, location: Location) -> None:
+        if self._documents.is_under_standard_keywords(location):
             return
         try:
-            check_schema(place.value)
+            check_schema(location.value)
         except ConstraintError as error:
-            raise ConstraintError(f"In {place.at}: {error.message}", hint=error.hint) from None
+            raise ConstraintError(f"In {location.at}: {error.message}", hint=error.hint) from None
 
 
-def _in_force(place: Location) -> dict[str, Json]:
-    if not isinstance(place.value, dict):
+def _in_force(location: Location) -> dict[str, Json]:
+    if not isinstance(location.value, dict):
         return {}
-    if place.draft <= 7 and "$ref" in place.value:
-        return {"$ref": place.value["$ref"]}
+    if location.draft <= 7 and "$ref" in location.value:
+        return {"$ref": location.value["$ref"]}
     return {
         name: value
-        for name, value in place.value.items()
-        if name in KEYWORDS and KEYWORDS[name].since <= place.draft
+        for name, value in location.value.items()
+        if name in KEYWORDS and KEYWORDS[name].since <= location.draft
     }
 
 
@@ -210,7 +216,7 @@ def _read(node: SchemaNode) -> Shape:
     # The order of the parts is the order of an object's keys; `type` first keeps the rest small.
     names = sorted(node.keywords, key=lambda name: (name != "type", name != "properties"))
     parts = [read(node, name) for name in names if (read := KEYWORDS[name].read)]
-    if (verbatim := node.context.verbatim) is not None:
+    if (verbatim := node.inherited.verbatim) is not None:
         marked = (Strings(verbatim=verbatim), Numbers(verbatim=verbatim))
         parts.append(Atom((ALL_OBJECTS, ALL_ARRAYS, *marked, LITERALS), node.at("x-verbatim")))
     return intersection(*parts)

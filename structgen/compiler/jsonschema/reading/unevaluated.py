@@ -1,7 +1,8 @@
-"""`unevaluatedProperties` and `unevaluatedItems`, as plain limits under conditions.
+"""Reads `unevaluatedProperties` and `unevaluatedItems` as plain limits under conditions.
 
-What counts as evaluated depends on which branches hold. More is never worse, so the keyword is the
-union, over the ways that branches can hold, of "these hold, and the rest has this shape".
+Which entries count as evaluated depends on which branches hold, and evaluating more never makes a
+value invalid. So the keyword is a union, over the combinations of branches, of "these branches
+hold, and the remaining entries have this shape".
 """
 
 from __future__ import annotations
@@ -32,7 +33,7 @@ _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 
 @dataclass(frozen=True)
 class _Evaluated:
-    """What is evaluated in a value that has the shape `given`."""
+    """The entries that are evaluated in a value that has the shape `given`."""
 
     given: Shape = ANYTHING
     everything: bool = False
@@ -60,12 +61,14 @@ def unevaluated(node: SchemaNode, keyword: str) -> Shape:
     at, rest = node.at(keyword), node.child(keyword).shape
     for_keys = keyword == "unevaluatedProperties"
     try:
-        ways = _Walk(keyword, _own_keys if for_keys else _own_items).ways(node, ())
+        ways = _BranchWalker(keyword, _own_keys if for_keys else _own_items).ways(node, ())
     except TooMuchWorkError:
-        doubts = (
+        relaxations = (
             Relaxation(at, "what it applies to depends on too many branches or on a pattern"),
         )
-        return of_kind(Objects(doubts=doubts) if for_keys else Arrays(doubts=doubts), at)
+        return of_kind(
+            Objects(relaxations=relaxations) if for_keys else Arrays(relaxations=relaxations), at
+        )
     limit = _other_keys if for_keys else _other_items
     options = [
         intersection(way.given, None if way.everything else limit(way, rest, at)) for way in ways
@@ -94,14 +97,16 @@ def _own_items(node: SchemaNode) -> _Evaluated:
     listing = tuple_keyword(node)
     if ("additionalItems" if listing == "items" else "items") in node:
         return _Evaluated(everything=True)
-    counts = "contains" in node and node.place.draft > 2019
+    counts = "contains" in node and node.location.draft > 2019
     return _Evaluated(
         leading=len(node[listing]) if listing else 0,
         contained=(node.child("contains").shape,) if counts else (),
     )
 
 
-class _Walk:
+class _BranchWalker:
+    """Lists the combinations of a subschema's branches, with what each evaluates."""
+
     def __init__(self, keyword: str, own: Callable[[SchemaNode], _Evaluated]) -> None:
         self._keyword, self._own = keyword, own
         self._known: dict[SchemaNode, _Ways] = {}
@@ -121,7 +126,7 @@ class _Walk:
         return self._known[node]
 
     def _alternatives(self, node: SchemaNode, path: tuple[SchemaNode, ...]) -> Iterator[_Ways]:
-        """Lists of ways, of which a value takes one each."""
+        """Yield lists of combinations, from each of which a value takes one."""
         for keyword in node.keywords:
             if keyword in _REFERENCES:
                 yield self.ways(node.target(keyword), path)
@@ -149,7 +154,7 @@ class _Walk:
     def _perhaps(
         self, branches: list[tuple[Shape, SchemaNode]], path: tuple[SchemaNode, ...]
     ) -> _Ways:
-        """Nothing, or what one branch evaluates in a value that passes its guard."""
+        """Return the combinations in which no branch holds, or one whose guard is passed."""
         ways = list(_NOTHING_EVALUATED)
         for guard, branch in branches:
             if (inner := self.ways(branch, path)) != _NOTHING_EVALUATED:

@@ -1,13 +1,13 @@
-"""Works a shape out into cases, one level deep."""
+"""Evaluates a shape into a union of cases, one level deep."""
 
 from collections.abc import Sequence
 
 from structgen.compiler.jsonschema.limits import WorkBudget
 from structgen.compiler.jsonschema.shapes.operations import (
-    doubted,
     excluding,
-    meet,
+    intersect,
     named_keys,
+    relaxed,
     subtract,
     union,
     value_at,
@@ -38,16 +38,16 @@ from structgen.errors import ConstraintError
 TOO_INTRICATE = "it combines with the keywords around it in too many ways"
 _MOST_CASES = 24
 _MOST_PAIRS = 2048
-_MOST_RIVALS = 400
+_MOST_CONTAINERS = 400
 _KINDS = ({Objects}, {Arrays}, {Strings, Numbers, Constants})
 
 
 class _CircularError(ConstraintError):
-    """A schema needs its own verdict on a value in order to give one."""
+    """A schema refers to itself without stepping into an object or array."""
 
 
 class Algebra:
-    """Every result is a superset of the true set, and is exact unless it carries a doubt."""
+    """Evaluates shapes. A result is exact, or is a superset that carries a relaxation."""
 
     def __init__(self, work: WorkBudget) -> None:
         self.work = work
@@ -57,7 +57,7 @@ class Algebra:
         self._is_looking_inside = False
 
     def begin_again(self) -> None:
-        """Keeps the cases, but not the work done or the languages cut from an earlier document."""
+        """Forget the work spent and an earlier document's languages, but keep the cases."""
         self.work.begin_again()
         self.languages = Languages(self.work)
 
@@ -108,9 +108,9 @@ class Algebra:
     def _one_of(self, shape: OneOf) -> Cases:
         branches = [self.cases(part) for part in shape.parts]
         every = [case for branch in branches for case in branch]
-        rivals = sum(isinstance(case, Arrays | Objects) for case in every)
-        if len(every) > _MOST_PAIRS or rivals > _MOST_RIVALS or self.work.is_short:
-            return union([doubted(case, [Relaxation(shape.at, TOO_INTRICATE)]) for case in every])
+        containers = sum(isinstance(case, Arrays | Objects) for case in every)
+        if len(every) > _MOST_PAIRS or containers > _MOST_CONTAINERS or self.work.is_running_out:
+            return union([relaxed(case, [Relaxation(shape.at, TOO_INTRICATE)]) for case in every])
         alone: list[Case] = []
         start = 0
         for branch in branches:
@@ -134,7 +134,7 @@ class Algebra:
             if isinstance(other, Arrays | Objects):
                 continue
             if len(pieces) > _MOST_CASES:
-                return [doubted(piece, [Relaxation(at, TOO_INTRICATE)]) for piece in pieces]
+                return [relaxed(piece, [Relaxation(at, TOO_INTRICATE)]) for piece in pieces]
             pieces = [
                 rest for piece in pieces for rest in subtract(piece, other, at, self.languages)
             ]
@@ -149,13 +149,13 @@ class Algebra:
 
     def _product(self, left: Sequence[Case], right: Sequence[Case]) -> Cases:
         self.work.spend(len(left) * len(right) // 8)
-        shared = [case for one in left for other in right if (case := meet(one, other))]
+        shared = [case for one in left for other in right if (case := intersect(one, other))]
         if len(shared) > 1:
             shared = [case for case in shared if not self._lacks_required(case)]
         return union(shared)
 
     def _intersect_unions(self, left: Cases, right: Cases, at: str) -> Cases:
-        """Where the product of two unions grows too large, the second becomes a condition."""
+        """Intersect two unions; if their product is large, the second becomes a condition."""
         shared: list[Case] = []
         for kinds in _KINDS:
             mine = [case for case in left if type(case) in kinds]
@@ -169,7 +169,10 @@ class Algebra:
         return tuple(shared)
 
     def _lacks_required(self, case: Case) -> bool:
-        """Cheap, and enough to keep a row of `if`s on one key from doubling at each."""
+        """Whether a required key of an object evidently has no value.
+
+        The test is cheap, and keeps a series of `if`s on one key from doubling the cases at each.
+        """
         if not isinstance(case, Objects) or self._is_looking_inside:
             return False
         joint = (value_at(case, key) for key in case.required)
@@ -183,23 +186,27 @@ class Algebra:
 
 
 def _may_leave_some(case: Case, other: Case) -> bool:
-    if not isinstance(other, Arrays | Objects) or type(other) is not type(case) or other.doubts:
+    if (
+        not isinstance(other, Arrays | Objects)
+        or type(other) is not type(case)
+        or other.relaxations
+    ):
         return True
     return not (other.is_free or other is case)
 
 
 def _on_condition(cases: Sequence[Case], options: Sequence[Case], at: str) -> list[Case]:
-    """`cases`, less whatever is in none of `options`."""
+    """Return `cases` less the values that are in none of `options`."""
     if isinstance(options[0], Arrays):
         return [excluding(case, [excluding(ALL_ARRAYS, options, at)], at) for case in cases]
     objects = [option for option in options if isinstance(option, Objects)]
     if not objects:
-        return [doubted(case, [Relaxation(at, TOO_INTRICATE)]) for case in cases]
+        return [relaxed(case, [Relaxation(at, TOO_INTRICATE)]) for case in cases]
     keys = tuple(key for option in objects for key in named_keys(option))
     declared_at = tuple(at for option in objects for at in option.declared_at)
     mention = Objects(declared_at=declared_at, mentioned=keys)
     condition = excluding(mention, [excluding(ALL_OBJECTS, objects, at)], at)
-    return [shared for case in cases if (shared := meet(case, condition))]
+    return [shared for case in cases if (shared := intersect(case, condition))]
 
 
 def _blamed(shape: Shape) -> str:

@@ -1,4 +1,7 @@
-"""Intersection, difference and union of cases of any kind."""
+"""Intersection, difference and union of cases of any type.
+
+The entries of arrays and objects are combined as shapes, but not evaluated.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -40,21 +43,23 @@ _FREE = frozenset(case for case in EVERY_CASE if not isinstance(case, Constants)
 
 
 def item_at(case: Arrays, index: int) -> Shape:
+    """Return the shape of an array's item at one index."""
     return case.prefix[index] if index < len(case.prefix) else case.rest or ANYTHING
 
 
 def value_at(case: Objects, key: str) -> Shape:
+    """Return the shape of an object's value under one key."""
     own = case.properties.get(key, ANYTHING)
     ruled = [rule.value for rule in case.key_rules if rule.covers(key)]
     return intersection(own, *ruled) if ruled else own
 
 
 def named_keys(case: Objects) -> list[str]:
-    """In the order in which they are written: as declared, then those that are only named."""
+    """Return an object's keys in the order written: the declared ones, then those only named."""
     return list(dict.fromkeys([*case.properties, *case.required, *case.mentioned]))
 
 
-def meet_arrays(left: Arrays, right: Arrays) -> Arrays | None:
+def _intersect_arrays(left: Arrays, right: Arrays) -> Arrays | None:
     least, most = max(left.least, right.least), lower_limit(left.most, right.most)
     if most is not None and most < least:
         return None
@@ -67,11 +72,11 @@ def meet_arrays(left: Arrays, right: Arrays) -> Arrays | None:
         tuple(dict.fromkeys(left.contains + right.contains)),
         left.unique_at + right.unique_at,
         tuple(dict.fromkeys(left.excluded + right.excluded)),
-        left.doubts + right.doubts,
+        left.relaxations + right.relaxations,
     )
 
 
-def meet_objects(left: Objects, right: Objects) -> Objects | None:
+def _intersect_objects(left: Objects, right: Objects) -> Objects | None:
     least, most = max(left.least, right.least), lower_limit(left.most, right.most)
     required = tuple(dict.fromkeys(left.required + right.required))
     if most is not None and most < max(least, len(required)):
@@ -91,17 +96,18 @@ def meet_objects(left: Objects, right: Objects) -> Objects | None:
         tuple(dict.fromkeys(left.declared_at + right.declared_at)),
         left.mentioned + right.mentioned,
         tuple(dict.fromkeys(left.excluded + right.excluded)),
-        left.doubts + right.doubts,
+        left.relaxations + right.relaxations,
     )
 
 
-def doubted(case: SomeCase, doubts: Iterable[Relaxation]) -> SomeCase:
-    every = tuple(dict.fromkeys((*case.doubts, *doubts)))
-    return case if every == case.doubts else replace(case, doubts=every)
+def relaxed(case: SomeCase, relaxations: Iterable[Relaxation]) -> SomeCase:
+    """Return a case with these relaxations added to its own."""
+    every = tuple(dict.fromkeys((*case.relaxations, *relaxations)))
+    return case if every == case.relaxations else replace(case, relaxations=every)
 
 
-def meet(left: Case, right: Case) -> Case | None:
-    """None where the two plainly share no value."""
+def intersect(left: Case, right: Case) -> Case | None:
+    """Return the values that two cases share, or None if they evidently share none."""
     if isinstance(left, Constants):
         return _admitted(left, right)
     if isinstance(right, Constants):
@@ -118,30 +124,34 @@ def meet(left: Case, right: Case) -> Case | None:
         case Numbers(), Numbers():
             return intersect_numbers(left, right)
         case Arrays(), Arrays():
-            return meet_arrays(left, right)
+            return _intersect_arrays(left, right)
         case Objects(), Objects():
-            return meet_objects(left, right)
+            return _intersect_objects(left, right)
     raise AssertionError("Both cases are of one kind.")
 
 
 def subtract(left: Case, right: Case, at: str, languages: Languages) -> Sequence[Case]:
-    """For scalars. A doubted `right` holds too much to be taken away, so it is not."""
-    shared = meet(left, right)
+    """Subtract one scalar case from another.
+
+    A relaxed `right` contains too much to be taken away, so its relaxations pass to the result
+    instead.
+    """
+    shared = intersect(left, right)
     if shared is None or (isinstance(shared, Strings) and languages.is_empty(shared)):
         return [left]
-    if right.doubts:
-        return [doubted(left, right.doubts)]
+    if right.relaxations:
+        return [relaxed(left, right.relaxations)]
     if isinstance(shared, Constants):
         return _without(left, shared, at)
     assert isinstance(right, Strings | Numbers)
     others = (
         strings_outside(right, at) if isinstance(right, Strings) else numbers_outside(right, at)
     )
-    return [piece for other in others if (piece := meet(left, other))]
+    return [piece for other in others if (piece := intersect(left, other))]
 
 
 def union(cases: Iterable[Case]) -> Cases:
-    """The same values in fewer cases: constants join, and a free scalar takes in its kind."""
+    """Return the same values in fewer cases: constants merge, and a free type absorbs its cases."""
     distinct = dict.fromkeys(cases)
     if len(distinct) < 2:
         return tuple(distinct)
@@ -150,14 +160,14 @@ def union(cases: Iterable[Case]) -> Cases:
     values: dict[Relaxations, dict[str, Scalar]] = {}
     for case in distinct:
         if isinstance(case, Constants):
-            values.setdefault(case.doubts, {}).update(case.values)
+            values.setdefault(case.relaxations, {}).update(case.values)
         elif case in _FREE or type(case) not in free:
             kept.append(case)
-    return (*kept, *(Constants(joined, doubts) for doubts, joined in values.items()))
+    return (*kept, *(Constants(joined, relaxations) for relaxations, joined in values.items()))
 
 
 def admits(case: Case, value: Scalar) -> bool:
-    """For a case other than constants."""
+    """Whether a case of strings or numbers contains a scalar."""
     if isinstance(value, str):
         return isinstance(case, Strings) and admits_string(case, value)
     return isinstance(value, Decimal) and isinstance(case, Numbers) and admits_number(case, value)
@@ -172,7 +182,7 @@ def _admitted(constants: Constants, other: Case) -> Constants | None:
         kept = {text: value for text, value in constants.values.items() if admits(other, value)}
     else:
         return None
-    return Constants(kept, constants.doubts + other.doubts) if kept else None
+    return Constants(kept, constants.relaxations + other.relaxations) if kept else None
 
 
 def _without(case: Case, taken: Constants, at: str) -> Sequence[Case]:
@@ -184,13 +194,14 @@ def _without(case: Case, taken: Constants, at: str) -> Sequence[Case]:
         return numbers_without(case, amounts, at)
     assert isinstance(case, Constants)
     kept = {text: value for text, value in case.values.items() if text not in taken.values}
-    return [Constants(kept, case.doubts)] if kept else []
+    return [Constants(kept, case.relaxations)] if kept else []
 
 
 def excluding(case: SomeCase, others: Iterable[Case], at: str) -> SomeCase:
-    """An array or object case, less those of `others` that are of its kind.
+    """Return an array or object case less those of `others` that have its type.
 
-    This only notes them: whether they overlap depends on entries that may contain themselves.
+    They are only recorded here: whether they overlap depends on entries that may contain
+    themselves.
     """
     if isinstance(case, Arrays):
         arrays = [Exclusion(other, at) for other in others if isinstance(other, Arrays)]

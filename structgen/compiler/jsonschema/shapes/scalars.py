@@ -1,4 +1,4 @@
-"""Single values as shapes."""
+"""Intersection, difference and membership for constants, numbers and strings."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -35,7 +35,7 @@ _TOO_LARGE = "together with the other limits on this string, it needs too many r
 
 
 def exact(number: float | Decimal, at: str) -> Decimal:
-    """A float counts as the shortest decimal that reads back as it, which is what was typed."""
+    """Return a number as a Decimal. A float is the shortest decimal that reads back as it."""
     value = Decimal(repr(number)) if isinstance(number, float) else Decimal(number)
     if not value.is_finite() or max(abs(value.adjusted()), len(value.as_tuple().digits)) > (
         LONGEST_NUMBER
@@ -48,7 +48,7 @@ def exact(number: float | Decimal, at: str) -> Decimal:
 
 
 def canonical(value: Scalar) -> str:
-    """The one JSON text that stands for a value: no exponent, and no zero that can go."""
+    """Return the one JSON text that stands for a scalar: no exponent, and no needless zero."""
     if not isinstance(value, Decimal):
         return dumps(value)
     digits = format(value, "f") if value else "0"
@@ -60,6 +60,7 @@ def constants(values: Iterable[Scalar]) -> Constants:
 
 
 def one_of_values(values: Iterable[Json], at: str) -> Atom:
+    """Return the shape that has exactly these values, as `enum` and `const` do."""
     scalars: list[Scalar] = []
     containers: list[Case] = []
     for value in values:
@@ -89,13 +90,13 @@ def intersect_numbers(left: Numbers, right: Numbers) -> Numbers | None:
         left.steps_at + right.steps_at,
         left.type_at + right.type_at,
         right.verbatim if left.verbatim is None else left.verbatim,
-        left.doubts + right.doubts,
+        left.relaxations + right.relaxations,
     )
     return None if _is_empty(case) else case
 
 
 def numbers_outside(case: Numbers, at: str) -> Iterator[Numbers]:
-    """Cases that together hold every number that `case` does not."""
+    """Yield cases that together contain every number that `case` does not."""
     if case.low:
         yield Numbers(high=Bound(case.low.value, not case.low.inclusive), bounds_at=(at,))
     if case.high:
@@ -128,7 +129,7 @@ def admits_number(case: Numbers, value: Decimal | Fraction) -> bool:
 
 
 def list_numbers(case: Numbers, limit: int) -> list[Decimal] | None:
-    """Every number of the case, or None where there may be more than `limit`."""
+    """Return every number of a case, or None if there may be more than `limit`."""
     if not (case.low and case.high):
         return None
     if case.low.value >= case.high.value:
@@ -160,7 +161,7 @@ def _common_multiple(first: Decimal | None, second: Decimal | None) -> Decimal |
 
 
 def _times(step: Decimal, factor: int) -> Decimal:
-    """Exactly: Decimal's own product rounds to 28 digits."""
+    """Multiply exactly; Decimal's own product rounds to 28 digits."""
     _, digits, exponent = step.as_tuple()
     return Decimal(f"{int(''.join(map(str, digits))) * factor}e{exponent}")
 
@@ -177,19 +178,21 @@ def intersect_strings(left: Strings, right: Strings) -> Strings | None:
         tuple(dict.fromkeys(left.clauses + right.clauses)),
         left.is_date or right.is_date,
         right.verbatim if left.verbatim is None else left.verbatim,
-        left.doubts + right.doubts,
+        left.relaxations + right.relaxations,
     )
 
 
 def strings_outside(case: Strings, at: str) -> Iterator[Strings]:
-    """Cases that together hold every string that `case` does not."""
+    """Yield cases that together contain every string that `case` does not."""
     if case.least:
         yield Strings(most=case.least - 1, most_at=at)
     if case.most is not None:
         yield Strings(least=case.most + 1, least_at=at)
     for clause in case.clauses:
-        doubts = (Relaxation(at, _RARE_FORMS),) if clause.partial else ()
-        yield Strings(clauses=(Clause(clause.language, at, not clause.inside),), doubts=doubts)
+        relaxations = (Relaxation(at, _RARE_FORMS),) if clause.partial else ()
+        yield Strings(
+            clauses=(Clause(clause.language, at, not clause.inside),), relaxations=relaxations
+        )
 
 
 def strings_without(case: Strings, words: Iterable[str], at: str) -> Strings:
@@ -206,7 +209,7 @@ def admits_string(case: Strings, text: str) -> bool:
 
 
 class Languages:
-    """The language that each case comes to."""
+    """Builds the regular language of each string case, within the budget for strings."""
 
     def __init__(self, work: WorkBudget) -> None:
         self._work = work
@@ -216,7 +219,7 @@ class Languages:
         return bool(case.clauses) and self.of(case)[0].is_empty()
 
     def of(self, case: Strings) -> tuple[Language, Relaxations]:
-        """With doubts for the limits that were too costly to hold. Lengths are the first to go."""
+        """Return a case's language, and the limits too costly to keep. Lengths go first."""
         language, dropped = Language.anything(), []
         for clause in case.clauses:
             if (part := self._part(language, clause.language, clause.inside)) is None:
@@ -232,12 +235,12 @@ class Languages:
         return part or language, tuple(Relaxation(at, _TOO_LARGE) for at in dropped)
 
     def _part(self, language: Language, other: Language, inside: bool = True) -> Language | None:
-        """The part of `language` inside or outside `other`; None where that costs too much."""
+        """Return the part of `language` inside or outside `other`; None if it costs too much."""
         if inside and Language.anything() in (language, other):
             return other if language is Language.anything() else language
         key = (language, other, inside)
         if key not in self._parts:
-            if self._work.is_short or self._work.strings.is_spent:
+            if self._work.is_running_out or self._work.strings.is_spent:
                 return None
             try:
                 with self._work.strings.running():

@@ -1,7 +1,13 @@
-"""Shapes: formulas over sets of JSON values, worked out only when somebody looks inside.
+"""Sets of JSON values: shapes, and the cases that a shape is a union of.
 
-Being lazy is what lets a shape contain itself. Formulas that are written alike are equal, so the
-intersection of two recursive shapes comes back to itself and ends.
+A *case* is a set of values of one type. It contains every value that it should, and no others
+unless it has `relaxations`, which name the keywords that it leaves to validation.
+
+A *shape* is a formula over cases, evaluated only when something looks inside it. That is what lets
+a shape contain itself. Formulas that are written alike are equal, so the intersection of two
+recursive shapes comes back to itself and ends.
+
+`at` is always a JSON Pointer to a keyword of the schema.
 """
 
 from __future__ import annotations
@@ -30,14 +36,14 @@ Relaxations: TypeAlias = tuple[Relaxation, ...]
 
 @dataclass(frozen=True, eq=False)
 class Constants:
-    """Keyed by canonical JSON text, under which 1.0 is 1 and true is not."""
+    """A finite set of scalars, keyed by canonical JSON text, in which 1.0 is 1 and true is not."""
 
     values: Mapping[str, Scalar]
-    doubts: Relaxations = ()
+    relaxations: Relaxations = ()
 
 
 class Clause(NamedTuple):
-    """The text is in a language, or, without `inside`, is not.
+    """A condition that a string is in a language or, without `inside`, is not.
 
     A `partial` language lacks a few rare texts that its keyword allows.
     """
@@ -50,7 +56,10 @@ class Clause(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Strings:
-    """`verbatim` is what `x-verbatim` says, if anything."""
+    """Strings from `least` to `most` characters long that meet every clause.
+
+    `verbatim` is the value of `x-verbatim`, if the schema gives one.
+    """
 
     least: int = 0
     most: int | None = None
@@ -59,7 +68,7 @@ class Strings:
     clauses: tuple[Clause, ...] = ()
     is_date: bool = False
     verbatim: bool | None = None
-    doubts: Relaxations = ()
+    relaxations: Relaxations = ()
 
     @property
     def is_free(self) -> bool:
@@ -68,7 +77,10 @@ class Strings:
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
-    """Multiples of `step` and of none of `off_steps`. `integer` is the type, whose step is 1."""
+    """Numbers between two bounds that are multiples of `step` and of none of `off_steps`.
+
+    `integer` means that the type is integer, whose step is 1.
+    """
 
     low: Bound | None = None
     high: Bound | None = None
@@ -79,7 +91,7 @@ class Numbers:
     steps_at: tuple[str, ...] = ()
     type_at: tuple[str, ...] = ()
     verbatim: bool | None = None
-    doubts: Relaxations = ()
+    relaxations: Relaxations = ()
 
     @property
     def is_free(self) -> bool:
@@ -91,13 +103,15 @@ Container = TypeVar("Container", "Arrays", "Objects")
 
 @dataclass(frozen=True, eq=False)
 class Exclusion(Generic[Container]):
-    """Values taken out of a case. Multiplying them out instead would be exponential."""
+    """A case that is subtracted from another. To multiply these out would be exponential."""
 
     case: Container
     at: str
 
 
 class Contains(NamedTuple):
+    """A condition that from `least` to `most` items of an array have a shape."""
+
     shape: Shape
     least: int
     most: int | None
@@ -106,7 +120,7 @@ class Contains(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Arrays:
-    """`rest` is for the items after `prefix`; None sets no limit on them."""
+    """Arrays whose first items have the shapes in `prefix`, and the others `rest`, if it is set."""
 
     prefix: tuple[Shape, ...] = ()
     rest: Shape | None = None
@@ -115,7 +129,7 @@ class Arrays:
     contains: tuple[Contains, ...] = ()
     unique_at: tuple[str, ...] = ()
     excluded: tuple[Exclusion[Arrays], ...] = ()
-    doubts: Relaxations = ()
+    relaxations: Relaxations = ()
 
     @property
     def is_free(self) -> bool:
@@ -124,9 +138,9 @@ class Arrays:
 
 
 class KeyRule(NamedTuple):
-    """Keys that match one of `patterns` (without `inside`, none of them) have this `value`.
+    """A shape for the value of each key that matches one of `patterns`.
 
-    Keys in `exempt` are never covered.
+    Without `inside`, it is for the keys that match none of them. It never covers a key in `exempt`.
     """
 
     patterns: tuple[Language, ...]
@@ -142,7 +156,7 @@ class KeyRule(NamedTuple):
 
 
 class PropertyNames(NamedTuple):
-    """Every key, as a string, has this shape."""
+    """A condition that every key of an object, as a string, has a shape."""
 
     shape: Shape
     at: str
@@ -150,9 +164,10 @@ class PropertyNames(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Objects:
-    """`declared_at` and `mentioned` limit nothing; they tell narrowing what the author expects.
+    """Objects with limits on their keys and values.
 
-    The first points to the keywords that list keys. The second has the keys that a condition needs.
+    `declared_at` and `mentioned` limit nothing; they tell narrowing what the author expects. The
+    first points to the keywords that list keys, and the second has the keys that a condition needs.
     """
 
     properties: Mapping[str, Shape] = field(default_factory=dict)
@@ -166,7 +181,7 @@ class Objects:
     declared_at: tuple[str, ...] = ()
     mentioned: tuple[str, ...] = ()
     excluded: tuple[Exclusion[Objects], ...] = ()
-    doubts: Relaxations = ()
+    relaxations: Relaxations = ()
 
     @property
     def is_free(self) -> bool:
@@ -183,7 +198,7 @@ EVERY_CASE: Cases = (ALL_OBJECTS, ALL_ARRAYS, ALL_STRINGS, ALL_NUMBERS, LITERALS
 
 
 def lower_limit(first: int | None, second: int | None) -> int | None:
-    """The stricter of two maximums, where None is no limit."""
+    """Return the stricter of two maximums, where None is no limit."""
     if first is None or second is None:
         return second if first is None else first
     return min(first, second)
@@ -191,7 +206,7 @@ def lower_limit(first: int | None, second: int | None) -> int | None:
 
 @dataclass(frozen=True, eq=False)
 class Atom:
-    """What one keyword allows."""
+    """The cases that one keyword allows."""
 
     cases: Cases
     at: str
@@ -240,7 +255,7 @@ NOTHING = Atom((), "")
 
 
 def intersection(*shapes: Shape | None) -> Shape:
-    """The values that all of these hold. None holds every value."""
+    """Return the shape of the values that are in all of `shapes`. None stands for any value."""
     parts: dict[Shape, None] = {}
     for shape in shapes:
         if isinstance(shape, AllOf):
@@ -253,7 +268,7 @@ def intersection(*shapes: Shape | None) -> Shape:
 
 
 def conjuncts(shape: Shape) -> Iterator[Atom | AnyOf | OneOf | Not]:
-    """The keywords that must all hold, through `allOf` and references."""
+    """Yield the keywords of a shape that must all hold, through `allOf` and references."""
     if isinstance(shape, Subschema):
         yield from conjuncts(shape.body)
     elif isinstance(shape, AllOf):
@@ -264,7 +279,7 @@ def conjuncts(shape: Shape) -> Iterator[Atom | AnyOf | OneOf | Not]:
 
 
 def is_nothing(shape: Shape) -> bool:
-    """Whether it is, or is joined with, the schema `false`."""
+    """Whether a shape is the schema `false`, or an intersection with it."""
     parts = shape.parts if isinstance(shape, AllOf) else (shape,)
     return any(isinstance(part, Atom) and not part.cases for part in parts)
 
@@ -276,5 +291,5 @@ def negation(shape: Shape, at: str) -> Shape:
 
 
 def of_kind(case: Case, at: str) -> Atom:
-    """A keyword limits the values of one kind, and lets every other kind through."""
+    """Return the shape of a keyword that limits values of one type and allows all others."""
     return Atom(tuple(case if type(free) is type(case) else free for free in EVERY_CASE), at)
