@@ -42,11 +42,11 @@ class JsonConstraint(Constraint):
         return held
 
     def explain(self) -> list[Explanation]:
-        return explain_keywords(self._compiler.subschemas, self._compiler.compiled.verdicts)
+        return explain_keywords(self._compiler.subschemas, self._compiler.compiled.deviations)
 
     @cached_property
     def has_verbatim_fields(self) -> bool:
-        return any(node.context.verbatim for node in self._compiler.subschemas)
+        return any(node.inherited.verbatim for node in self._compiler.subschemas)
 
     @cached_property
     def needs_steering(self) -> bool:

@@ -8,17 +8,16 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 
-from structgen.compiler.jsonschema.reading.references import SchemaDocuments
+from structgen.compiler.jsonschema.reading.references import referenced_files
 from structgen.constraints.constraint import Constraint
-from structgen.errors import ConstraintError, UsageError
+from structgen.errors import UsageError
 from structgen.extraction.task import Task
 from structgen.models.folders import own_cache
-from structgen.text.exact_json import Json
 
 _CHUNK_BYTES = 32 << 20
 _SAMPLE_BYTES = 1 << 20
@@ -148,31 +147,7 @@ def _under(root: Path, path: Path) -> Path:
 def _files_of(constraint: Constraint) -> set[Path]:
     tools = constraint.tools.tools if constraint.tools else ()
     schemas = [tool.parameters for tool in tools] or [constraint.schema]
-    return {path for schema in schemas for path in _Crawl(schema, constraint.base).paths}
-
-
-class _Crawl(SchemaDocuments):
-    """Follows every reference, since validation may go where the compiler had no need to."""
-
-    def __init__(self, schema: Json, base: Path | None) -> None:
-        super().__init__(schema, base)
-        self.paths: set[Path] = set()
-        pending, seen = [self.root], set()
-        while pending:
-            place = pending.pop()
-            if place.at in seen or not isinstance(value := place.value, dict | list):
-                continue
-            seen.add(place.at)
-            for step in value if isinstance(value, dict) else range(len(value)):
-                pending.append(inner := place.inside(step))
-                if step in ("$ref", "$dynamicRef") and isinstance(inner.value, str):
-                    with suppress(ConstraintError):  # Compiling refused any that matters.
-                        pending.append(self.resolve(inner.value, place, place.at))
-
-    def _file_for(self, address: str) -> Path | None:
-        if (path := super()._file_for(address)) and path.is_file():
-            self.paths.add(path)
-        return path
+    return {path for schema in schemas for path in referenced_files(schema, constraint.base)}
 
 
 def _dumps_with_code(task: Task) -> bytes:
