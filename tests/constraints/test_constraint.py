@@ -8,7 +8,8 @@ from decimal import Decimal
 import pytest
 
 from structgen import Constraint, ConstraintError
-from structgen.errors import InvalidAnswerError
+from structgen.errors import InvalidAnswerError, naming_flags
+from structgen.text.exact_json import dumps
 from tests.support.schemas import INTEGER, NUMBER, STRING, assert_admits, record
 
 TEXT_KINDS = [
@@ -111,3 +112,44 @@ def test_compiling_loads_no_heavy_library():
         "print(*{'jsonschema', 'numpy', 'llama_cpp', 'yaml'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "\n"
+
+
+TOOL = {"name": "ping", "description": "", "parameters": {"type": "object"}}
+TOOL_OPTIONS = {"tools": [TOOL], "choice": "auto", "allow": [], "format": "mcp", "max_calls": 8}
+NO_WORDS = [[], [], None]
+STORED_FORMS = [
+    ({"regex": "a+"}, ["regex", "a+", [], NO_WORDS, None]),
+    ({"choices": ["a", "b"]}, ["choices", None, ["a", "b"], NO_WORDS, None]),
+    ({"grammar": 'root ::= "a"'}, ["grammar", None, [], NO_WORDS, 'root ::= "a"']),
+    (
+        {"words": {"must_say": ["a"], "never_say": [], "max_words": 3, "pattern": None}},
+        ["words", None, [], [["a"], [], 3], None],
+    ),
+    ({"schema": INTEGER, "base": None}, ["schema", INTEGER, False, {}]),
+    ({"schema": INTEGER, "base": None, "faithful": True}, ["schema", INTEGER, True, {}]),
+]
+
+
+@pytest.mark.parametrize(("stored", "identity"), STORED_FORMS)
+def test_a_stored_constraint_comes_back_with_the_identity_that_stores_hold(stored, identity):
+    constraint = Constraint.from_json(stored)
+    assert dumps(constraint.to_json()) == dumps(stored)
+    assert dumps(constraint.identity) == dumps(identity)
+
+
+def test_stored_tools_come_back_with_their_settings():
+    constraint = Constraint.from_json({"tools": TOOL_OPTIONS, "base": None})
+    assert constraint.to_json() == {"tools": TOOL_OPTIONS, "base": None}
+    assert constraint.identity == ["schema", constraint.schema, False, {}, TOOL_OPTIONS]
+
+
+def test_a_stored_constraint_of_an_unknown_kind_asks_for_an_upgrade():
+    with pytest.raises(ConstraintError, match="Upgrade"):
+        Constraint.from_json({"lark": "start: a"})
+
+
+def test_an_error_names_the_argument_in_python_and_the_flag_in_a_command():
+    with pytest.raises(ConstraintError, match=r"^`format` takes"):
+        Constraint.from_tools([TOOL], format="xml")
+    with naming_flags(), pytest.raises(ConstraintError, match=r"^--tool-format takes"):
+        Constraint.from_tools([TOOL], format="xml")
