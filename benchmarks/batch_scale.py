@@ -13,20 +13,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
-from structgen.batch.export.output import OutputFile
-from structgen.batch.inputs.sources import Sources
-from structgen.batch.progress import Answer, Progress
-from structgen.batch.runner import Job
-from structgen.batch.store.database import store_path
-from structgen.batch.store.run_config import RunConfig
-from structgen.batch.table_schema import table_schema_of
-from structgen.documents.document import Document
-from structgen.documents.reader import DocumentReader
+from structgen import Constraint, Inputs, Model, ModelSpec, Task, run_batch
 from structgen.records import FieldReport, Record, Usage
 
 GROWTH = 10
@@ -48,12 +40,18 @@ class Cost:
     megabytes: float
 
 
-def answer(documents: Iterable[Document]) -> Iterator[tuple[int, Record]]:
-    fields = {at: FieldReport(0.9, (0, 8)) for at in ("/customer", "/total", "/items/0/name")}
-    for position, document in enumerate(documents):
-        items = [{"name": "kettle", "count": position}]
-        value = {"customer": document.text[:16], "total": Decimal("19.90"), "items": items}
-        yield position, Record(value=value, fields=fields, model="none", usage=Usage(80, 30, 1))
+class NoModel(Model):
+    """Answers at once, so that only the batch's own work is measured."""
+
+    def __init__(self, *files_and_threads: object) -> None:
+        self.spec = ModelSpec("none")
+
+    def as_completed(self, task: Task, documents: Iterable[Any]) -> Iterator[tuple[int, Record]]:
+        fields = {at: FieldReport(0.9, (0, 8)) for at in ("/customer", "/total", "/items/0/name")}
+        for position, document in enumerate(documents):
+            items = [{"name": "kettle", "count": position}]
+            value = {"customer": document.text[:16], "total": Decimal("19.90"), "items": items}
+            yield position, Record(value=value, fields=fields, model="none", usage=Usage(80, 30, 1))
 
 
 def write_rows(table: Path, rows: int) -> None:
@@ -63,16 +61,11 @@ def write_rows(table: Path, rows: int) -> None:
             file.write(f"{row},Customer {row} ordered one kettle for 19.90 and wants it soon\n")
 
 
-def run_batch(table: Path, path: Path, rows: int, answer: Answer = answer) -> None:
-    recipe = RunConfig("task", "none", outline=table_schema_of(SCHEMA))
-    with (
-        DocumentReader() as reader,
-        OutputFile(path, store_path(path), "batch", force=False) as output,
-    ):
-        job = Job(Sources([str(table)], reader, columns=["body"]), recipe, output, Progress())
-        tally = job.run(lambda memos: nullcontext(answer))
-    if tally.finished != rows or tally.failures:
-        sys.exit(f"{rows} rows came to {tally}")
+def answer_rows(table: Path, output: Path, rows: int, model: Model) -> None:
+    task = Task(Constraint.from_schema(SCHEMA))
+    summary = run_batch(task, Inputs(table, column="body"), output, model)
+    if summary.finished != rows or summary.failures:
+        sys.exit(f"{rows} rows came to {summary}")
 
 
 def measure(rows: int, extension: str) -> Cost:
@@ -109,7 +102,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.one:
         table, output, rows = arguments.one
-        run_batch(Path(table), Path(output), int(rows))
+        answer_rows(Path(table), Path(output), int(rows), NoModel())
         return
     print(f"{arguments.rows:,} → {arguments.rows * GROWTH:,} rows\n")
     print("| Output | CPU, s | Wall, s | Peak memory, MB |\n|---|--:|--:|--:|")

@@ -10,26 +10,26 @@ import argparse
 import os
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
-from benchmarks.batch_scale import answer, run_batch, write_rows
-from structgen.batch.ray.cluster import open_cluster
+from benchmarks.batch_scale import NoModel, answer_rows, write_rows
+from structgen.batch.ray.cluster import Cluster, open_cluster
 from structgen.batch.ray.connection import ResourceRequest
-from structgen.documents.document import Document
 from structgen.extraction.task import Task
 from structgen.records import Record
 
 
-class NoModel:
-    def __init__(self, files: Sequence[Path], threads: int) -> None:
-        pass
+class OnCluster(NoModel):
+    """Hands a batch's documents to a cluster that is already running, so its start is not timed."""
 
-    def as_completed(
-        self, task: Task, documents: Iterable[Document]
-    ) -> Iterator[tuple[int, Record]]:
-        return answer(documents)
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__()
+        self._cluster = cluster
+
+    def as_completed(self, task: Task, documents: Iterable[Any]) -> Iterator[tuple[int, Record]]:
+        return self._cluster.as_completed(task, documents)
 
 
 def main() -> None:
@@ -38,30 +38,28 @@ def main() -> None:
     # isort: split
     import psutil
 
-    from benchmarks.ray_driver import NoModel  # Under a name that the workers can import.
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=20_000)
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--parallel", type=int, default=64)
     arguments = parser.parse_args()
-    rows, wishes = arguments.rows, ResourceRequest(arguments.workers, 1, arguments.parallel)
+    rows, request = arguments.rows, ResourceRequest(arguments.workers, 1, arguments.parallel)
     os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])
     with (
         tempfile.TemporaryDirectory() as folder,
-        open_cluster("local", wishes, "none", [], NoModel, print) as cluster,
+        open_cluster("local", request, "none", [], NoModel, print) as cluster,
     ):
         table, output = Path(folder, "orders.csv"), Path(folder, "results.csv")
         write_rows(table, rows)
         batch = psutil.Process()
-        (relay,) = batch.children()
+        (proxy,) = batch.children()
 
         def clocks() -> list[float]:
-            return [sum(batch.cpu_times()[:2]), sum(relay.cpu_times()[:2]), time.perf_counter()]
+            return [sum(batch.cpu_times()[:2]), sum(proxy.cpu_times()[:2]), time.perf_counter()]
 
         before = clocks()
-        run_batch(table, output, rows, partial(cluster.as_completed, Task()))
-        labels = ("CPU in the batch's process", "CPU in the relay", "wall time")
+        answer_rows(table, output, rows, OnCluster(cluster))
+        labels = ("CPU in the batch's process", "CPU in the proxy", "wall time")
         for label, start, end in zip(labels, before, clocks(), strict=True):
             print(f"{label}: {1000 * (end - start) / rows:.2f} ms a document")
         stored = Path(f"{output}.structgen").stat().st_size

@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING
 from structgen.errors import ConstraintError, StructgenError
 
 if TYPE_CHECKING:
-    from structgen.api.model import Model
+    from structgen.api.batch import export_results, run_batch, stream_batch
+    from structgen.api.model import Model, ModelSpec
+    from structgen.batch.inputs.sources import Inputs
+    from structgen.batch.progress import BatchSummary, Progress
     from structgen.constraints.constraint import Constraint
     from structgen.engine.protocol import Sampling
     from structgen.extraction.requirements import Requirement
@@ -14,26 +17,40 @@ if TYPE_CHECKING:
     from structgen.records import Record
 
 __all__ = [
+    "BatchSummary",
     "Constraint",
     "ConstraintError",
     "Example",
+    "Inputs",
     "Model",
+    "ModelSpec",
+    "Progress",
     "Record",
     "Requirement",
     "Sampling",
     "StructgenError",
     "Task",
+    "export_results",
+    "run_batch",
+    "stream_batch",
 ]
 
 # Loaded when first used, so that compiling a grammar never pays for llama.cpp.
 _HOMES = {
+    "BatchSummary": "batch.progress",
     "Constraint": "constraints.constraint",
     "Example": "extraction.task",
+    "Inputs": "batch.inputs.sources",
     "Model": "api.model",
+    "ModelSpec": "api.model",
+    "Progress": "batch.progress",
     "Record": "records",
     "Requirement": "extraction.requirements",
     "Sampling": "engine.protocol",
     "Task": "extraction.task",
+    "export_results": "api.batch",
+    "run_batch": "api.batch",
+    "stream_batch": "api.batch",
 }
 
 

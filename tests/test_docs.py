@@ -36,7 +36,8 @@ def test_the_command_reference_is_what_help_says():
     assert (ROOT / "docs/cli.md").read_text() == reference(), "Run `make docs`."
 
 
-def test_the_python_page_runs(tiny, capsys):
+def test_the_python_page_runs(tiny, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     blocks = re.findall("```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     exec("\n".join(blocks).replace('"small"', repr(str(tiny))), {})
     assert capsys.readouterr().out.count("'age': ") == 3

@@ -1,7 +1,7 @@
 """`Model`: a loaded model, and the one path by which every caller gets records from it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -26,6 +26,52 @@ Source = str | Path | Document | None
 """A text, or a file that is read as `--input` reads it."""
 
 
+@dataclass(frozen=True)
+class ModelSpec:
+    """A model that is not loaded yet: the arguments of `Model.load`, or of `Model.connect`.
+
+    It is plain data, so a batch can load it only when there is work, or send it to other machines.
+    """
+
+    name: str | PathLike[str] | None = None
+    _: KW_ONLY
+    mmproj: str | PathLike[str] | None = None
+    offline: bool = False
+    gpu_layers: int | None = None
+    ctx_size: int | None = None
+    threads: int | None = None
+    parallel: int | None = None
+    cache: bool = True
+    server: str | None = None
+    server_kind: str | None = None
+
+    def load(self, ui: Interaction | None = None) -> "Model":
+        if self.server is not None:
+            return Model.connect(
+                self.server,
+                None if self.name is None else fspath(self.name),
+                kind=self.server_kind,
+                ctx_size=self.ctx_size,
+                parallel=self.parallel,
+            )
+        return Model.load(
+            self.name,
+            mmproj=self.mmproj,
+            offline=self.offline,
+            gpu_layers=self.gpu_layers,
+            ctx_size=self.ctx_size,
+            threads=self.threads,
+            parallel=self.parallel,
+            cache=self.cache,
+            ui=ui,
+        )
+
+    def load_files(self, files: Sequence[Path], threads: int) -> "Model":
+        """Load the model on a Ray node, where its first file and its projector have other paths."""
+        mmproj = self.mmproj and files[-1]
+        return replace(self, name=files[0], mmproj=mmproj, threads=threads).load()
+
+
 class Model:
     """A local or served model that answers tasks.
 
@@ -33,8 +79,9 @@ class Model:
     no valid answer gets a record with an `error`. Only a fault in the task or the model is raised.
     """
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, spec: ModelSpec | None = None) -> None:
         self._open_engine: Engine | None = engine
+        self.spec = spec or ModelSpec(engine.name)  # What a batch's store knows it by.
 
     @classmethod
     def load(
@@ -70,7 +117,8 @@ class Model:
         def find_projector() -> Path | None:
             return named or projector(found, offline=offline, ui=ui)
 
-        return cls(LlamaEngine(found.path, found.name, settings, find_projector))
+        engine = LlamaEngine(found.path, found.name, settings, find_projector)
+        return cls(engine, ModelSpec(found.name, mmproj=mmproj))
 
     @classmethod
     def connect(
@@ -91,7 +139,8 @@ class Model:
         from structgen.engine.server.engine import ServerEngine
 
         settings = EngineSettings(ctx_size=ctx_size, parallel=parallel)
-        return cls(ServerEngine(ServerAddress.parse(url, api_key), name, kind, settings))
+        engine = ServerEngine(ServerAddress.parse(url, api_key), name, kind, settings)
+        return cls(engine, ModelSpec(name, server=url, server_kind=kind))
 
     def run(self, task: Task, document: Source = None) -> Record:
         """Answer one text or file. With no document, the task's prompt is the text."""

@@ -1,1 +1,1 @@
-"""Many documents to one output: finding them, keeping each result, and writing tables."""
+"""Many documents to one table: `inputs` are answered into a `store`, which is `export`ed."""

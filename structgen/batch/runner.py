@@ -1,189 +1,129 @@
-"""A batch with an output file: every answer goes to the store, and the store makes the output."""
+"""Runs a batch: documents go to the model, and records to the store or straight to the caller."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, count, islice
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Protocol
 
-from structgen.batch.export import formats
+from structgen.batch.backlog import Backlog
+from structgen.batch.export.formats import write_results
 from structgen.batch.export.output import OutputFile
-from structgen.batch.inputs.sources import Sources
-from structgen.batch.inputs.walk import InputFile
-from structgen.batch.progress import BatchSummary, Bursts, Memos, OpenModel, Progress
-from structgen.batch.store.results import Results
+from structgen.batch.inputs.sources import InputReader
+from structgen.batch.progress import BatchSummary, ProgressTracker
 from structgen.batch.store.run_config import RunConfig
-from structgen.batch.store.writer import AnswerKey, ListedFile, StoreWriter
+from structgen.batch.store.writer import StoreWriter
 from structgen.documents.document import Document
 from structgen.errors import OutputError
+from structgen.extraction.calibration import with_calibration
+from structgen.extraction.driver import in_order
+from structgen.extraction.task import Task
 from structgen.records import Record
 
-_ROWS_AT_ONCE = 256
+
+class BatchModel(Protocol):
+    """The two methods of `Model` that a batch uses. A Ray cluster has them too."""
+
+    def as_completed(
+        self, task: Task, documents: Iterable[Document]
+    ) -> Iterator[tuple[int, Record]]: ...
+
+    def calibrate(self, task: Task, sample: Iterable[Document]) -> Task: ...
 
 
-class Backlog:
-    """Iterated once, lazily, on any thread. A file that is unchanged is not read again.
-
-    `keys` says, by position in the iteration, where each document's answer belongs. An error ends
-    the iteration and is kept as `error`, so that the documents under way still finish.
-    """
-
-    def __init__(
-        self, sources: Sources, store: StoreWriter, watcher: Progress, *, retry_failed: bool
-    ) -> None:
-        self._sources = sources
-        self._store = store
-        self._watcher = watcher
-        self._retry_failed = retry_failed
-        self._positions = count()
-        self._seen = 0
-        self.keys: dict[int, AnswerKey] = {}
-        self.error: Exception | None = None
-
-    def __iter__(self) -> Iterator[Document]:
-        try:
-            yield from self._all_files()
-        except Exception as error:
-            self.error = error
-
-    @property
-    def _room(self) -> int | None:
-        return self._sources.limit and self._sources.limit - self._seen
-
-    def _all_files(self) -> Iterator[Document]:
-        for file in self._sources.files():
-            if self._room == 0:
-                return  # A trial has not seen enough to say that any file has gone.
-            yield from self._stream(file) if file.is_stream else self._file(file)
-        if not self._seen:
-            raise self._sources.nothing_found()
-        self._store.drop_files_not_found()
-
-    def _file(self, file: InputFile) -> Iterator[Document]:
-        fingerprint = self._sources.fingerprint(file)
-        listed = self._store.find_file(file.name)
-        if listed and self._still_holds(listed, fingerprint):
-            self._store.keep_file(listed.id)
-            identity, documents = listed.id, listed.documents
-        else:
-            # A trial reads only the top of a table, unless that would hide earlier results.
-            is_new = not (listed and listed.fingerprint)
-            most = self._room if is_new and self._sources.by_row else None
-            identity, documents = self._list(islice(self._sources.read(file), most))
-            self._store.name_file(identity, file.name, None if documents == most else fingerprint)
-        end = min(documents, self._room or documents)
-        for start in range(0, end, _ROWS_AT_ONCE):
-            yield from self._unanswered(
-                file, identity, range(start, min(start + _ROWS_AT_ONCE, end))
-            )
-
-    def _still_holds(self, listed: ListedFile, fingerprint: str | None) -> bool:
-        is_retried = self._retry_failed and listed.has_gaps
-        return fingerprint is not None and listed.fingerprint == fingerprint and not is_retried
-
-    def _list(self, documents: Iterable[Document]) -> tuple[int, int]:
-        identity, listed = self._store.new_file(), 0
-        while some := list(islice(documents, _ROWS_AT_ONCE)):
-            self._store.add_documents(identity, listed, some)
-            listed += len(some)
-        return identity, listed
-
-    def _stream(self, file: InputFile) -> Iterator[Document]:
-        identity = self._store.new_file()
-        for position, document in enumerate(islice(self._sources.read(file), self._room)):
-            self._store.add_documents(identity, position, [document])
-            if position == 0:
-                self._store.name_file(identity, file.name, None)
-            yield from self._unanswered(file, identity, range(position, position + 1))
-
-    def _unanswered(self, file: InputFile, identity: int, positions: range) -> Iterator[Document]:
-        unanswered = self._store.unanswered(identity, positions, or_failed=self._retry_failed)
-        self._seen += len(positions)
-        self._watcher.advance(skipped=len(positions) - len(unanswered))
-        for key, document in unanswered:
-            self.keys[next(self._positions)] = key
-            yield self._sources.with_images(file, document, key[0])
+OpenModel = Callable[[], AbstractContextManager[BatchModel]]
+"""Loads the model. A batch calls it at most once, and only if a document needs an answer."""
 
 
-@dataclass
-class Job:
-    """One run on an output that has been entered. `tally` is set once the output is written."""
+class GroupedRecords(Iterator[tuple[int, Record]]):
+    """Records that arrive several at a time, so that the store can sync once for each group."""
 
-    sources: Sources
-    recipe: RunConfig
-    output: OutputFile
-    watcher: Progress
-    retry_failed: bool = False
-    tally: BatchSummary | None = None
+    def __init__(self, groups: Iterator[Iterable[tuple[int, Record]]]) -> None:
+        self._groups = groups
+        self.rest_of_group: deque[tuple[int, Record]] = deque()
 
-    def run(self, open_model: OpenModel) -> BatchSummary:
-        """Does what is left. If it is interrupted, it writes what is finished and raises."""
-        store = StoreWriter(self.output.store, self.recipe)
+    def __next__(self) -> tuple[int, Record]:
+        while not self.rest_of_group:
+            self.rest_of_group.extend(next(self._groups))
+        return self.rest_of_group.popleft()
+
+
+@dataclass(frozen=True)
+class BatchRunner:
+    """One run of a task over a batch's inputs."""
+
+    task: Task
+    inputs: InputReader
+    open_model: OpenModel
+    progress: ProgressTracker
+
+    def run(self, config: RunConfig, output: OutputFile, *, retry_failed: bool) -> BatchSummary:
+        """Answer what the store lacks, then write the output from the store.
+
+        A run that is interrupted writes what is finished before it raises.
+        """
+        store = StoreWriter(output.store, config)
         try:
             # Closed before anything else is: a read that is cut short must not be kept as failed.
             with store:
-                self._answer_backlog(store, open_model)
+                self._answer_backlog(store, retry_failed)
                 store.finish()
         except OutputError:
             raise
         except BaseException:
             if store.answers_saved:
-                self._write_output(store.answers_saved)
+                self._write(output, store.answers_saved)
             raise
-        return self._write_output(store.answers_saved)
+        return self._write(output, store.answers_saved)
 
-    def _answer_backlog(self, store: StoreWriter, open_model: OpenModel) -> None:
-        backlog = Backlog(self.sources, store, self.watcher, retry_failed=self.retry_failed)
+    def stream(self) -> Iterator[Record]:
+        """Yield the records in order, each as soon as those before it are done. Store nothing."""
+        summary = BatchSummary()
+        documents = self.inputs.documents()
+        for first in documents:
+            if not first.failure:
+                for record in self._answer_in_order(chain([first], documents)):
+                    summary.add(record)
+                    summary.answered += 1
+                    yield record
+                break
+            record = Record(first.source, error=first.failure, notes=first.notes, input=first.input)
+            self.progress.advance(skipped=1)
+            summary.add(record)
+            yield record
+        if not summary.finished:
+            raise self.inputs.nothing_found()
+        self.progress.finish(summary)
+
+    def _answer_in_order(self, documents: Iterable[Document]) -> Iterator[Record]:
+        with self.open_model() as model:
+            self.progress.start(self.inputs.count)
+            for record in in_order(self._answer(model, documents)):
+                self.progress.advance(answered=1, failed=bool(record.error))
+                yield record
+
+    def _answer_backlog(self, store: StoreWriter, retry_failed: bool) -> None:
+        backlog = Backlog(self.inputs, store, self.progress, retry_failed=retry_failed)
         documents = iter(backlog)
         if first := next(documents, None):
-            with open_model(store) as answer:
-                self.watcher.start(self.sources.count)
-                answers = answer(chain([first], documents))
-                for position, record in answers:
-                    is_last = not (isinstance(answers, Bursts) and answers.at_hand)
-                    store.save(backlog.keys.pop(position), record, synced=is_last)
-                    self.watcher.advance(answered=1, failed=bool(record.error))
+            with self.open_model() as model:
+                self.progress.start(self.inputs.count)
+                records = self._answer(model, chain([first], documents), store)
+                for position, record in records:
+                    has_more = isinstance(records, GroupedRecords) and records.rest_of_group
+                    store.save(backlog.keys.pop(position), record, synced=not has_more)
+                    self.progress.advance(answered=1, failed=bool(record.error))
         if backlog.error:
             raise backlog.error
 
-    def _write_output(self, answered: int) -> BatchSummary:
-        with Results(self.output.store) as results, self.output.explained():
-            outline, explode = self.recipe.outline, self.recipe.explode
-            formats.write(self.output.draft, results.records, outline, explode, self.watcher.warn)
-            tally = BatchSummary(results.count()[0], answered)
-            for result in results.failures():
-                tally.count_failure(result.record)
-        self.output.publish()
-        self.tally = tally
-        return tally
+    def _answer(
+        self, model: BatchModel, documents: Iterable[Document], store: StoreWriter | None = None
+    ) -> Iterator[tuple[int, Record]]:
+        task, documents = with_calibration(self.task, documents, model.calibrate, store)
+        return model.as_completed(task, documents)
 
-
-def stream_batch(
-    sources: Sources, open_model: OpenModel, emit: Callable[[Record], None], watcher: Progress
-) -> BatchSummary:
-    tally = BatchSummary()
-
-    def finish(record: Record) -> None:
-        emit(record)
-        tally.finished += 1
-        tally.count_failure(record)
-
-    documents = sources.documents()
-    for first in documents:
-        if not first.failure:
-            break
-        finish(Record(first.source, error=first.failure, notes=first.notes, input=first.input))
-        watcher.advance(skipped=1)
-    else:
-        if not tally.finished:
-            raise sources.nothing_found()
-        return tally
-
-    early: dict[int, Record] = {}
-    with open_model(Memos()) as answer:
-        watcher.start(sources.count)
-        for position, record in answer(chain([first], documents)):
-            watcher.advance(answered=1, failed=bool(record.error))
-            early[position] = record
-            while tally.answered in early:
-                finish(early.pop(tally.answered))
-                tally.answered += 1
-    return tally
+    def _write(self, output: OutputFile, answered: int) -> BatchSummary:
+        summary = replace(write_results(output), answered=answered)
+        self.progress.finish(summary)
+        return summary

@@ -1,4 +1,4 @@
-"""What a table needs of a schema: its fields in order, their types and their nesting."""
+"""The table schema: the fields, types and nesting of answers, as far as a table needs them."""
 
 import contextlib
 import math
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from structgen.errors import UsageError
+from structgen.errors import UsageError, option
 from structgen.text.exact_json import Json, pointer
 
 if TYPE_CHECKING:
@@ -20,9 +20,9 @@ _MOST_FIELDS = 1000
 
 @dataclass(frozen=True)
 class TableSchema:
-    """`type` is the one JSON type that the schema names beside null, or None.
+    """The layout of a value. `type` is its one JSON type beside null, or None.
 
-    It is a guide, not a guarantee: a valid value may hold more than its outline shows.
+    It is a guide, not a guarantee: a valid value may hold more than it shows.
     """
 
     type: str | None = None
@@ -47,14 +47,14 @@ class TableSchema:
 
 
 def table_schema_of(schema: Json, base: Path | None = None) -> TableSchema:
-    """`base` is the schema's own file. An object within itself is left without an outline."""
+    """Lay out a JSON Schema, whose own file is `base`. Recursion ends in a cell of JSON."""
     from structgen.compiler.jsonschema.expectations import Expectation
 
     root = Expectation.of(schema, base and base.absolute())
     for depth in range(_DEEPEST, 1, -1):
         with contextlib.suppress(_TooManyFieldsError):
-            return _TableSchemaBuilder(_MOST_FIELDS).outline(root, depth, ())
-    return _TableSchemaBuilder(math.inf).outline(root, 1, ())
+            return _TableSchemaBuilder(_MOST_FIELDS).build(root, depth, ())
+    return _TableSchemaBuilder(math.inf).build(root, 1, ())
 
 
 class _TooManyFieldsError(Exception):
@@ -65,7 +65,7 @@ class _TableSchemaBuilder:
     def __init__(self, allowance: float) -> None:
         self._allowance = allowance
 
-    def outline(self, place: "Expectation", depth: int, around: tuple[object, ...]) -> TableSchema:
+    def build(self, place: "Expectation", depth: int, around: tuple[object, ...]) -> TableSchema:
         self._allowance -= 1
         if self._allowance < 0:
             raise _TooManyFieldsError
@@ -74,13 +74,13 @@ class _TableSchemaBuilder:
             return TableSchema(kind)
         around = (*around, place.identity)
         properties = {
-            name: self.outline(inner, depth - 1, around)
+            name: self.build(inner, depth - 1, around)
             for name in place.keys
             if True not in (inner := place.at(name)).stated("not")
         }
         has_items = kind == "array" and not _is_tuple(place)
         return TableSchema(
-            kind, properties, self.outline(place.at(0), depth, around) if has_items else None
+            kind, properties, self.build(place.at(0), depth, around) if has_items else None
         )
 
 
@@ -103,7 +103,10 @@ Steps = tuple[str, ...]
 
 @dataclass(frozen=True)
 class ExplodedRow:
-    """`chosen` has the pointer of each list that gave way, and the index of the item there."""
+    """One row's share of a value, in which each exploded list is replaced by one of its items.
+
+    `chosen` has the pointer of each such list, and the index of the item.
+    """
 
     value: Json
     chosen: tuple[tuple[str, int], ...] = ()
@@ -117,57 +120,57 @@ class ExplodedRow:
 
 
 class RowExploder:
-    """Every list on the way to `field` gives way, as does an answer that is itself a list."""
+    """Makes a row for each item of the lists on the way to `field`, and of a list at the top."""
 
-    def __init__(self, outline: TableSchema, field: str | None) -> None:
-        self._whole = outline
-        self._steps = _steps_to(field, outline) if field else ()
-        self.outline = _exploded(outline, self._steps)
-        self.is_idle = not self._steps and outline.items is None
+    def __init__(self, schema: TableSchema, field: str | None) -> None:
+        self._whole = schema
+        self._steps = _steps_to(field, schema) if field else ()
+        self.schema = _exploded(schema, self._steps)
+        self.explodes_nothing = not self._steps and schema.items is None
 
-    def variants(self, value: Json) -> Iterator[ExplodedRow]:
-        """At least one, so that a document with an empty list keeps its row."""
-        return _variants(value, self._whole, self._steps, "")
+    def rows(self, value: Json) -> Iterator[ExplodedRow]:
+        """Yield the value's rows: at least one, so that a document with an empty list has a row."""
+        return _rows(value, self._whole, self._steps, "")
 
 
-def _steps_to(field: str, outline: TableSchema) -> Steps:
-    lists = {".".join(steps): steps for steps in _lists(outline, ())}
+def _steps_to(field: str, schema: TableSchema) -> Steps:
+    lists = {".".join(steps): steps for steps in _lists(schema, ())}
     if field not in lists:
         raise UsageError(
-            f"--explode takes a field that is a list, and {field!r} is none.",
+            f"{option('explode')} takes a field that is a list, and {field!r} is none.",
             hint=f"The lists are {', '.join(lists)}." if lists else "This task has no such field.",
         )
     return lists[field]
 
 
-def _lists(outline: TableSchema, steps: Steps) -> Iterator[Steps]:
-    for name, inner in (outline.items or outline).properties.items():
+def _lists(schema: TableSchema, steps: Steps) -> Iterator[Steps]:
+    for name, inner in (schema.items or schema).properties.items():
         if inner.items:
             yield (*steps, name)
         yield from _lists(inner, (*steps, name))
 
 
-def _exploded(outline: TableSchema, steps: Sequence[str]) -> TableSchema:
-    outline = outline.items or outline
+def _exploded(schema: TableSchema, steps: Sequence[str]) -> TableSchema:
+    schema = schema.items or schema
     if not steps:
-        return outline
-    inner = _exploded(outline.properties[steps[0]], steps[1:])
-    return replace(outline, properties={**outline.properties, steps[0]: inner})
+        return schema
+    inner = _exploded(schema.properties[steps[0]], steps[1:])
+    return replace(schema, properties={**schema.properties, steps[0]: inner})
 
 
-def _variants(value: Json, outline: TableSchema, steps: Steps, at: str) -> Iterator[ExplodedRow]:
-    if not (outline.items and isinstance(value, list)):
-        yield from _within(value, outline.items or outline, steps, at)
+def _rows(value: Json, schema: TableSchema, steps: Steps, at: str) -> Iterator[ExplodedRow]:
+    if not (schema.items and isinstance(value, list)):
+        yield from _within(value, schema.items or schema, steps, at)
         return
     for index, item in enumerate(value or [None]):
-        for inner in _within(item, outline.items, steps, f"{at}/{index}"):
+        for inner in _within(item, schema.items, steps, f"{at}/{index}"):
             yield ExplodedRow(inner.value, ((at, index), *inner.chosen))
 
 
-def _within(value: Json, outline: TableSchema, steps: Steps, at: str) -> Iterator[ExplodedRow]:
+def _within(value: Json, schema: TableSchema, steps: Steps, at: str) -> Iterator[ExplodedRow]:
     if not (steps and isinstance(value, dict) and steps[0] in value):
         yield ExplodedRow(value)
         return
     name = steps[0]
-    for inner in _variants(value[name], outline.properties[name], steps[1:], at + pointer([name])):
+    for inner in _rows(value[name], schema.properties[name], steps[1:], at + pointer([name])):
         yield ExplodedRow({**value, name: inner.value}, inner.chosen)

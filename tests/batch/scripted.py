@@ -1,17 +1,11 @@
-"""The real job, store, readers and writers, with answers that a test dictates."""
+"""Real batches, through `run_batch`, with answers that a test dictates."""
 
 import csv
-from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass
+from unittest import mock
 
-from structgen.batch.export.output import OutputFile
-from structgen.batch.inputs.own_files import OwnFiles
-from structgen.batch.inputs.sources import Sources
-from structgen.batch.progress import Progress
-from structgen.batch.runner import Job
-from structgen.batch.store.database import store_path
+from structgen import Inputs, Model, ModelSpec, Task, run_batch
 from structgen.batch.store.results import Results
-from structgen.batch.store.run_config import RunConfig
 from structgen.documents.reader import DocumentReader
 from structgen.records import Record
 from structgen.text.exact_json import loads
@@ -36,18 +30,28 @@ def shout(document):
     return Record(value=document.text.strip().upper())
 
 
-class CountingReader(DocumentReader):
-    def __init__(self, names):
-        super().__init__("off")
-        self.names = names
+@dataclass(frozen=True)
+class NamedTask(Task):
+    """A task whose fingerprint is its prompt, as in the stores that tests write by hand."""
 
-    def read(self, path, source):
-        self.names.append(source)
-        return super().read(path, source)
+    def fingerprint(self):
+        return self.prompt
 
-    def rows(self, path, source, columns):
-        self.names.append(source)
-        return super().rows(path, source, columns)
+
+class ScriptedModel(Model):
+    """A model that answers each document with `respond`, and lists the texts that it is `asked`."""
+
+    def __init__(self, respond=shout, name="model"):
+        self.spec = ModelSpec(name)
+        self.asked = []
+        self.was_used = False
+        self._respond = respond
+
+    def as_completed(self, task, documents):
+        self.was_used = True
+        for position, document in enumerate(documents):
+            self.asked.append(document.text.strip())
+            yield position, self._respond(document)
 
 
 class ScriptedBatch:
@@ -55,30 +59,25 @@ class ScriptedBatch:
 
     def __init__(self, root):
         self.output = root / "out.jsonl"
-        self.recipe = RunConfig("task", "model")
+        self.constraint = None
 
-    def run(self, *paths, respond=shout, retry_failed=False, force=False, ocr="", **options):
-        self.asked, self.read, self.memos = [], [], None
-        changes = {key: options.pop(key) for key in ("task", "model") if key in options}
+    def run(self, *paths, respond=shout, task="task", model="model", **options):
+        self.model = ScriptedModel(respond, model)
+        self.asked, self.read = self.model.asked, []
+        ours = {key: options.pop(key) for key in ("retry_failed", "force") if key in options}
+        inputs = Inputs(paths, **{"ocr": "off", "vision": False, **options})
+        with self._watching("read"), self._watching("rows"):
+            task = NamedTask(self.constraint, task)
+            return run_batch(task, inputs, self.output, self.model, **ours)
 
-        def answer(documents):
-            for position, document in enumerate(documents):
-                self.asked.append(document.text.strip())
-                yield position, respond(document)
+    def _watching(self, method):
+        real = getattr(DocumentReader, method)
 
-        @contextmanager
-        def open_model(memos):
-            self.memos = memos
-            yield answer
+        def watched(reader, path, source, *more):
+            self.read.append(source)
+            return real(reader, path, source, *more)
 
-        with (
-            CountingReader(self.read) as reader,
-            OutputFile(self.output, store_path(self.output), "batch", force=force) as output,
-        ):
-            is_ours = OwnFiles(self.output)
-            sources = Sources(list(map(str, paths)), reader, ocr=ocr, is_ours=is_ours, **options)
-            job = Job(sources, replace(self.recipe, **changes), output, Progress(), retry_failed)
-            return job.run(open_model)
+        return mock.patch.object(DocumentReader, method, watched)
 
     def records(self):
         return records_in(self.output.read_text(encoding="utf-8"))

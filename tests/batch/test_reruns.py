@@ -1,17 +1,15 @@
 import threading
-from contextlib import contextmanager
 from decimal import Decimal
 
 import pytest
 
-from structgen.batch.inputs.sources import Sources
-from structgen.batch.progress import Progress
-from structgen.batch.runner import stream_batch
+from structgen import Constraint, Inputs, Model, Task, run_batch, stream_batch
 from structgen.batch.store.results import model_in_use
-from structgen.documents.reader import DocumentReader
+from structgen.batch.store.run_config import RunConfig
+from structgen.batch.store.writer import StoreWriter
 from structgen.errors import InputError, ModelError, OutputError
 from structgen.records import Failure, Record
-from tests.batch.scripted import put, shout
+from tests.batch.scripted import ScriptedModel, put, shout
 
 
 def table(folder, *texts):
@@ -32,9 +30,9 @@ def test_a_rerun_with_nothing_to_do_reads_no_file_and_opens_no_model(scripted, f
     scripted.run(folder)
     before = scripted.output.read_bytes()
     (folder / "a.txt").touch()
-    tally = scripted.run(folder)
-    assert (scripted.read, scripted.memos) == ([], None)
-    assert (tally.finished, tally.answered, tally.failures) == (3, 0, {"empty": 1})
+    summary = scripted.run(folder)
+    assert (scripted.read, scripted.model.was_used) == ([], False)
+    assert (summary.finished, summary.answered, summary.failures) == (3, 0, {"empty": 1})
     assert scripted.output.read_bytes() == before
 
 
@@ -66,9 +64,9 @@ def test_the_text_of_a_file_that_has_gone_leaves_the_store(scripted, folder):
 
 def test_a_row_inserted_at_the_top_is_the_only_one_done(scripted, folder):
     table(folder, "one", "two")
-    scripted.run(folder, columns=["body"])
+    scripted.run(folder, column=["body"])
     table(folder, "zero", "one", "two")
-    scripted.run(folder, columns=["body"])
+    scripted.run(folder, column=["body"])
     assert scripted.asked == ["zero"]
     assert [(r["source"], r["input"]["id"], r["value"]) for r in scripted.records()] == [
         ("t.csv#2", "0", "ZERO"),
@@ -96,8 +94,8 @@ def test_another_task_or_model_redoes_all_and_going_back_is_free(scripted, folde
 
 def test_other_reading_options_read_again_and_redo_what_reads_differently(scripted, folder):
     table(folder, "one")
-    scripted.run(folder, columns=["body"])
-    scripted.run(folder, columns=["id"])
+    scripted.run(folder, column=["body"])
+    scripted.run(folder, column=["id"])
     assert scripted.asked == ["0"]
     scripted.run(folder, ocr="eng")
     scripted.run(folder, ocr="deu")
@@ -107,12 +105,12 @@ def test_other_reading_options_read_again_and_redo_what_reads_differently(script
 def test_a_trial_is_reused_by_the_full_run_and_hides_none_of_its_results(scripted, folder):
     table(folder, "one", "two", "three")
     put(folder, {"u.csv": "id,body\n9,four\n"})
-    scripted.run(folder, columns=["body"], limit=2)
+    scripted.run(folder, column=["body"], limit=2)
     assert [value for _, value in scripted.values()] == ["ONE", "TWO"]
-    scripted.run(folder, columns=["body"])
+    scripted.run(folder, column=["body"])
     assert scripted.asked == ["three", "four"]
     table(folder, "zero", "one", "two", "three")
-    scripted.run(folder, columns=["body"], limit=1)
+    scripted.run(folder, column=["body"], limit=1)
     assert [value for _, value in scripted.values()] == ["ZERO", "ONE", "TWO", "THREE", "FOUR"]
 
 
@@ -150,7 +148,7 @@ def test_a_mistyped_model_or_an_empty_folder_changes_nothing(scripted, folder, t
     with pytest.raises(ModelError):
         scripted.run(folder, model="slip", respond=stopping_at("one", ModelError("No such.")))
     with pytest.raises(InputError, match="no documents"):
-        scripted.run(folder, globs=["*.pdf"])
+        scripted.run(folder, glob=["*.pdf"])
     assert model_in_use(scripted.output) == "model"
     assert scripted.values() == [("a.txt", "ONE")]
     assert [result.record.value for result in scripted.stored()] == ["ONE"]
@@ -163,43 +161,66 @@ def test_an_output_that_is_saved_during_the_run_is_left_and_no_answer_is_lost(sc
         scripted.output.write_text("mine")
         return shout(document)
 
-    with pytest.raises(OutputError, match="--force"):
+    with pytest.raises(OutputError, match="force=True"):
         scripted.run(folder, respond=save_meanwhile)
     assert scripted.output.read_text() == "mine"
     scripted.run(folder, force=True)
     assert (scripted.values(), scripted.asked) == ([("a.txt", "ONE")], [])
 
 
-def test_memos_belong_to_one_task_and_outlive_the_run(scripted, folder):
+def test_memos_belong_to_one_task_and_outlive_the_run(tmp_path):
     recalled = []
+    for task in ("first", "first", "second"):
+        with StoreWriter(tmp_path / "t.structgen", RunConfig(task, "model")) as store:
+            recalled.append(store.recall("means"))
+            store.remember("means", {"yes": -0.25})
+    assert recalled == [None, {"yes": Decimal("-0.25")}, None]
 
-    def respond(document):
-        recalled.append(scripted.memos.recall("means"))
-        scripted.memos.remember("means", {"yes": -0.25})
+
+def test_a_table_that_is_rewritten_during_the_run_is_read_anew_by_the_next(scripted, folder):
+    table(folder, *(f"old {'x' * 200} {number}" for number in range(600)))
+    put(folder, {"u.csv": "id,body\n1,last\n"})
+
+    def rewrite(document):
+        if len(scripted.asked) == 1:
+            table(folder, "new")
         return shout(document)
 
-    for name, task in [("a", "first"), ("b", "first"), ("c", "second")]:
-        put(folder, {name: name})
-        scripted.run(folder / name, respond=respond, task=task)
-    assert recalled == [None, {"yes": Decimal("-0.25")}, None]
+    with pytest.raises(InputError, match=r"t\.csv changed"):
+        scripted.run(folder, column="body", respond=rewrite)
+    assert all(result.record.value == result.text.upper() for result in scripted.stored())
+    scripted.run(folder, column="body")
+    assert scripted.values() == [("t.csv#2", "NEW"), ("u.csv#2", "LAST")]
 
 
 def test_records_that_finish_out_of_order_are_streamed_in_order(folder):
     put(folder, {"a.txt": "one\ntwo\nthree\n"})
 
-    @contextmanager
-    def open_model(memos):
-        def answer(documents):
+    class Shuffling(ScriptedModel):
+        def as_completed(self, task, documents):
             pulled = []
             thread = threading.Thread(target=lambda: pulled.extend(documents))
             thread.start()
             thread.join()
             return ((position, shout(pulled[position])) for position in (2, 0, 1))
 
-        yield answer
+    records = stream_batch(Task(), Inputs(folder, lines=True), Shuffling())
+    assert [record.value for record in records] == ["ONE", "TWO", "THREE"]
 
-    emitted = []
-    with DocumentReader() as reader:
-        sources = Sources([str(folder)], reader, lines=True)
-        stream_batch(sources, open_model, emitted.append, Progress())
-    assert [record.value for record in emitted] == ["ONE", "TWO", "THREE"]
+
+def test_the_callback_hears_of_each_document_and_last_of_the_summary(folder, tmp_path):
+    put(folder, {"a.txt": "one", "b.txt": "two", "empty.txt": ""})
+    heard = []
+    summary = run_batch(Task(), folder, tmp_path / "t.csv", ScriptedModel(), progress=heard.append)
+    counts = [(each.done, each.answered, each.total) for each in heard]
+    assert counts == [(0, 0, 3), (1, 1, 3), (2, 2, 3), (3, 2, 3), (3, 2, 3)]
+    assert [each.summary for each in heard[-2:]] == [None, summary]
+
+
+def test_a_loaded_model_and_its_name_are_the_same_model_to_a_batch(hybrid, folder, tmp_path):
+    put(folder, {"a.txt": "one"})
+    task, output = Task(Constraint.from_choices(["yes", "no"])), str(tmp_path / "t.csv")
+    with Model.load(hybrid) as model:
+        assert run_batch(task, folder, output, model).answered == 1
+        assert model.run(task, "It is still open.").value in ("yes", "no")
+    assert run_batch(task, folder, output, hybrid).answered == 0

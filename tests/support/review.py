@@ -1,26 +1,20 @@
 """Review pages of dictated answers, and a real browser to open them in."""
 
 import shutil
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import sync_playwright
 
-from structgen.batch.export.output import OutputFile
-from structgen.batch.inputs.sources import Sources
-from structgen.batch.progress import Progress
-from structgen.batch.runner import Job
-from structgen.batch.store.database import store_path
-from structgen.batch.store.run_config import RunConfig
+from structgen import Inputs, Task, run_batch
 from structgen.cli.app import dispatch
 from structgen.constraints.constraint import Constraint
 from structgen.documents.document import KeepImages
-from structgen.documents.reader import DocumentReader
 from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.records import FieldReport, Record
 from structgen.text.exact_json import loads
 from structgen.text.json_spans import value_spans
-from tests.batch.scripted import put, records_in
+from tests.batch.scripted import ScriptedModel, put, records_in
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 
@@ -80,17 +74,11 @@ class Desk:
 
     def run(self, constraint, respond, images=KeepImages.OF_SCANS, ocr="off", **options):
         """A real batch on the folder, in which `respond` stands for the model."""
-
-        def open_model(memos):
-            return nullcontext(lambda documents: enumerate(map(respond, documents)))
-
         if isinstance(constraint, dict):
             constraint = Constraint.from_schema(constraint)
-        recipe = RunConfig.of("task", self.model, constraint, None)
-        output = OutputFile(self.output, store_path(self.output), "batch", force=False)
-        with DocumentReader(ocr, images) as reader, output:
-            sources = Sources([str(self.folder)], reader, ocr=ocr, **options)
-            Job(sources, recipe, output, Progress()).run(open_model)
+        task = Task(constraint, vision=images is KeepImages.OF_ALL)
+        inputs = Inputs(self.folder, ocr=ocr, vision=images is not KeepImages.NONE, **options)
+        run_batch(task, inputs, self.output, ScriptedModel(respond, self.model))
 
     def open(self, *options):
         structgen("review", self.output, "--output", self.page, *options)

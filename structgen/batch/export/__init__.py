@@ -1,1 +1,1 @@
-"""One module a format. Each writes a new file, and raises OSError when its disk fails."""
+"""Turns a store's records into a JSONL, CSV, XLSX or SQLite file."""

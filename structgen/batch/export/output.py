@@ -1,21 +1,22 @@
 """An output file: held by one run at a time, replaced whole, and only if structgen wrote it."""
 
 import contextlib
-import fcntl
 import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
+from filelock import FileLock, Timeout
+
 from structgen.batch.store.database import Command, OutputManifest
-from structgen.errors import OutputError
+from structgen.errors import OutputError, option
 
 _SQLITE_JOURNALS = ("-journal", "-wal", "-shm")
 
 
 class OutputFile:
-    """Entering takes the lock and checks that the file may be replaced, before any work is done.
+    """A file to be written. Entering locks it and checks that it may be replaced.
 
     The lock and every temporary file lie in one hidden, private folder beside the output. What a
     killed run leaves there, the next one clears.
@@ -28,16 +29,19 @@ class OutputFile:
         self._force = force
         self._target = Path(os.path.realpath(path))
         self._scratch = self._target.with_name(f".{self._target.name}.structgen-tmp")
+        self._lock = FileLock(self._scratch / "lock", blocking=False, mode=0o600)
         self.draft = self._scratch / "draft" / self.path.name
 
     def __enter__(self) -> Self:
-        with self.explained():
+        with self.write_errors():
             if self._target.exists() and not self._target.is_file():
-                raise OutputError(f"{self.path} is not a file.", hint="Name a file with --output.")
-            self._lock = self._take_lock()
+                raise OutputError(
+                    f"{self.path} is not a file.", hint=f"Name a file with {option('output')}."
+                )
+            self._take_lock()
         try:
             self._check_replaceable(OutputManifest(self.store))
-            with self.explained():
+            with self.write_errors():
                 shutil.rmtree(self.draft.parent, ignore_errors=True)
                 self.draft.parent.mkdir()
         except BaseException:
@@ -48,19 +52,19 @@ class OutputFile:
     def __exit__(self, *exception: object) -> None:
         shutil.rmtree(self.draft.parent, ignore_errors=True)
         with contextlib.suppress(OSError):
-            (self._scratch / "lock").unlink()
+            Path(self._lock.lock_file).unlink()
             self._scratch.rmdir()
-        os.close(self._lock)
+        self._lock.release()
 
     def publish(self) -> None:
-        """Puts the draft in the output's place."""
-        ledger = OutputManifest(self.store)
-        self._check_replaceable(ledger)  # Someone may have saved it during the night.
-        with self.explained():
+        """Put the draft in the output's place."""
+        manifest = OutputManifest(self.store)
+        self._check_replaceable(manifest)  # Someone may have saved it during the night.
+        with self.write_errors():
             _sync(self.draft)
             # Noted first: after a kill between these steps, either content is known as ours.
             if os.access(self.store, os.W_OK):
-                ledger.add(self.draft, self._command)
+                manifest.add(self.draft, self._command)
             if self._target.exists():
                 shutil.copymode(self._target, self.draft)
             # SQLite would play the journal of the file that is replaced into the new one.
@@ -69,7 +73,7 @@ class OutputFile:
             self.draft.replace(self._target)
 
     @contextlib.contextmanager
-    def explained(self) -> Iterator[None]:
+    def write_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -79,32 +83,28 @@ class OutputFile:
                 "then give the same command again.",
             ) from None
 
-    def _take_lock(self) -> int:
-        path = self._scratch / "lock"
-        while True:  # Its holder deletes the file on leaving, maybe between any two steps here.
-            self._scratch.mkdir(mode=0o700, exist_ok=True)
-            with contextlib.suppress(FileNotFoundError), contextlib.ExitStack() as undo:
-                lock = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
-                undo.callback(os.close, lock)
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    raise OutputError(
-                        f"{self.path} is in use: another structgen is writing it.",
-                        hint="Wait for that run to end, or choose another --output.",
-                    ) from None
-                if os.path.samestat(os.fstat(lock), path.stat()):
-                    undo.pop_all()
-                    return lock
+    def _take_lock(self) -> None:
+        self._scratch.mkdir(mode=0o700, exist_ok=True)
+        with contextlib.suppress(Timeout):
+            self._lock.acquire()
+            # Its last holder deletes the file on leaving, and a lock on that keeps nobody out.
+            if Path(self._lock.lock_file).exists():
+                return
+            self._lock.release()
+        raise OutputError(
+            f"{self.path} is in use: another structgen is writing it.",
+            hint=f"Wait for that run to end, or choose another {option('output')}.",
+        )
 
-    def _check_replaceable(self, ledger: OutputManifest) -> None:
+    def _check_replaceable(self, manifest: OutputManifest) -> None:
         if self._force or not self._target.exists():
             return
-        if self._command not in ledger.writers_of(self._target):
+        if self._command not in manifest.writers_of(self._target):
             raise OutputError(
                 f"{self.path} exists, and this {self._command} did not write it, "
                 "or it has been edited since.",
-                hint="Move it away, choose another --output, or replace it with --force.",
+                hint=f"Move it away, choose another {option('output')}, "
+                f"or replace it with {option('force=True', '--force')}.",
             )
 
 

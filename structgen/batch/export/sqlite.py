@@ -1,4 +1,4 @@
-"""A database with typed columns. Values are bound and names are quoted, so neither is ever SQL."""
+"""Writes a database with typed columns. Values are bound and names quoted, so neither is SQL."""
 
 import sqlite3
 from contextlib import closing

@@ -10,40 +10,9 @@ from structgen.batch.table_schema import ExplodedRow, RowExploder, Steps, TableS
 from structgen.records import Failure, Note, Record
 from structgen.text.exact_json import Json, dumps
 
-
-class UniqueNames:
-    """Case tells no two apart. `longest` counts UTF-16 code units, as Excel does."""
-
-    def __init__(self, *reserved: str, longest: int | None = None) -> None:
-        self._taken = {name.casefold() for name in reserved}
-        self._longest = longest
-
-    def __contains__(self, name: str) -> bool:
-        return name.casefold() in self._taken
-
-    def claim(self, wanted: str) -> str:
-        """The name itself if it is free, or else with `_2`, `_3` and so on."""
-        wanted = wanted.replace("\0", "\ufffd") or "_"
-        suffixes = itertools.chain([""], (f"_{number}" for number in itertools.count(2)))
-        candidates = (self._fitted(wanted, suffix) for suffix in suffixes)
-        name = next(candidate for candidate in candidates if candidate not in self)
-        self._taken.add(name.casefold())
-        return name
-
-    def _fitted(self, stem: str, suffix: str) -> str:
-        if self._longest is None:
-            return stem + suffix
-        return cut_to_units(stem, self._longest - len(suffix)) + suffix
-
-
-def cut_to_units(text: str, most: int) -> str:
-    """As much of the text as fits in this many UTF-16 code units."""
-    return text.encode("utf-16-le")[: 2 * most].decode("utf-16-le", "ignore")
-
-
 Cell = bool | int | Decimal | str | None
 Records = Callable[[], Iterable[Record]]
-"""Gives the same records at each call. None of them are held in memory."""
+"""A function that yields the same records at each call, so that none is held in memory."""
 
 MAIN_TABLE = "results"
 _LINE_COLUMN = "input"
@@ -61,7 +30,7 @@ _TYPES_OF_OURS = {
 
 @dataclass(frozen=True)
 class OutputColumn:
-    """`type` is a JSON type, or None where the schema names no single one."""
+    """A column of a table. `type` is a JSON type, or None where the schema names no single one."""
 
     name: str
     type: str | None
@@ -69,15 +38,45 @@ class OutputColumn:
 
 @dataclass(frozen=True, eq=False)
 class OutputTable:
-    """With a `parent`, it holds the items of a list in that table's rows."""
+    """A table or sheet. One with a `parent` holds the items of a list in the parent's rows."""
 
     name: str
     columns: tuple[OutputColumn, ...]
     parent: "OutputTable | None"
 
 
+class UniqueNames:
+    """Hands out names that differ in more than case. `longest` counts UTF-16 code units."""
+
+    def __init__(self, *reserved: str, longest: int | None = None) -> None:
+        self._taken = {name.casefold() for name in reserved}
+        self._longest = longest
+
+    def __contains__(self, name: str) -> bool:
+        return name.casefold() in self._taken
+
+    def claim(self, wanted: str) -> str:
+        """Take the name if it is free, or else add `_2`, `_3` and so on to it."""
+        wanted = wanted.replace("\0", "\ufffd") or "_"
+        suffixes = itertools.chain([""], (f"_{number}" for number in itertools.count(2)))
+        candidates = (self._fitted(wanted, suffix) for suffix in suffixes)
+        name = next(candidate for candidate in candidates if candidate not in self)
+        self._taken.add(name.casefold())
+        return name
+
+    def _fitted(self, stem: str, suffix: str) -> str:
+        if self._longest is None:
+            return stem + suffix
+        return cut_to_units(stem, self._longest - len(suffix)) + suffix
+
+
+def cut_to_units(text: str, most: int) -> str:
+    """Return as much of the text as fits in this many UTF-16 code units."""
+    return text.encode("utf-16-le")[: 2 * most].decode("utf-16-le", "ignore")
+
+
 @dataclass(eq=False)
-class _ColumnSource:
+class _TableField:
     """A place in a value that gets a column.
 
     One whose content has columns or a table of its own keeps only what those leave over, such as
@@ -85,7 +84,7 @@ class _ColumnSource:
     """
 
     steps: Steps
-    outline: TableSchema
+    schema: TableSchema
     child: "_TablePlan | None"
     is_shown: bool
 
@@ -93,23 +92,23 @@ class _ColumnSource:
         value = _at(value, self.steps)
         if self.child and isinstance(value, list):
             return None
-        if (declared := self.outline.properties) and isinstance(value, dict):
+        if (declared := self.schema.properties) and isinstance(value, dict):
             value = {key: inner for key, inner in value.items() if key not in declared} or None
         return _cell(value)
 
 
 class _TablePlan:
-    """The slots of a value, or of a list's items, which make one table."""
+    """Where one table's columns come from: a value's fields, or those of a list's items."""
 
-    def __init__(self, steps: Steps, outline: TableSchema, *, nests: bool) -> None:
+    def __init__(self, steps: Steps, schema: TableSchema, *, nests: bool) -> None:
         self.steps = steps
         self._nests = nests
-        self.slots = list(self._slots(outline, ()))
-        self.children = [(slot.steps, slot.child) for slot in self.slots if slot.child]
+        self.fields = list(self._fields(schema, ()))
+        self.children = [(field.steps, field.child) for field in self.fields if field.child]
 
     def survey(self, value: Json) -> None:
-        for slot in self.slots:
-            slot.is_shown = slot.is_shown or slot.cell(value) is not None
+        for field in self.fields:
+            field.is_shown = field.is_shown or field.cell(value) is not None
         for child, _, item in self.items(value):
             child.survey(item)
 
@@ -120,30 +119,30 @@ class _TablePlan:
 
     def columns(self, names: UniqueNames) -> list[OutputColumn]:
         return [
-            OutputColumn(names.claim(".".join(slot.steps or ["answer"])), slot.outline.type)
-            for slot in self.slots
-            if slot.is_shown
+            OutputColumn(names.claim(".".join(field.steps or ["answer"])), field.schema.type)
+            for field in self.fields
+            if field.is_shown
         ]
 
     def cells(self, value: Json) -> list[Cell]:
-        return [slot.cell(value) for slot in self.slots if slot.is_shown]
+        return [field.cell(value) for field in self.fields if field.is_shown]
 
-    def _slots(self, outline: TableSchema, steps: Steps) -> Iterator[_ColumnSource]:
-        for name, inner in outline.properties.items():
-            yield from self._slots(inner, (*steps, name))
+    def _fields(self, schema: TableSchema, steps: Steps) -> Iterator[_TableField]:
+        for name, inner in schema.properties.items():
+            yield from self._fields(inner, (*steps, name))
         child = None
-        if self._nests and outline.items and outline.items.properties:
-            child = _TablePlan((*self.steps, *steps), outline.items, nests=True)
-        yield _ColumnSource(steps, outline, child, is_shown=not (child or outline.properties))
+        if self._nests and schema.items and schema.items.properties:
+            child = _TablePlan((*self.steps, *steps), schema.items, nests=True)
+        yield _TableField(steps, schema, child, is_shown=not (child or schema.properties))
 
 
 class OutputTables:
-    """The main table comes first. If it `nests`, each list of objects has a table of its own."""
+    """An output's tables, the main one first. If it `nests`, each list of objects gets one."""
 
-    def __init__(self, records: Records, explosion: RowExploder, *, nests: bool) -> None:
+    def __init__(self, records: Records, exploder: RowExploder, *, nests: bool) -> None:
         self._records = records
-        self._explosion = explosion
-        self._main = _TablePlan((), explosion.outline, nests=nests)
+        self._exploder = exploder
+        self._main = _TablePlan((), exploder.schema, nests=nests)
         self._own_columns = self._survey()
         self._tables: dict[_TablePlan, OutputTable] = {}
         self._numbered: set[_TablePlan] = set()
@@ -151,50 +150,50 @@ class OutputTables:
         self.all = list(self._tables.values())
 
     def rows(self) -> Iterator[tuple[OutputTable, list[Cell]]]:
-        """Each row comes before the rows of its lists."""
+        """Yield each row with its table. A row comes before the rows of its lists."""
         counts: Counter[_TablePlan] = Counter()
         for record in self._records():
             own = _own_cells(record)
             lead = [record.source, *(_cell(own.get(name)) for name in self._own_columns)]
             remarks = [_remarks(record.notes), _remarks([record.error] if record.error else [])]
-            for variant in self._explosion.variants(record.value):
-                tail = [_confidence(record, variant), *remarks]
-                yield from self._rows(self._main, variant.value, record.source, lead, tail, counts)
+            for row in self._exploder.rows(record.value):
+                tail = [_confidence(record, row), *remarks]
+                yield from self._rows(self._main, row.value, record.source, lead, tail, counts)
 
     def _rows(
         self,
-        part: _TablePlan,
+        plan: _TablePlan,
         value: Json,
         source: str,
         lead: Iterable[Cell],
         tail: Iterable[Cell],
         counts: Counter[_TablePlan],
     ) -> Iterator[tuple[OutputTable, list[Cell]]]:
-        counts[part] += 1
-        identity = [counts[part]] if part in self._numbered else []
-        yield self._tables[part], [*identity, *lead, *part.cells(value), *tail]
-        for child, number, item in part.items(value):
+        counts[plan] += 1
+        identity = [counts[plan]] if plan in self._numbered else []
+        yield self._tables[plan], [*identity, *lead, *plan.cells(value), *tail]
+        for child, number, item in plan.items(value):
             yield from self._rows(child, item, source, (*identity, source, number), (), counts)
 
     def _survey(self) -> list[str]:
         own: dict[str, Json] = {}
         for record in self._records():
             own |= _own_cells(record)
-            for variant in self._explosion.variants(record.value):
-                self._main.survey(variant.value)
+            for row in self._exploder.rows(record.value):
+                self._main.survey(row.value)
         return list(own)
 
-    def _lay_out(self, part: _TablePlan, parent: _TablePlan | None) -> None:
+    def _lay_out(self, plan: _TablePlan, parent: _TablePlan | None) -> None:
         # Where `_source` does not single out a row, the rows of its lists need another link to it.
-        if part.children and (parent or not self._explosion.is_idle):
-            self._numbered.add(part)
+        if plan.children and (parent or not self._exploder.explodes_nothing):
+            self._numbered.add(plan)
         names = UniqueNames(*_TYPES_OF_OURS)
-        fields = part.columns(names)
-        identity = _ours("_id") if part in self._numbered else []
+        fields = plan.columns(names)
+        identity = _ours("_id") if plan in self._numbered else []
         if parent:
             link = _ours("_parent") if parent in self._numbered else []
             columns = (*identity, *link, *_ours("_source", "_item"), *fields)
-            table = OutputTable(".".join(part.steps or ["answer"]), columns, self._tables[parent])
+            table = OutputTable(".".join(plan.steps or ["answer"]), columns, self._tables[parent])
         else:
             own = [
                 OutputColumn(names.claim(f"input.{name}" if name in names else name), None)
@@ -204,9 +203,9 @@ class OutputTables:
             table = OutputTable(
                 MAIN_TABLE, (*identity, *_ours("_source"), *own, *fields, *remarks), None
             )
-        self._tables[part] = table
-        for _, child in part.children:
-            self._lay_out(child, part)
+        self._tables[plan] = table
+        for _, child in plan.children:
+            self._lay_out(child, plan)
 
 
 def _ours(*names: str) -> list[OutputColumn]:
@@ -234,7 +233,7 @@ def _remarks(remarks: Iterable[Note | Failure]) -> str | None:
     return "\n".join(f"{remark.kind}: {remark.message}" for remark in remarks) or None
 
 
-def _confidence(record: Record, variant: ExplodedRow) -> Decimal | None:
-    in_row = (report.confidence for at, report in record.fields.items() if variant.holds(at))
+def _confidence(record: Record, row: ExplodedRow) -> Decimal | None:
+    in_row = (report.confidence for at, report in record.fields.items() if row.holds(at))
     least = min((confidence for confidence in in_row if confidence is not None), default=None)
     return None if least is None else Decimal(str(round(least, _CONFIDENCE_PLACES)))

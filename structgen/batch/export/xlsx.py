@@ -1,4 +1,4 @@
-"""A sheet a table, within Excel's limits. No cell is a formula or a link."""
+"""Writes a workbook with a sheet for each table. No cell is a formula or a link."""
 
 import re
 from collections.abc import Callable
@@ -26,7 +26,7 @@ _COLUMN_WIDTH = 18
 
 def write_xlsx(path: Path, tables: OutputTables, warn: Callable[[str], None]) -> None:
     """A table with more rows than a sheet holds goes on in another."""
-    book = _Book(path)
+    book = _WorkbookWriter(path)
     sheets = {table: book.add_sheet(table) for table in tables.all}
     for table, cells in tables.rows():
         if sheets[table].rows == MOST_ROWS:
@@ -43,7 +43,7 @@ def write_xlsx(path: Path, tables: OutputTables, warn: Callable[[str], None]) ->
         )
 
 
-class _Book:
+class _WorkbookWriter:
     def __init__(self, path: Path) -> None:
         options = {"constant_memory": True, "tmpdir": str(path.parent), "use_zip64": True}
         self._workbook = xlsxwriter.Workbook(path, options)
@@ -52,14 +52,14 @@ class _Book:
         self.bold = self._workbook.add_format({"bold": True})
         self.cells_cut = 0
 
-    def add_sheet(self, table: OutputTable) -> "_Sheet":
+    def add_sheet(self, table: OutputTable) -> "_SheetWriter":
         if len(table.columns) > _MOST_COLUMNS:
             raise OutputError(
                 f"The table has {len(table.columns):,} columns, and Excel takes {_MOST_COLUMNS:,}.",
                 hint="Export the results as .csv or .jsonl.",
             )
         name = self._names.claim(_NOT_IN_SHEET_NAMES.sub("_", table.name))
-        return _Sheet(self, self._workbook.add_worksheet(name), table)
+        return _SheetWriter(self, self._workbook.add_worksheet(name), table)
 
     def format_with(self, places: int) -> Any:
         if places not in self._formats:
@@ -74,8 +74,8 @@ class _Book:
             raise error.args[0] from None
 
 
-class _Sheet:
-    def __init__(self, book: _Book, worksheet: Any, table: OutputTable) -> None:
+class _SheetWriter:
+    def __init__(self, book: _WorkbookWriter, worksheet: Any, table: OutputTable) -> None:
         self._book = book
         self._worksheet = worksheet
         self._last_column = len(table.columns) - 1

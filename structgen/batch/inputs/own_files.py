@@ -14,14 +14,15 @@ _STDOUT, _STDERR = 1, 2
 
 
 class OwnFiles:
-    """Any store and the output beside it, this output's exports, and redirected stdout and stderr.
+    """Tells whether structgen wrote a file.
 
-    Temporary files need no test here: they lie in a hidden folder.
+    Such are any store, the output beside it, this output's exports, and a redirected stdout or
+    stderr. Temporary files need no test here: they lie in a hidden folder.
     """
 
     def __init__(self, output: Path | None) -> None:
         self._output = output
-        self._ledger = output and OutputManifest(store_path(output))
+        self._manifest = output and OutputManifest(store_path(output))
         self._being_written: list[os.stat_result] = []
         places: list[int | Path] = [output] if output else []
         for place in (*places, _STDOUT, _STDERR):
@@ -34,7 +35,7 @@ class OwnFiles:
         return self._is_being_written(path) or self._is_export(path)
 
     def refuse(self, arguments: Sequence[str]) -> None:
-        """Another batch's output may be named as an input, but not this one's, nor a store."""
+        """Raise if a named input is a store or this batch's output. Another's output is fine."""
         for path in map(Path, arguments):
             if path.name.endswith(_STORE_ENDINGS):
                 raise UsageError(
@@ -54,4 +55,4 @@ class OwnFiles:
         return path.is_file() and any(os.path.samestat(status, own) for own in self._being_written)
 
     def _is_export(self, path: Path) -> bool:
-        return bool(self._ledger and self._ledger.writers_of(path) and path.stat().st_size)
+        return bool(self._manifest and self._manifest.writers_of(path) and path.stat().st_size)

@@ -2,12 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
+from typing import Self
 
+from structgen.batch.inputs.own_files import OwnFiles
 from structgen.batch.inputs.walk import STDIN, InputFile, check_exist, walk
 from structgen.batch.store.database import digest_of
 from structgen.documents.document import Document, KeepImages, failed
@@ -15,42 +17,75 @@ from structgen.documents.limits import FILE_MB
 from structgen.documents.ocr.tesseract import can_ocr
 from structgen.documents.reader import DocumentReader
 from structgen.documents.tables.columns import MissingColumnError
-from structgen.errors import FailureKind, InputError, UsageError
+from structgen.errors import FailureKind, InputError, UsageError, option
 from structgen.text.exact_json import Json, dumps
+
+PathName = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Sources:
-    """The fields are the command line's. `is_ours` tells outputs from inputs in a folder."""
+class Inputs:
+    """The documents of a batch. The fields are the command line's options of the same names.
 
-    paths: Sequence[str]
-    reader: DocumentReader
+    `paths` are folders, files, or "-" for standard input. `vision=False` shows the model no
+    images; otherwise it is shown scans, or every page if the task has `vision`.
+    """
+
+    paths: PathName | Sequence[PathName]
     _: KW_ONLY
-    ocr: str = ""
-    globs: Sequence[str] = ()
-    columns: Sequence[str] = ()
+    glob: str | Sequence[str] = ()
+    column: str | Sequence[str] = ()
     lines: bool = False
     limit: int | None = None
-    is_ours: Callable[[Path], bool] = lambda path: False
-    _last_read: dict[str, list[Document]] = field(default_factory=dict, init=False, repr=False)
+    ocr: str = "eng"
+    encoding: str | None = None
+    vision: bool = True
 
     def __post_init__(self) -> None:
-        if self.columns and self.lines:
-            raise UsageError("--column and --lines cannot be used together.", hint="Give one.")
+        if self.column and self.lines:
+            raise UsageError(
+                f"{option('column')} and {option('lines')} cannot be used together.",
+                hint="Give one.",
+            )
+        if self.limit is not None and self.limit < 1:
+            raise UsageError(f"{option('limit')} must be at least 1, not {self.limit}.")
+
+
+class InputReader:
+    """Lists a batch's files and reads their documents. The `output` is never taken as input."""
+
+    def __init__(self, inputs: Inputs, output: Path | None, *, all_pages: bool) -> None:
+        self.paths = _listed(inputs.paths)
+        self.limit = inputs.limit
+        self.by_row = bool(inputs.column or inputs.lines)
+        self._inputs = inputs
+        self._globs, self._columns = _listed(inputs.glob), _listed(inputs.column)
+        self._own_files = OwnFiles(output)
+        self._own_files.refuse(self.paths)
         check_exist(self.paths)
+        images = KeepImages.OF_ALL if all_pages else KeepImages.OF_SCANS
+        self._reader = DocumentReader(
+            inputs.ocr, images if inputs.vision else KeepImages.NONE, inputs.encoding
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._reader.close()
 
     @property
-    def by_row(self) -> bool:
-        return bool(self.columns or self.lines)
+    def may_have_images(self) -> bool:
+        return self._inputs.vision and not self.by_row
 
     def files(self) -> Iterator[InputFile]:
-        return walk(self.paths, self.globs, self.is_ours)
+        return walk(self.paths, self._globs, self._own_files)
 
     def documents(self) -> Iterator[Document]:
         return islice(chain.from_iterable(map(self.read, self.files())), self.limit)
 
     def read(self, file: InputFile) -> Iterator[Document]:
-        """What cannot be read is a document with a failure. The limit is not applied."""
+        """Yield all of a file's documents. What cannot be read is a document with a failure."""
         try:
             if file.problem:
                 raise InputError(file.problem)
@@ -61,24 +96,13 @@ class Sources:
         except (InputError, OSError) as error:
             yield failed(file.name, error)
         except MissingColumnError as error:
-            # In the only table it is a slip in the command; among others, a fault of that file.
+            # In the only table it is a mistake in the command; among others, a fault of that file.
             if len(self.paths) == 1 and file.path in (None, Path(self.paths[0])):
                 raise
             yield failed(file.name, InputError(error.message, hint=error.hint))
 
-    def with_images(self, file: InputFile, stored: Document, digest: bytes) -> Document:
-        """A store keeps a document's text alone, and the `digest` of the whole."""
-        if self.by_row or stored.digest() == digest:
-            return stored
-        documents = self._last_read.get(file.name) or self.read(file)
-        namesakes = [each for each in documents if each.source == stored.source and each.pages]
-        if not namesakes:
-            return failed(stored.source, InputError("The file changed while the batch ran."))
-        whole = max(namesakes, key=lambda each: each.digest() == digest)
-        return replace(stored, pages=whole.pages)
-
     def fingerprint(self, file: InputFile) -> str | None:
-        """Changes when the file's documents may. None where that cannot be told."""
+        """Return a hash that changes when the file's documents may, or None if there is none."""
         if file.problem or file.path is None:
             return None
         try:
@@ -88,11 +112,12 @@ class Sources:
             content = digest_of(file.path).hex() if is_hashed else [status.st_size, status.st_mtime]
         except OSError:
             return None
-        how = [self.columns, self.lines] if self.by_row else self._way_with_scans
-        return hashlib.sha256(dumps([content, how]).encode(errors="replace")).hexdigest()
+        how = [self._columns, self._inputs.lines] if self.by_row else self._scan_settings
+        encoding = [self._inputs.encoding] if self._inputs.encoding else []
+        return hashlib.sha256(dumps([content, how, *encoding]).encode(errors="replace")).hexdigest()
 
     def count(self) -> int | None:
-        """Leaves out attachments, which only reading would show. None with an endless input."""
+        """Count the documents, leaving out attachments. An endless input gives None."""
         total = 0
         for file in self.files():
             if file.is_stream and self.by_row:
@@ -104,34 +129,38 @@ class Sources:
 
     def nothing_found(self) -> InputError:
         places = ", ".join("standard input" if path == STDIN else path for path in self.paths)
-        hint = f"No file there matches --glob {' or '.join(self.globs)}." if self.globs else None
+        globs = " or ".join(self._globs)
+        hint = f"No file there matches {option('glob')} {globs}." if globs else None
         return InputError(f"There are no documents in {places}.", hint=hint, kind=FailureKind.EMPTY)
 
     @cached_property
-    def _way_with_scans(self) -> Json:
-        """A page with an image is no failure for want of OCR, so only this has it read again."""
-        images = self.reader.images
-        return self.ocr if images is KeepImages.NONE else [self.ocr, can_ocr(self.ocr), images.name]
+    def _scan_settings(self) -> Json:
+        """The settings that decide how scans are read.
 
-    def _remembered(self, name: str, documents: list[Document]) -> list[Document]:
-        self._last_read.clear()
-        self._last_read[name] = documents
-        return documents
+        Whether Tesseract is installed counts only where images are kept: such a page is no failure
+        without OCR, so nothing else would have it read again.
+        """
+        ocr, images = self._inputs.ocr, self._reader.images
+        return ocr if images is KeepImages.NONE else [ocr, can_ocr(ocr), images.name]
 
     def _read_file(self, path: Path, name: str) -> Iterable[Document]:
-        if self.lines:
-            return self.reader.lines(path, name)
-        if self.columns:
-            return self.reader.rows(path, name, self.columns)
-        return self._remembered(name, self.reader.read(path, name))
+        if self._inputs.lines:
+            return self._reader.lines(path, name)
+        if self._columns:
+            return self._reader.rows(path, name, self._columns)
+        return self._reader.read(path, name)
 
     def _read_stream(self, file: InputFile) -> Iterator[Document]:
         # Python aborts at exit if another thread is still waiting on sys.stdin itself.
         with file.path.open("rb") if file.path else os.fdopen(0, "rb", closefd=False) as stream:
-            if self.lines:
-                yield from self.reader.lines_of(stream, file.name)
-            elif self.columns:
-                yield from self.reader.rows_of(stream, file.name, self.columns)
+            if self._inputs.lines:
+                yield from self._reader.lines_of(stream, file.name)
+            elif self._columns:
+                yield from self._reader.rows_of(stream, file.name, self._columns)
             else:
                 data = stream.read((FILE_MB << 20) + 1)
-                yield from self._remembered(file.name, self.reader.read_bytes(data, file.name))
+                yield from self._reader.read_bytes(data, file.name)
+
+
+def _listed(given: PathName | Sequence[PathName]) -> list[str]:
+    return [os.fspath(given)] if isinstance(given, str | os.PathLike) else [*map(os.fspath, given)]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from structgen.errors import InputError
+from structgen.errors import InputError, option
 
 STDIN = "-"
 _STDIN_NAME = "stdin"
@@ -20,7 +20,7 @@ _HIDDEN_NAMES = frozenset({"thumbs.db", "desktop.ini", "__macosx"})
 
 @dataclass(frozen=True)
 class InputFile:
-    """No two in a batch share a `name`. Standard input has no `path`.
+    """A file of a batch, with a `name` that no other has. Standard input has no `path`.
 
     One with a `problem` must not be opened. One that `is_stream` can be read only once.
     """
@@ -34,11 +34,11 @@ class InputFile:
 def walk(
     arguments: Sequence[str], globs: Sequence[str], is_ours: Callable[[Path], bool]
 ) -> Iterator[InputFile]:
-    """`globs` and `is_ours` sift the files in folders; a file that is named is always taken."""
+    """Yield the files. `globs` and `is_ours` filter folders; a named file is always taken."""
     paths = _distinct([Path(argument) for argument in arguments if argument != STDIN])
     names = _names(paths, taken={_STDIN_NAME} if STDIN in arguments else set())
     named = {_identity(path) for path in paths if not path.is_dir()}
-    walker = _Walker(globs, lambda path: is_ours(path) or _identity(path) in named, paths)
+    walker = _FolderWalker(globs, lambda path: is_ours(path) or _identity(path) in named, paths)
     listings = [
         walker.folder(path, name)
         if path.is_dir()
@@ -59,7 +59,7 @@ def check_exist(arguments: Sequence[str]) -> None:
             sifts = any(sign in argument for sign in "*?")
             raise InputError(
                 f"Cannot read {_readable(argument) or 'an empty path'}: {error.strerror}.",
-                hint="Give the folder, and the pattern with --glob."
+                hint=f"Give the folder, and the pattern with {option('glob')}."
                 if sifts
                 else "Give folders, files, or - for standard input.",
             ) from None
@@ -78,7 +78,7 @@ def _distinct(paths: Sequence[Path]) -> list[Path]:
 
 
 def _names(paths: Sequence[Path], taken: set[str]) -> list[str]:
-    """Each file's name and each folder's prefix: as short as keeps all names apart."""
+    """Return each file's name and each folder's prefix, as short as keeps all names apart."""
     for path in paths:
         tops = _visible_names(path) if path.is_dir() else {path.name}
         if not taken.isdisjoint(tops):
@@ -106,7 +106,7 @@ def _readable(name: str) -> str:
     return os.fsencode(name).decode("utf-8", "backslashreplace")
 
 
-class _Walker:
+class _FolderWalker:
     """Follows links, and enters each folder once however many lead to it."""
 
     def __init__(

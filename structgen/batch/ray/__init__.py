@@ -1,5 +1,5 @@
-"""A batch's model on a Ray cluster.
+"""Runs a batch's model on a Ray cluster.
 
-Three kinds of process take part. The batch's own has a `driver.Cluster` and the store. Its child,
-the `relay`, is the only one here that joins Ray. Each of the cluster's actors is a `Station`.
+Three kinds of process take part. The batch's own has the store and a `cluster.Cluster`. Its child,
+the `proxy`, is the only one on this machine that joins Ray. Each Ray actor is a `worker.RayWorker`.
 """

@@ -2,24 +2,23 @@
 
 import pickle
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import chain, count, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
-from structgen.batch.progress import Bursts
-from structgen.batch.ray import proxy as relay
-from structgen.batch.ray.connection import Placement, ResourceRequest, lost, unreachable
+from structgen.batch.ray import proxy
+from structgen.batch.ray.connection import Placement, ResourceRequest, connection_lost, unreachable
 from structgen.batch.ray.dispatch import MOST_LOSSES, WorkItem
 from structgen.batch.ray.transfer import PackedTask, pack
-from structgen.batch.ray.worker import Load, Model, Routine
+from structgen.batch.ray.worker import LoadModel, WorkFunction
+from structgen.batch.runner import BatchModel, GroupedRecords
 from structgen.documents.document import Document
-from structgen.errors import FailureKind, ModelError
-from structgen.extraction.calibration import SAMPLE_SIZE
-from structgen.extraction.driver import Feed
+from structgen.errors import FailureKind, ModelError, option
+from structgen.extraction.driver import feed_loop
 from structgen.extraction.task import Task
 from structgen.isolation import CrashedError, IsolatedProcess, StalledError
 from structgen.records import Failure, Record
@@ -32,17 +31,21 @@ _KEPT_DYING = f"{MOST_LOSSES} workers died while answering it, the last with not
 
 
 class Cluster:
-    """Has those methods of a `Model` that a batch needs. `name` is the model's, for the records."""
+    """A `BatchModel` whose work is done by Ray workers. `name` is the model's, for records."""
 
     def __init__(
-        self, child: IsolatedProcess, shares: Placement, name: str, notice: Callable[[str], None]
+        self,
+        process: IsolatedProcess,
+        placement: Placement,
+        name: str,
+        notice: Callable[[str], None],
     ) -> None:
-        self._child = child
+        self._process = process
         self._name = name
         self._notice = notice
-        self._held = shares.held
-        # As many again wait in the relay, which feeds the workers while the batch saves answers.
-        self._window = 2 * shares.workers * shares.held
+        self._in_flight = placement.in_flight
+        # As many again wait in the proxy, which feeds the workers while the batch saves answers.
+        self._window = 2 * placement.workers * placement.in_flight
 
     def wait_for_a_worker(self) -> None:
         while not self._exchange([]).is_ready:
@@ -51,97 +54,83 @@ class Cluster:
     def as_completed(
         self, task: Task, documents: Iterable[Document]
     ) -> Iterator[tuple[int, Record]]:
-        return Bursts(
+        return GroupedRecords(
             [
                 (position, replace(record or _given_up(document), model=self._name))
-                for position, document, record in burst
+                for position, document, record in group
             ]
-            for burst in self._spread(partial(_answer, pack(task)), documents)
+            for group in self._map(partial(_answer, pack(task)), documents)
         )
 
-    def calibrated_on_first(
-        self, task: Task, documents: Iterable[Document]
-    ) -> tuple[Task, Iterator[Document]]:
-        rest = iter(documents)
-        sample = list(islice(rest, SAMPLE_SIZE))
-        ((_, _, calibration),) = chain(*self._spread(partial(_calibrate, pack(task)), [sample]))
+    def calibrate(self, task: Task, sample: Iterable[Document]) -> Task:
+        ((_, _, calibration),) = chain(*self._map(partial(_calibrate, pack(task)), [[*sample]]))
         if calibration is None:
-            raise ModelError(f"The sample for --calibrate was not scored: {_KEPT_DYING}")
-        return replace(task, calibration=calibration), chain(sample, rest)
+            raise ModelError(f"The sample for {option('calibrate')} was not scored: {_KEPT_DYING}")
+        return replace(task, calibration=calibration)
 
-    def _spread(
-        self, routine: Routine, items: Iterable[Item]
+    def _map(
+        self, function: WorkFunction, items: Iterable[Item]
     ) -> Iterator[list[tuple[int, Item, Any]]]:
-        """Positions, items and results. If `items` raises, those before it are finished first."""
-        self._call(relay.assign, pickle.dumps(routine))
-        feed, positions = Feed(items, self._window), count()
-        pending: dict[int, Item] = {}
-        try:
-            while pending or not feed.is_spent:
-                # Idle workers do not wait for a whole window to be read.
-                room = self._window - len(pending) if pending else self._held
-                ready = () if feed.is_spent else feed.take(room, wait=not pending)
-                new = {next(positions): item for item in ready}
-                pending |= new
-                orders = [WorkItem(position, pickle.dumps(item)) for position, item in new.items()]
-                yield [
-                    (position, pending.pop(position), result and pickle.loads(result))
-                    for position, result in self._exchange(orders).outcomes
-                ]
-            if feed.error:
-                raise feed.error
-        finally:
-            feed.close()
+        """Have the workers apply the function, and yield groups of position, item and result."""
 
-    def _exchange(self, orders: Sequence[WorkItem]) -> relay.Report:
-        report = self._call(relay.exchange, orders)
+        def exchange(new: Mapping[int, Item]) -> Iterator[list[tuple[int, Any]]]:
+            sent = [WorkItem(position, pickle.dumps(item)) for position, item in new.items()]
+            results = self._exchange(sent).results
+            yield [(position, result and pickle.loads(result)) for position, result in results]
+
+        self._call(proxy.assign, pickle.dumps(function))
+        # Idle workers do not wait for a whole window to be read.
+        return feed_loop(items, exchange, window=self._window, idle_window=self._in_flight)
+
+    def _exchange(self, items: Sequence[WorkItem]) -> proxy.ProxyReport:
+        report = self._call(proxy.exchange, items)
         for message in report.notices:
             self._notice(message)
         return report
 
     def _call(self, function: Callable[..., Result], argument: object) -> Result:
         try:
-            return self._child.call(function, argument, timeout=_PATIENCE_SECONDS)
+            return self._process.call(function, argument, timeout=_PATIENCE_SECONDS)
         except (CrashedError, StalledError) as error:
-            raise lost() from error
+            raise connection_lost() from error
 
 
 @contextmanager
 def open_cluster(
     address: str,
-    wishes: ResourceRequest,
+    request: ResourceRequest,
     name: str,
     files: Sequence[Path],
-    load: Load,
+    load: LoadModel,
     notice: Callable[[str], None],
 ) -> Iterator[Cluster]:
-    """Once a worker has loaded the model. Leaving ends the workers, and a local cluster."""
+    """Enter once a worker has loaded the model. Leaving ends the workers, and a local cluster."""
     with (
         # Ray keeps sockets in it, whose paths may not be as long as $TMPDIR often is.
         tempfile.TemporaryDirectory(
             prefix="ray-", dir="/tmp", ignore_cleanup_errors=True
         ) as scratch,
-        IsolatedProcess() as child,
+        IsolatedProcess() as process,
     ):
-        arguments = (address, wishes, Path(scratch), files, pickle.dumps(load))
+        arguments = (address, request, Path(scratch), files, pickle.dumps(load))
         try:
-            shares = child.call(relay.start, *arguments, timeout=_PATIENCE_SECONDS)
+            placement = process.call(proxy.start, *arguments, timeout=_PATIENCE_SECONDS)
         except (CrashedError, StalledError) as error:
             raise unreachable(address, error) from error
-        notice(f"Starting {shares}.")
-        cluster = Cluster(child, shares, name, notice)
+        notice(f"Starting {placement}.")
+        cluster = Cluster(process, placement, name, notice)
         cluster.wait_for_a_worker()
         yield cluster
 
 
 def _answer(
-    packed: PackedTask, model: Model, documents: Iterator[Document]
+    packed: PackedTask, model: BatchModel, documents: Iterator[Document]
 ) -> Iterator[tuple[int, Record]]:
     return model.as_completed(packed.unpack(), documents)
 
 
 def _calibrate(
-    packed: PackedTask, model: Model, samples: Iterator[list[Document]]
+    packed: PackedTask, model: BatchModel, samples: Iterator[list[Document]]
 ) -> Iterator[tuple[int, object]]:
     return enumerate(model.calibrate(packed.unpack(), sample).calibration for sample in samples)
 

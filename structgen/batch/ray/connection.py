@@ -1,4 +1,4 @@
-"""Joins a Ray cluster, or starts one that stays on this machine."""
+"""Joins a Ray cluster or starts a local one, and divides its processors among workers."""
 
 import atexit
 import math
@@ -14,17 +14,17 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from structgen.engine.machine import usable_cores
-from structgen.errors import ModelError, UsageError
+from structgen.errors import ModelError, UsageError, option
 
 # A pass is bound by memory, so more threads than this do better as another worker.
 _USUAL_THREADS = 8
 # A quarter more than an engine answers at once, so that none waits for its next document.
-_HELD_ON_CPU, _HELD_ON_GPU, _SLACK = 15, 80, 1.25
+_IN_FLIGHT_ON_CPU, _IN_FLIGHT_ON_GPU, _SLACK = 15, 80, 1.25
 
 
 @dataclass(frozen=True)
 class ResourceRequest:
-    """What the command line says. None leaves it to the cluster's size."""
+    """What the user asked of the cluster. None leaves a number to the cluster's size."""
 
     workers: int | None = None
     threads: int | None = None
@@ -34,12 +34,12 @@ class ResourceRequest:
 
 @dataclass(frozen=True)
 class Placement:
-    """All but `workers` is for each of them. `held` counts the documents that one has at a time."""
+    """How many workers there are, and the threads, GPUs and documents at a time of each."""
 
     workers: int
     threads: int
     gpus: int
-    held: int
+    in_flight: int
 
     def __str__(self) -> str:
         workers = f"{self.workers:,} workers, each" if self.workers > 1 else "1 worker,"
@@ -47,21 +47,22 @@ class Placement:
         return f"{workers} with {'a GPU and ' * self.gpus}{threads}"
 
 
-def place_workers(nodes: Sequence[Mapping[str, float]], wishes: ResourceRequest) -> Placement:
-    """`nodes` are Ray's resources. Where any has a GPU, only the GPUs are used."""
-    gpus = int(wishes.use_gpus and any(node.get("GPU") for node in nodes))
+def place_workers(nodes: Sequence[Mapping[str, float]], request: ResourceRequest) -> Placement:
+    """Fit workers to the nodes' resources. If any node has a GPU, only GPUs are used."""
+    gpus = int(request.use_gpus and any(node.get("GPU") for node in nodes))
     sizes = [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in nodes]
     sizes = [(cores, cards) for cores, cards in sizes if cores and cards >= gpus]
-    threads = wishes.threads or _threads(sizes, gpus, wishes.workers)
+    threads = request.threads or _threads(sizes, gpus, request.workers)
     places = sum(min(cores // threads, cards if gpus else cores) for cores, cards in sizes)
-    if not (workers := wishes.workers or places):
+    if not (workers := request.workers or places):
         raise ModelError(
             f"No node of the Ray cluster has {threads} CPUs for a worker.",
-            hint="Lower --threads. If the cluster grows on demand, give --ray-workers.",
+            hint=f"Lower {option('threads')}. "
+            f"If the cluster grows on demand, give {option('ray_workers')}.",
         )
-    usual = _HELD_ON_GPU if gpus else _HELD_ON_CPU
-    held = math.ceil(wishes.parallel * _SLACK) if wishes.parallel else usual
-    return Placement(workers, threads, gpus, held)
+    usual = _IN_FLIGHT_ON_GPU if gpus else _IN_FLIGHT_ON_CPU
+    in_flight = math.ceil(request.parallel * _SLACK) if request.parallel else usual
+    return Placement(workers, threads, gpus, in_flight)
 
 
 def _threads(sizes: Sequence[tuple[int, int]], gpus: int, workers: int | None) -> int:
@@ -74,9 +75,14 @@ def _threads(sizes: Sequence[tuple[int, int]], gpus: int, workers: int | None) -
     return max(1, min([_USUAL_THREADS, *even]))
 
 
+# Private methods of Ray's Node, which a local cluster must not run. Ray starts the dashboard's
+# process even when told not to include it, and that asks the clouds' metadata addresses where it
+# runs, even with usage statistics off. The monitors serve the autoscaler and the driver's console,
+# and would only slow the start.
+SUPPRESSED_SERVICES = ("start_api_server", "start_monitor", "start_log_monitor")
 _LOCAL = "local"
 _CLIENT_PORT = 10001
-_KNOCK_SECONDS = 20
+_CONNECT_SECONDS = 20
 _ADDRESS = re.compile(r"local|auto|[^/\s]+:\d+|ray://\S+")
 _ADDRESSES = "Give `local`; `auto` or HOST:PORT on one of a cluster's nodes; or ray://HOST:10001."
 
@@ -86,7 +92,7 @@ def check_usable(address: str) -> None:
         raise UsageError(f"{address!r} is not the address of a Ray cluster.", hint=_ADDRESSES)
     if not find_spec("ray"):
         raise UsageError(
-            "--ray needs Ray, which is not installed.",
+            f"{option('ray')} needs Ray, which is not installed.",
             hint="Run `pip install ray` in structgen's environment, on every node.",
         )
 
@@ -96,43 +102,43 @@ def unreachable(address: str, error: Exception) -> ModelError:
     return ModelError(f"Cannot join the Ray cluster {address!r}: {reason}.", hint=_ADDRESSES)
 
 
-def lost() -> ModelError:
+def connection_lost() -> ModelError:
     return ModelError(
         "The connection to the Ray cluster was lost.", hint="See that it is up, with `ray status`."
     )
 
 
-def connect(address: str, wishes: ResourceRequest, scratch: Path) -> None:
-    """It takes over the process, which must not yet have Ray."""
+def connect(address: str, request: ResourceRequest, scratch: Path) -> None:
+    """Join Ray. This takes over the process, so only the proxy calls it."""
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)  # For when the batch is killed.
     # Workers put this folder first on their path, where a user's csv.py would hide Python's.
     os.chdir(scratch)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if address == _LOCAL:
-        _start_local(wishes, scratch)
+        _start_local(request, scratch)
     else:
         if address != "auto":
-            _knock(address)
+            _check_port(address)
         import ray
 
         ray.init(address, log_to_driver=False)
 
 
 def living_nodes() -> dict[str, Mapping[str, float]]:
-    """The resources of each, by its id."""
+    """Return the resources of each living node, by the node's id."""
     import ray
 
     nodes = ray.nodes()  # type: ignore[no-untyped-call]
     return {node["NodeID"]: node["Resources"] for node in nodes if node["Alive"]}
 
 
-def _knock(address: str) -> None:
-    """Ray itself would try a closed port for many minutes."""
+def _check_port(address: str) -> None:
+    """Raise if nothing listens there, since Ray would try a closed port for many minutes."""
     place = urlsplit(address if "://" in address else f"//{address}")
-    socket.create_connection((place.hostname, place.port or _CLIENT_PORT), _KNOCK_SECONDS).close()
+    socket.create_connection((place.hostname, place.port or _CLIENT_PORT), _CONNECT_SECONDS).close()
 
 
-def _start_local(wishes: ResourceRequest, scratch: Path) -> None:
+def _start_local(request: ResourceRequest, scratch: Path) -> None:
     from unittest import mock
 
     from structgen.engine.llama.runtime.native import devices
@@ -151,14 +157,10 @@ def _start_local(wishes: ResourceRequest, scratch: Path) -> None:
     import ray
     from ray._private.node import Node
 
-    # Ray starts the dashboard's process even when told not to include it, and that asks the
-    # clouds' metadata addresses where it runs, even with usage statistics off. The monitors
-    # serve the autoscaler and the driver's console, and would only slow the start.
-    unwanted = ("start_api_server", "start_monitor", "start_log_monitor")
-    with mock.patch.multiple(Node, **dict.fromkeys(unwanted, mock.DEFAULT)):
+    with mock.patch.multiple(Node, **dict.fromkeys(SUPPRESSED_SERVICES, mock.DEFAULT)):
         ray.init(
             _LOCAL,
-            num_cpus=max(usable_cores(), (wishes.workers or 1) * (wishes.threads or 1)),
+            num_cpus=max(usable_cores(), (request.workers or 1) * (request.threads or 1)),
             num_gpus=sum(device.kind.endswith("GPU") for device in devices()),
             resources={"TPU": 0},  # A TPU that it finds is looked up at such an address too.
             include_dashboard=False,

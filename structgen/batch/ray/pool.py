@@ -1,5 +1,6 @@
 """Keeps a cluster's workers going: a thread for each starts it, feeds it and replaces it."""
 
+import os
 import queue
 import threading
 import time
@@ -11,11 +12,11 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from structgen.batch.ray.connection import Placement, living_nodes, lost
+from structgen.batch.ray.connection import Placement, connection_lost, living_nodes
 from structgen.batch.ray.dispatch import MOST_LOSSES, Dispatcher, InFlight
 from structgen.batch.ray.transfer import ModelSender
 from structgen.batch.ray.worker import RayWorker
-from structgen.errors import ModelError, StructgenError
+from structgen.errors import NAME_FLAGS, ModelError, StructgenError, option
 
 # Twice what one document can cause: beyond that, the fault is the node's or the model's.
 _MOST_DEATHS_WITH_NO_ANSWER = 2 * MOST_LOSSES
@@ -25,103 +26,106 @@ _IDLE_SECONDS = 1.0
 
 
 class WorkerPool:
-    """`routine` is what the orders are for. It may change only when none is unfinished."""
+    """The workers of one batch. They apply `function`, which may change only when all are idle."""
 
-    def __init__(self, shares: Placement, sender: ModelSender, load: bytes) -> None:
-        self.dispatch = Dispatcher()
-        self.routine = b""
+    def __init__(self, placement: Placement, sender: ModelSender, load: bytes) -> None:
+        self.dispatcher = Dispatcher()
+        self.function = b""
         self.notices: queue.SimpleQueue[str] = queue.SimpleQueue()
         self.is_ready = False
-        self._shares, self._sender, self._load = shares, sender, load
-        self._stations: Any = ray.remote(num_cpus=shares.threads, num_gpus=shares.gpus)(RayWorker)
+        self._placement, self._sender, self._load = placement, sender, load
+        self._actor_class: Any = ray.remote(num_cpus=placement.threads, num_gpus=placement.gpus)(
+            RayWorker
+        )
         self._version = version("structgen")
         self._placed: set[int] = set()
-        self._retirements: list[StructgenError] = []
+        self._fatal_errors: list[StructgenError] = []
         self._last_placed = time.monotonic()
         self._is_cut_off = False
         threading.Thread(target=self._watch_own_node, daemon=True).start()
-        for place in range(shares.workers):
-            threading.Thread(target=self._tend, args=(place,), daemon=True).start()
+        for index in range(placement.workers):
+            threading.Thread(target=self._supervise, args=(index,), daemon=True).start()
 
     def check(self) -> None:
-        """Raises if the work cannot go on. What is wrong with the task is wrong on every node."""
+        """Raise if the work cannot go on. What is wrong with the task is wrong on every node."""
         if self._is_cut_off:
-            raise lost()
-        for error in self._retirements:
+            raise connection_lost()
+        for error in self._fatal_errors:
             if not isinstance(error, ModelError):
                 raise error
-        if len(self._retirements) == self._shares.workers:
-            raise self._retirements[-1]
+        if len(self._fatal_errors) == self._placement.workers:
+            raise self._fatal_errors[-1]
         if self._placed:
             self._last_placed = time.monotonic()
         elif time.monotonic() - self._last_placed > 60 * _MINUTES_WITH_NO_WORKER:
             raise ModelError(
                 f"For {_MINUTES_WITH_NO_WORKER} minutes the Ray cluster has placed no worker.",
-                hint="See what is free with `ray status`, or lower --threads.",
+                hint=f"See what is free with `ray status`, or lower {option('threads')}.",
             )
 
     def _watch_own_node(self) -> None:
-        """Without it no worker can be replaced, and Ray would wait for one for ever."""
+        """Notice if this node leaves the cluster: Ray would then wait for a new worker for ever."""
         own = ray.get_runtime_context().get_node_id()
         while not self._is_cut_off:
             time.sleep(_IDLE_SECONDS)
             with suppress(RayError):  # If the head stays silent, Ray ends this process.
                 self._is_cut_off = own not in living_nodes()
 
-    def _tend(self, place: int) -> None:
+    def _supervise(self, index: int) -> None:
         try:
-            self._replace_as_needed(place)
+            self._replace_as_needed(index)
         except Exception as failure:
             error = _explained(failure.cause if isinstance(failure, RayTaskError) else failure)
             if self._placed and isinstance(error, ModelError):
                 self.notices.put(f"Going on without one of the workers. {error}")
-            self._retirements.append(error)
+            self._fatal_errors.append(error)
 
-    def _replace_as_needed(self, place: int) -> None:
+    def _replace_as_needed(self, index: int) -> None:
         deaths = 0
         while True:
-            hand: InFlight = {}
-            station = self._stations.remote()
+            in_flight: InFlight = {}
+            worker = self._actor_class.remote(NAME_FLAGS in os.environ)
             try:
-                self._prepare(station, place)
-                for _ in self._feed(station, hand):
+                self._prepare(worker, index)
+                for _ in self._feed(worker, in_flight):
                     deaths = 0
             except RayError as error:
                 if isinstance(error, RayTaskError) or getattr(error, "actor_init_failed", False):
                     raise
-                self.dispatch.give_back(hand, has_died=True)
+                self.dispatcher.give_back(in_flight, has_died=True)
                 if (deaths := deaths + 1) == _MOST_DEATHS_WITH_NO_ANSWER:
                     raise ModelError(
                         f"A worker died {deaths} times in a row with no answer.",
-                        hint="If its node ran out of memory, lower --parallel or --ray-workers.",
+                        hint="If its node ran out of memory, "
+                        f"lower {option('parallel')} or {option('ray_workers')}.",
                     ) from error
                 self.notices.put("A worker was lost. Another will redo its documents.")
             finally:
-                self._placed.discard(place)
-                self.dispatch.give_back(hand, has_died=False)
+                self._placed.discard(index)
+                self.dispatcher.give_back(in_flight, has_died=False)
                 with suppress(RayError):
-                    ray.kill(station)
+                    ray.kill(worker)
 
-    def _prepare(self, station: Any, place: int) -> None:
-        ray.get(station.check_version.remote(self._version))
-        self._placed.add(place)
-        if ray.get(station.lacks.remote(self._sender.parcel)):
+    def _prepare(self, worker: Any, index: int) -> None:
+        ray.get(worker.check_version.remote(self._version))
+        self._placed.add(index)
+        if ray.get(worker.lacks.remote(self._sender.files)):
             self.notices.put("Sending the model to a node.")
             for chunk in self._sender.chunks():
-                ray.get(station.receive.remote(chunk))
-        ray.get(station.load.remote(self._load, self._shares.threads))
+                ray.get(worker.receive.remote(chunk))
+        ray.get(worker.load.remote(self._load, self._placement.threads))
         self.is_ready = True
 
-    def _feed(self, station: Any, hand: InFlight) -> Iterator[None]:
-        """Yields whenever the worker has answered, and ends only with an error."""
+    def _feed(self, worker: Any, in_flight: InFlight) -> Iterator[None]:
+        """Keep a worker busy, yielding whenever it has answered. Only an error ends this."""
         begun = None
         while True:
-            orders = self.dispatch.take(hand, self._shares.held, _IDLE_SECONDS)
-            if orders and begun is not self.routine:
-                ray.get(station.begin.remote(begun := self.routine))
-            sent = [(order.number, order.payload) for order in orders]
-            if outcomes := ray.get(station.exchange.remote(sent)):
-                self.dispatch.finish(hand, outcomes)
+            items = self.dispatcher.take(in_flight, self._placement.in_flight, _IDLE_SECONDS)
+            if items and begun is not self.function:
+                ray.get(worker.begin.remote(begun := self.function))
+            sent = [(item.number, item.payload) for item in items]
+            if results := ray.get(worker.exchange.remote(sent)):
+                self.dispatcher.finish(in_flight, results)
                 yield
 
 

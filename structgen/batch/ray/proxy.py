@@ -1,4 +1,4 @@
-"""What the batch calls in its child process.
+"""The functions that a batch calls in its child process, which joins Ray on its behalf.
 
 Ray ends a process that loses its cluster, takes over its signals and writes on its streams. The
 process that keeps the store is spared all that.
@@ -25,40 +25,42 @@ if TYPE_CHECKING:
 
 _LONGEST_WAIT_SECONDS = 0.05
 
-_crew: "WorkerPool"
+_pool: "WorkerPool"
 
 
 @dataclass(frozen=True)
-class Report:
-    outcomes: Sequence[WorkResult]
+class ProxyReport:
+    """What has happened on the cluster since the last exchange."""
+
+    results: Sequence[WorkResult]
     notices: Sequence[str]
     is_ready: bool
 
 
 def start(
-    address: str, wishes: ResourceRequest, scratch: Path, files: Sequence[Path], load: bytes
+    address: str, request: ResourceRequest, scratch: Path, files: Sequence[Path], load: bytes
 ) -> Placement:
-    global _crew
+    global _pool
     sender = ModelSender(files)
     try:
-        connect(address, wishes, scratch)
+        connect(address, request, scratch)
     except Exception as error:
         raise unreachable(address, error) from None
     from structgen.batch.ray.pool import WorkerPool
 
-    shares = place_workers(list(living_nodes().values()), wishes)
-    _crew = WorkerPool(shares, sender, load)
-    return shares
+    placement = place_workers(list(living_nodes().values()), request)
+    _pool = WorkerPool(placement, sender, load)
+    return placement
 
 
-def assign(routine: bytes) -> None:
-    _crew.routine = routine
+def assign(function: bytes) -> None:
+    _pool.function = function
 
 
-def exchange(orders: Sequence[WorkItem]) -> Report:
-    """What has been finished is reported before any error is raised."""
-    _crew.dispatch.add(orders)
-    if not (outcomes := _crew.dispatch.collect(_LONGEST_WAIT_SECONDS)):
-        _crew.check()
-    notices = [_crew.notices.get() for _ in range(_crew.notices.qsize())]
-    return Report(outcomes, notices, _crew.is_ready)
+def exchange(items: Sequence[WorkItem]) -> ProxyReport:
+    """Queue the items, and report what is finished. An error waits until all that is reported."""
+    _pool.dispatcher.add(items)
+    if not (results := _pool.dispatcher.collect(_LONGEST_WAIT_SECONDS)):
+        _pool.check()
+    notices = [_pool.notices.get() for _ in range(_pool.notices.qsize())]
+    return ProxyReport(results, notices, _pool.is_ready)

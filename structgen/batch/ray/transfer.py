@@ -1,6 +1,5 @@
-"""A model's files on their way to a node, which keeps them for later batches."""
+"""Sends a node what it lacks: a model's files, a schema's other files, and a class's code."""
 
-import fcntl
 import hashlib
 import os
 import pickle
@@ -8,10 +7,11 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
+
+from filelock import FileLock
 
 from structgen.compiler.jsonschema.reading.references import referenced_files
 from structgen.constraints.constraint import Constraint
@@ -23,7 +23,7 @@ _CHUNK_BYTES = 32 << 20
 _SAMPLE_BYTES = 1 << 20
 
 Chunk = tuple[int, bytes]
-"""Which of the files it continues, and the bytes."""
+"""A piece of a model: the index of the file that it continues, and the bytes."""
 
 
 def node_cache() -> Path:
@@ -32,17 +32,17 @@ def node_cache() -> Path:
 
 @dataclass(frozen=True)
 class ModelFiles:
-    """`paths` are the sender's. `key` changes with the files, at far less cost than their hash."""
+    """A model's paths on the sender, and a `key` that tells files apart faster than a hash."""
 
     paths: Sequence[Path]
     key: str
 
 
 class ModelSender:
-    """Holds the files open, so that a late worker gets the same model as the first."""
+    """Reads a model in chunks. It holds the files open, so that late workers get the same ones."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
-        self.parcel = ModelFiles(paths, _key_of(paths))
+        self.files = ModelFiles(paths, _key_of(paths))
         self._descriptors = [os.open(path, os.O_RDONLY) for path in paths]
 
     def chunks(self) -> Iterator[Chunk]:
@@ -52,16 +52,16 @@ class ModelSender:
 
 
 class ModelReceiver:
-    """Of the workers on a node, one receives the files while the others wait here for it."""
+    """Puts a model in a node's cache. One worker receives it, while the node's others wait."""
 
-    def __init__(self, parcel: ModelFiles) -> None:
-        self.paths = parcel.paths
-        self._lock = ExitStack()
-        self._folder = node_cache() / parcel.key
+    def __init__(self, files: ModelFiles) -> None:
+        self.paths = files.paths
+        self._folder = node_cache() / files.key
         self._draft = self._folder.with_suffix(".part")
-        self.is_complete = _is_in_place(parcel)
+        self._lock = FileLock(self._folder.with_suffix(".lock"), thread_local=False)
+        self.is_complete = _is_in_place(files)
         if not self.is_complete:
-            self.paths = [self._folder / path.name for path in parcel.paths]
+            self.paths = [self._folder / path.name for path in files.paths]
             self._begin()
 
     def write(self, chunk: Chunk) -> None:
@@ -72,15 +72,13 @@ class ModelReceiver:
             os.fsync(file.fileno())
 
     def finish(self) -> Sequence[Path]:
-        with self._lock:
-            if not self.is_complete:
-                self._draft.rename(self._folder)
+        if not self.is_complete:
+            self._draft.rename(self._folder)
+        self._lock.release()
         return self.paths
 
     def _begin(self) -> None:
-        node_cache().mkdir(parents=True, exist_ok=True)
-        lock = self._lock.enter_context(self._folder.with_suffix(".lock").open("a"))
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        self._lock.acquire()
         self.is_complete = self._folder.exists()
         if not self.is_complete:
             self._draft.mkdir(exist_ok=True)
@@ -88,10 +86,10 @@ class ModelReceiver:
                 (self._draft / path.name).write_bytes(b"")
 
 
-def _is_in_place(parcel: ModelFiles) -> bool:
-    """As on the sender's own machine, or a shared disk."""
+def _is_in_place(files: ModelFiles) -> bool:
+    """Whether the files are at the sender's paths, as on its own machine or a shared disk."""
     try:
-        return _key_of(parcel.paths) == parcel.key
+        return _key_of(files.paths) == files.key
     except OSError:
         return False
 
@@ -110,6 +108,8 @@ def _key_of(paths: Sequence[Path]) -> str:
 
 @dataclass(frozen=True)
 class PackedTask:
+    """A pickled task, with the files that its schema refers to."""
+
     task: bytes
     files: Mapping[Path, bytes]
 
@@ -122,7 +122,7 @@ class PackedTask:
         return replace(task, constraint=constraint.with_base(base))
 
     def _write_files(self) -> Path:
-        """In their own layout, so that relative references lead where they did."""
+        """Write the files in their own layout, so that relative references lead where they did."""
         root = node_cache() / hashlib.sha256(pickle.dumps(self.files)).hexdigest()[:32]
         for path, content in self.files.items():
             copy = _under(root, path)
@@ -153,7 +153,9 @@ def _files_of(constraint: Constraint) -> set[Path]:
 def _dumps_with_code(task: Task) -> bytes:
     from ray import cloudpickle
 
-    for module in _users_modules():
+    by_value = cloudpickle.list_registry_pickle_by_value()  # type: ignore[no-untyped-call]
+    modules = {module for module in _users_modules() if module.__name__ not in by_value}
+    for module in modules:
         cloudpickle.register_pickle_by_value(module)  # type: ignore[no-untyped-call]
     try:
         return bytes(cloudpickle.dumps(task))  # type: ignore[no-untyped-call]
@@ -162,10 +164,13 @@ def _dumps_with_code(task: Task) -> bytes:
             f"The Pydantic class cannot be sent to the cluster: {error}.",
             hint="Open files and connections inside its validators, or install it on every node.",
         ) from error
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)  # type: ignore[no-untyped-call]
 
 
 def _users_modules() -> Iterator[ModuleType]:
-    """What is not installed here is not expected to be installed there."""
+    """Yield the loaded modules that are not installed, which a node cannot be expected to have."""
     libraries = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")

@@ -26,7 +26,7 @@ class _Correction:
 
 
 class Corrections:
-    """A JSONL file of them, each checked against the constraint. A later line for a source wins."""
+    """A JSONL file of corrections, checked against the constraint. A source's last line wins."""
 
     def __init__(self, path: Path, constraint: "Constraint | None") -> None:
         self._path = path
@@ -42,7 +42,7 @@ class Corrections:
         return len(self._by_source)
 
     def applied(self, results: Iterable[StoredResult]) -> Iterator[Record]:
-        """Raises InputError for a correction whose document has changed or gone."""
+        """Yield the corrected records. A correction whose document changed or went is an error."""
         unused = dict(self._by_source)
         for result in results:
             source = result.record.source
@@ -80,7 +80,7 @@ class Corrections:
 
 
 def _corrected(record: Record, gold: Json) -> Record:
-    """What was reported of a field is kept only where its value stands."""
+    """Give the record its right value. A field keeps its report only if it did not change."""
     before, after = dict(_leaves(record.value, "")), dict(_leaves(gold, ""))
     standing = {at for at, leaf in before.items() if at in after and _is_same(leaf, after[at])}
     changed = [at for at in after | before if at not in standing]

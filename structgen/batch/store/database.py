@@ -1,4 +1,4 @@
-"""The store's file: where it lies, which version it has, and what its failures mean."""
+"""The store's SQLite file: its place, its format, its errors, and its manifest of outputs."""
 
 import hashlib
 import os
@@ -26,8 +26,8 @@ def store_path(output: Path) -> Path:
 
 
 def connect(path: Path, *, create: bool = False) -> sqlite3.Connection:
-    """A connection with no implicit transactions, to a store that this release understands."""
-    with explained(path):
+    """Open a store whose format this release knows. Transactions must be begun by hand."""
+    with store_errors(path):
         if create and not path.exists():
             # It will hold every document's text, whoever may read the documents themselves.
             os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
@@ -49,8 +49,8 @@ def connect(path: Path, *, create: bool = False) -> sqlite3.Connection:
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Turns the failures of a store's disk or file into errors for its user."""
+def store_errors(path: Path) -> Iterator[None]:
+    """Turn the failures of a store's disk or file into errors that a user can act on."""
     try:
         yield
     except (OSError, sqlite3.OperationalError) as error:
@@ -67,7 +67,7 @@ def explained(path: Path) -> Iterator[None]:
 
 
 def storable(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which neither UTF-8 nor SQLite can hold."""
+    """Replace any lone surrogate, which JSON can spell but UTF-8 and SQLite cannot hold."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
@@ -107,13 +107,13 @@ def digest_of(path: Path) -> bytes:
 
 
 class OutputManifest:
-    """A store that does not exist yet has an empty one."""
+    """The files that were written from a store, known by their content. A new store has none."""
 
     def __init__(self, store: Path) -> None:
         self._store = store
 
     def writers_of(self, path: Path) -> set[Command]:
-        """The commands that wrote exactly what this file holds."""
+        """Return the commands that wrote exactly what this file holds."""
         try:
             alike = self._by_size.get(path.stat().st_size, [])
             content = digest_of(path) if alike and path.is_file() else None
@@ -123,14 +123,14 @@ class OutputManifest:
 
     def add(self, path: Path, command: Command) -> None:
         entry = (command, digest_of(path), path.stat().st_size)
-        with closing(connect(self._store)) as database, explained(self._store):
+        with closing(connect(self._store)) as database, store_errors(self._store):
             database.execute("INSERT OR IGNORE INTO outputs VALUES (?, ?, ?)", entry)
 
     @cached_property
     def _by_size(self) -> dict[int, list[tuple[bytes, Command]]]:
         written: dict[int, list[tuple[bytes, Command]]] = {}
         if self._store.exists():
-            with closing(connect(self._store, create=True)) as database, explained(self._store):
+            with closing(connect(self._store, create=True)) as database, store_errors(self._store):
                 for command, digest, size in database.execute("SELECT * FROM outputs"):
                     written.setdefault(size, []).append((digest, command))
         return written

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 
 from structgen.batch.inputs.walk import InputFile, check_exist, walk
-from structgen.batch.store.database import connect, explained
+from structgen.batch.store.database import connect, store_errors
 from structgen.documents.document import Document, KeepImages
 from structgen.documents.file_types import suffix_of
 from structgen.documents.reader import DocumentReader
@@ -93,7 +93,7 @@ class Originals:
             reader.close()
 
     def _stored_scans(self) -> Iterator[Scan]:
-        with closing(connect(self._store)) as database, explained(self._store):
+        with closing(connect(self._store)) as database, store_errors(self._store):
             for file, digest, source, text in database.execute(_WHOLE_FILES):
                 scan = Scan(file, digest, Document(text, source))
                 may_be_one = self._folders and suffix_of(source) == ".pdf"

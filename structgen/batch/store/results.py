@@ -1,17 +1,17 @@
-"""The reading side of a store, for writing tables, for review and for scoring."""
+"""Reads a store's results, for tables, for review and for scoring."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from structgen.batch.store.database import STORE_SUFFIX, connect, explained, store_path
+from structgen.batch.store.database import STORE_SUFFIX, connect, store_errors, store_path
 from structgen.batch.store.run_config import RunConfig
 from structgen.errors import InputError
 from structgen.records import Failure, Note, Record
 from structgen.text.exact_json import loads
 
-_SHOWN_RECIPE = (
+_SHOWN_CONFIG = (
     "SELECT id, task, model, description FROM recipes WHERE turn ORDER BY turn DESC LIMIT 1"
 )
 # CROSS JOIN keeps SQLite to this order of tables, in which the rows need no sorting.
@@ -20,12 +20,11 @@ _DOCUMENTS = """
     LEFT JOIN answers a ON a.recipe = ? AND a.digest = d.digest AND a.copy = d.copy
     WHERE f.name IS NOT NULL"""
 _FINISHED = "(d.failure IS NOT NULL OR a.failed IS NOT NULL)"
-_FAILED = "(d.failure IS NOT NULL OR a.failed)"
 
 
 @dataclass(frozen=True)
 class StoredResult:
-    """`text` is the document as the model was given it, which the record's spans count in."""
+    """A record with its document's text, which the record's spans count characters of."""
 
     record: Record
     text: str
@@ -47,25 +46,28 @@ class Results:
             )
         self._connection = connect(self.store)
         try:
-            self._recipe_id, self.config = self._shown_recipe()
+            self._config_id, self.config = self._shown_config()
         except BaseException:
             self.close()
             raise
 
     def __iter__(self) -> Iterator[StoredResult]:
-        return self._results(_FINISHED)
+        query = (
+            f"SELECT d.text, d.source, d.input, d.notes, d.failure, a.record {_DOCUMENTS}"
+            f" AND {_FINISHED} ORDER BY f.name, d.position"
+        )
+        with store_errors(self.store):
+            for text, *parts in self._connection.execute(query, (self._config_id,)):
+                yield StoredResult(_record(*parts), text)
 
     def records(self) -> Iterator[Record]:
         return (result.record for result in self)
 
-    def failures(self) -> Iterator[StoredResult]:
-        return self._results(_FAILED)
-
     def count(self) -> tuple[int, int]:
-        """How many documents are finished, and how many more have been read but not answered."""
+        """Count the finished documents, and those that have been read but not answered."""
         query = f"SELECT count(*), count(*) FILTER (WHERE {_FINISHED}) {_DOCUMENTS}"
-        with explained(self.store):
-            listed, finished = self._connection.execute(query, (self._recipe_id,)).fetchone()
+        with store_errors(self.store):
+            listed, finished = self._connection.execute(query, (self._config_id,)).fetchone()
         return finished, listed - finished
 
     def close(self) -> None:
@@ -77,28 +79,19 @@ class Results:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _shown_recipe(self) -> tuple[int, RunConfig]:
-        with explained(self.store):
+    def _shown_config(self) -> tuple[int, RunConfig]:
+        with store_errors(self.store):
             self._connection.execute("BEGIN")
-            row = self._connection.execute(_SHOWN_RECIPE).fetchone()
+            row = self._connection.execute(_SHOWN_CONFIG).fetchone()
         if row is None:
             raise InputError(
                 f"{self.store} holds no results yet.", hint="Run the batch's command again."
             )
-        return row[0], RunConfig.described(row[1], row[2], loads(row[3]))
-
-    def _results(self, condition: str) -> Iterator[StoredResult]:
-        query = (
-            f"SELECT d.text, d.source, d.input, d.notes, d.failure, a.record {_DOCUMENTS}"
-            f" AND {condition} ORDER BY f.name, d.position"
-        )
-        with explained(self.store):
-            for text, *parts in self._connection.execute(query, (self._recipe_id,)):
-                yield StoredResult(_record(*parts), text)
+        return row[0], RunConfig.from_description(row[1], row[2], loads(row[3]))
 
 
 def model_in_use(output: Path) -> str | None:
-    """The model that this output's results came from, as it was asked for."""
+    """Return the model that this output's results came from, as it was asked for."""
     try:
         with Results(output) as results:
             return results.config.model

@@ -14,37 +14,37 @@ _PLAIN_TEXT = TableSchema("string")
 
 @dataclass(frozen=True)
 class RunConfig:
-    """A change of `task`, its fingerprint, or of `model` calls for new answers.
+    """The task and model of a run. A change of either calls for new answers.
 
-    `constraint` is None for free text, or has one of the keys schema or tools (with `base`),
-    regex, words, choices and grammar. `outline` needs none of the files that a schema refers to.
+    `task` is the task's fingerprint, and `constraint` its constraint as JSON, or None for free
+    text. `table_schema` is kept too, since the files that a schema refers to may go.
     """
 
     task: str
     model: str
     constraint: Json = None
-    outline: TableSchema = _PLAIN_TEXT
+    table_schema: TableSchema = _PLAIN_TEXT
     explode: str | None = None
 
     @classmethod
     def of(
         cls, task: str, model: str, constraint: "Constraint | None", explode: str | None
     ) -> Self:
-        """Raises UsageError if the constraint has no list to explode by that name."""
-        outline = _PLAIN_TEXT
+        """Describe a run. It is a UsageError if the constraint has no list named `explode`."""
+        table_schema = _PLAIN_TEXT
         if constraint and constraint.is_json:
-            outline = table_schema_of(constraint.value_schema, constraint.base)
-        RowExploder(outline, explode)
-        return cls(task, model, constraint and constraint.to_json(), outline, explode)
+            table_schema = table_schema_of(constraint.value_schema, constraint.base)
+        RowExploder(table_schema, explode)
+        return cls(task, model, constraint and constraint.to_json(), table_schema, explode)
 
     @classmethod
-    def described(cls, task: str, model: str, description: Json) -> Self:
-        outline = TableSchema.from_json(description["outline"])
-        return cls(task, model, description["constraint"], outline, description["explode"])
+    def from_description(cls, task: str, model: str, description: Json) -> Self:
+        table_schema = TableSchema.from_json(description["outline"])
+        return cls(task, model, description["constraint"], table_schema, description["explode"])
 
     def description(self) -> Json:
-        outline = self.outline.to_json()
-        return {"constraint": self.constraint, "outline": outline, "explode": self.explode}
+        table_schema = self.table_schema.to_json()
+        return {"constraint": self.constraint, "outline": table_schema, "explode": self.explode}
 
     def compile(self) -> "Constraint | None":
         from structgen.constraints.constraint import Constraint

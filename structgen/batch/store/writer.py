@@ -1,22 +1,19 @@
-"""The writing side of a store. Its methods may be called from any thread."""
+"""Writes one run's documents and answers to a store."""
 
 import contextlib
 import sqlite3
+import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
-from structgen.batch.progress import Memos
-from structgen.batch.store.database import connect, explained, storable
+from structgen.batch.store.database import connect, storable, store_errors
 from structgen.batch.store.run_config import RunConfig
 from structgen.documents.document import Document
 from structgen.records import Record
 from structgen.text.exact_json import Json, dumps, loads
-
-AnswerKey = tuple[bytes, int]
-"""A document's digest, and which of the copies of that document in its file is meant."""
 
 _ADD_DOCUMENT = """
     INSERT INTO documents (file, position, digest, copy, source, input, notes, failure, text)
@@ -26,7 +23,7 @@ _ADD_DOCUMENT = """
     ), 0), :source, :input, :notes, :failure, :text)"""
 
 _UNANSWERED = """
-    SELECT d.digest, d.copy, d.source, d.text FROM documents d
+    SELECT d.position, d.digest, d.copy {columns} FROM documents d
     LEFT JOIN answers a ON a.recipe = ? AND a.digest = d.digest AND a.copy = d.copy
     WHERE d.file = ? AND d.position >= ? AND d.position < ? AND d.failure IS NULL
         AND (a.failed IS NULL OR a.failed AND ?)
@@ -45,31 +42,38 @@ _FIND_FILE = """
     FROM files WHERE name = ?"""
 
 
+class AnswerKey(NamedTuple):
+    """Where an answer belongs: a document's digest, and which copy of it within its file."""
+
+    digest: bytes
+    copy: int
+
+
 @dataclass(frozen=True)
 class ListedFile:
-    """A file as it was last read. `has_gaps`: not all of it could be read."""
+    """A file as the store last read it. It `has_gaps` if some part could not be read."""
 
     id: int
     fingerprint: str | None
     documents: int
-    has_gaps: bool
+    has_gaps: bool = False
 
 
-class StoreWriter(Memos):
-    """One run's hold on a store. The caller sees to it that there is no other writer.
+class StoreWriter:
+    """One run's connection to a store, for any thread. The output's lock keeps other runs away.
 
-    Until the run has an answer or ends well, readers see the recipe of the run before it, so
-    that a slip in the command hides no results.
+    Until the run has an answer or ends well, readers see the run config of the run before it, so
+    that a mistake in the command hides no results.
     """
 
-    def __init__(self, path: Path, recipe: RunConfig) -> None:
+    def __init__(self, path: Path, config: RunConfig) -> None:
         self._path = path
-        self._recipe = recipe
+        self._config = config
         self._lock = threading.Lock()
         self._connection = connect(path, create=True)
         self.answers_saved = 0
         try:
-            self._recipe_id, self._run = self._begin()
+            self._config_id, self._run = self._begin()
         except BaseException:
             self.close()
             raise
@@ -84,7 +88,7 @@ class StoreWriter(Memos):
             database.execute("UPDATE files SET run = ? WHERE id = ?", (self._run, file))
 
     def new_file(self) -> int:
-        """A file that readers will not see until it is named."""
+        """Add a file that readers will not see until it is named, and return its id."""
         with self._transaction() as database:
             added = database.execute("INSERT INTO files (run) VALUES (?)", (self._run,))
         assert added.lastrowid
@@ -96,48 +100,68 @@ class StoreWriter(Memos):
             database.executemany(_ADD_DOCUMENT, rows)
 
     def name_file(self, file: int, name: str, fingerprint: str | None) -> None:
-        """Puts it in the place of the file that had this name."""
+        """Show a new file to readers, in place of any that had this name."""
         with self._transaction() as database:
             database.execute("DELETE FROM files WHERE name = ?", (name,))
             database.execute(
                 "UPDATE files SET name = ?, fingerprint = ? WHERE id = ?", (name, fingerprint, file)
             )
 
+    def forget_fingerprint(self, file: int) -> None:
+        """Have the next run read the file again."""
+        with self._transaction() as database:
+            database.execute("UPDATE files SET fingerprint = NULL WHERE id = ?", (file,))
+
     def drop_files_not_found(self) -> None:
         with self._transaction() as database:
             database.execute("DELETE FROM files WHERE run < ?", (self._run,))
 
-    def unanswered(
-        self, file: int, positions: range, *, or_failed: bool
-    ) -> Sequence[tuple[AnswerKey, Document]]:
-        """These have only their text and source: the rest is joined to the answer on reading."""
-        wanted = (self._recipe_id, file, positions.start, positions.stop, or_failed)
+    def unanswered(self, file: int, positions: range, *, or_failed: bool) -> dict[int, AnswerKey]:
+        """Return the key of each of these documents that needs an answer, by its position."""
+        wanted = (self._config_id, file, positions.start, positions.stop, or_failed)
         with self._transaction() as database:
-            rows = database.execute(_UNANSWERED, wanted).fetchall()
-        return [((digest, copy), Document(text, source)) for digest, copy, source, text in rows]
+            rows = database.execute(_UNANSWERED.format(columns=""), wanted)
+            return {position: AnswerKey(digest, copy) for position, digest, copy in rows}
+
+    def unanswered_texts(self, file: int, *, or_failed: bool) -> dict[int, Document] | None:
+        """Return the documents that an earlier run read and this one must answer, by position.
+
+        The result is None if any of them has images, which a store does not keep.
+        """
+        wanted = (self._config_id, file, 0, sys.maxsize, or_failed)
+        with self._transaction() as database:
+            query = _UNANSWERED.format(columns=", d.source, d.text")
+            rows = database.execute(query, wanted).fetchall()
+        texts = {position: Document(text, source) for position, _, _, source, text in rows}
+        return texts if all(texts[row[0]].digest() == row[1] for row in rows) else None
 
     def save(self, key: AnswerKey, record: Record, *, synced: bool) -> None:
-        """It replaces a failure, and never a value. Syncing covers all that came before too."""
+        """Keep an answer, which replaces a failure but never a value.
+
+        A `synced` save also makes all earlier ones safe from a power cut.
+        """
         answer = storable(dumps(replace(record, source="").to_json()))
         with self._transaction(synced=synced) as database:
-            database.execute(_SAVE_ANSWER, (self._recipe_id, *key, bool(record.error), answer))
+            database.execute(_SAVE_ANSWER, (self._config_id, *key, bool(record.error), answer))
             if not self.answers_saved:
-                self._show_recipe(database)
+                self._show_config(database)
         self.answers_saved += 1
 
     def finish(self) -> None:
         with self._transaction(synced=True) as database:
-            self._show_recipe(database)
+            self._show_config(database)
 
     def recall(self, key: str) -> Json:
+        """Return what was remembered for this task and model, or None."""
         with self._transaction() as database:
             query = "SELECT value FROM memos WHERE recipe = ? AND key = ?"
-            row = database.execute(query, (self._recipe_id, key)).fetchone()
+            row = database.execute(query, (self._config_id, key)).fetchone()
         return row and loads(row[0])
 
     def remember(self, key: str, value: Json) -> None:
+        """Keep a value that the task must find unchanged when it is resumed."""
         with self._transaction(synced=True) as database:
-            memo = (self._recipe_id, key, storable(dumps(value)))
+            memo = (self._config_id, key, storable(dumps(value)))
             database.execute("INSERT OR REPLACE INTO memos VALUES (?, ?, ?)", memo)
 
     def close(self) -> None:
@@ -155,34 +179,34 @@ class StoreWriter(Memos):
         self.close()
 
     def _begin(self) -> tuple[int, int]:
-        with explained(self._path):
+        with store_errors(self._path):
             for setting in ("journal_mode = WAL", "foreign_keys = ON", "secure_delete = ON"):
                 self._connection.execute(f"PRAGMA {setting}")
-        identity = (self._recipe.task, storable(self._recipe.model))
+        identity = (self._config.task, storable(self._config.model))
         with self._transaction() as database:
             database.execute("DELETE FROM files WHERE name IS NULL")
             database.execute(
                 "INSERT OR IGNORE INTO recipes (task, model, description) VALUES (?, ?, '{}')",
                 identity,
             )
-            recipe, run = database.execute(
+            config, run = database.execute(
                 "SELECT id, (SELECT coalesce(max(run), 0) + 1 FROM files)"
                 " FROM recipes WHERE task = ? AND model = ?",
                 identity,
             ).fetchone()
-        return recipe, run
+        return config, run
 
-    def _show_recipe(self, database: sqlite3.Connection) -> None:
+    def _show_config(self, database: sqlite3.Connection) -> None:
         database.execute(
             "UPDATE recipes SET description = ?,"
             " turn = (SELECT coalesce(max(turn), 0) + 1 FROM recipes) WHERE id = ?",
-            (storable(dumps(self._recipe.description())), self._recipe_id),
+            (storable(dumps(self._config.description())), self._config_id),
         )
 
     @contextlib.contextmanager
     def _transaction(self, *, synced: bool = False) -> Iterator[sqlite3.Connection]:
         """Every commit outlives the process; one that is `synced` outlives a power cut too."""
-        with self._lock, explained(self._path), self._connection as database:
+        with self._lock, store_errors(self._path), self._connection as database:
             database.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
             database.execute("BEGIN")
             yield database

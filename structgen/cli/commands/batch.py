@@ -1,40 +1,28 @@
 """`structgen batch`: one record for each document."""
 
-import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
+from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from structgen.cli.commands.export import ExplodeOption, ForceOption
 from structgen.cli.display import console
-from structgen.cli.options.cluster import ClusterOptions
 from structgen.cli.options.documents import DocumentOptions
 from structgen.cli.options.groups import LogOptions, Panel, output_option
 from structgen.cli.options.model import ModelOptions
 from structgen.cli.options.task import TaskOptions
-from structgen.documents.document import Document
 from structgen.errors import StructgenError, UsageError
-from structgen.extraction.task import Calibration, Task
-from structgen.records import Record
 
 if TYPE_CHECKING:
-    from structgen.api.model import Model
-    from structgen.batch.inputs.sources import Sources
-    from structgen.batch.progress import Answer, BatchSummary, Memos
-    from structgen.batch.ray.cluster import Cluster
+    from structgen.batch.inputs.sources import Inputs
 
-_batch, _prompt = Panel("Batch"), Panel("Prompt")
-
-_MEANS = "choice means"
+_batch, _prompt, _elsewhere = Panel("Batch"), Panel("Prompt"), Panel("Elsewhere")
 
 
 @dataclass(frozen=True)
-class SourceOptions:
+class InputOptions:
     glob: Annotated[
         list[str] | None, _batch("--glob", "In folders, take only such files; repeat it.")
     ] = None
@@ -45,26 +33,19 @@ class SourceOptions:
     lines: Annotated[bool, _batch("--lines", "A document a line.")] = False
     limit: Annotated[int | None, _batch("--limit", "A trial on the first N.", min=1)] = None
 
-    @contextmanager
-    def open(
-        self, paths: list[str], documents: DocumentOptions, output: Path | None
-    ) -> Iterator["Sources"]:
-        from structgen.batch.inputs.own_files import OwnFiles
-        from structgen.batch.inputs.sources import Sources
+    def build(self, paths: list[str], documents: DocumentOptions) -> "Inputs":
+        from structgen.batch.inputs.sources import Inputs
 
-        own_files = OwnFiles(output)
-        own_files.refuse(paths)
-        with documents.reader() as reader:
-            yield Sources(
-                paths,
-                reader,
-                ocr=documents.ocr,
-                globs=self.glob or (),
-                columns=self.column or (),
-                lines=self.lines,
-                limit=self.limit,
-                is_ours=own_files,
-            )
+        return Inputs(
+            paths,
+            glob=self.glob or (),
+            column=self.column or (),
+            lines=self.lines,
+            limit=self.limit,
+            ocr=documents.ocr,
+            encoding=documents.encoding,
+            vision=documents.vision is not False,
+        )
 
 
 @dataclass(frozen=True)
@@ -85,60 +66,26 @@ class ResultOptions:
 
 
 @dataclass(frozen=True)
-class _Work:
-    task: Task
-    models: ModelOptions
-    cluster: ClusterOptions
-    parallel: int | None
-    has_images: bool
-
-    @contextmanager
-    def open_model(self, name: str | None, memos: "Memos") -> Iterator["Answer"]:
-        with (
-            self.models.load(name, parallel=self.parallel)
-            if self.cluster.ray is None
-            else self.cluster.open(self.models, name, self.parallel, has_images=self.has_images)
-        ) as model:
-            yield partial(self._answer, model, memos)
-
-    def _answer(
-        self, model: "Model | Cluster", memos: "Memos", documents: Iterable[Document]
-    ) -> Iterator[tuple[int, Record]]:
-        """A resumed batch subtracts the same means as its first part did."""
-        task = self.task
-        if task.calibrate and (kept := memos.recall(_MEANS)):
-            means = {choice: float(mean) for choice, mean in kept.items()}
-            task = replace(task, calibration=Calibration(means))
-        elif task.calibrate:
-            task, documents = model.calibrated_on_first(task, documents)
-            memos.remember(_MEANS, task.calibration and dict(task.calibration.means))
-        return model.as_completed(task, documents)
-
-    def model_for(self, output: Path) -> str:
-        """The name to keep in the store: one that means the same model from any folder."""
-        from structgen.batch.store.results import model_in_use
-        from structgen.cli.display.interaction import TerminalInteraction
-        from structgen.engine.server.address import ServerAddress, names_a_server
-        from structgen.models.resolve import as_path, default_name
-
-        if self.models.server is not None:
-            address = ServerAddress.parse(self.models.server)
-            return address.naming(self.models.asked_for, self.models.server_kind)
-        if asked := self.models.asked_for:
-            path = as_path(asked)
-            return os.path.abspath(path) if path else asked  # noqa: PTH100  (links keep their names)
-        if (kept := model_in_use(output)) and names_a_server(kept):
-            raise UsageError(
-                f"The results in {output} came from {kept}.",
-                hint="Give the same --server to go on, or --model to answer them all here.",
-            )
-        return kept or default_name(offline=self.models.offline, ui=TerminalInteraction())
+class ClusterOptions:
+    ray: Annotated[
+        str | None,
+        _elsewhere(
+            "--ray",
+            "Spread the batch over a Ray cluster; `local` starts one. "
+            "--threads and --parallel are then each worker's.",
+            metavar="ADDRESS",
+        ),
+    ] = None
+    ray_workers: Annotated[
+        int | None,
+        _elsewhere("--ray-workers", "Else as many as the cluster has room for.", min=1, max=4096),
+    ] = None
 
 
 def batch(
     options: TaskOptions,
     models: ModelOptions,
-    inputs: SourceOptions,
+    inputs: InputOptions,
     results: ResultOptions,
     cluster: ClusterOptions,
     log: LogOptions,
@@ -157,62 +104,39 @@ def batch(
       structgen batch tickets.csv --column body --choice bug --choice billing -o tickets.xlsx
       tail -f app.log | structgen batch - --lines --schema incident
     """
-    from structgen.batch.export.formats import check_format
+    from structgen.api.batch import run_batch, stream_batch
+    from structgen.batch.export.formats import check_format, record_line
+    from structgen.cli.display.interaction import TerminalInteraction
+    from structgen.cli.display.progress import ProgressDisplay
 
     check_format(results.output, results.explode)
-    cluster.check(models)
-    has_images = options.documents.vision is not False and not (inputs.column or inputs.lines)
-    work = _Work(options.build(prompt), models, cluster, parallel, has_images)
-    with inputs.open(paths, options.documents, results.output) as sources:
-        if results.output:
-            tally = _to_file(sources, work, results, results.output)
-        else:
-            tally = _to_stdout(sources, work)
-    if tally.failures:
-        raise typer.Exit(1)
-
-
-def _to_stdout(sources: "Sources", work: _Work) -> "BatchSummary":
-    from structgen.batch.export.formats import record_line
-    from structgen.batch.runner import stream_batch
-    from structgen.cli.display.progress import BatchProgress, summarize
-
-    with BatchProgress(prints_records=True) as progress:
-        tally = stream_batch(
-            sources,
-            partial(work.open_model, None),
-            lambda record: console.emit(record_line(record)),
-            progress,
-        )
-    summarize(tally, "all")
-    return tally
-
-
-def _to_file(sources: "Sources", work: _Work, results: ResultOptions, path: Path) -> "BatchSummary":
-    from structgen.batch.export.output import OutputFile
-    from structgen.batch.runner import Job
-    from structgen.batch.store.database import store_path
-    from structgen.batch.store.run_config import RunConfig
-    from structgen.cli.display.progress import BatchProgress, summarize
-
-    with OutputFile(path, store_path(path), "batch", force=results.force) as output:
-        model = work.model_for(path)
-        projector = f" {work.models.mmproj.resolve()}" if work.models.mmproj else ""
-        recipe = RunConfig.of(
-            work.task.fingerprint() + projector, model, work.task.constraint, results.explode
-        )
-        progress = BatchProgress(prints_records=False)
-        job = Job(sources, recipe, output, progress, results.retry_failed)
-        try:
-            with progress:
-                tally = job.run(partial(work.open_model, model))
-        except (KeyboardInterrupt, StructgenError) as stop:
-            if job.tally:
-                summarize(job.tally, str(path))
-            if job.tally or isinstance(stop, KeyboardInterrupt):
-                console.notice("Stopped early. The same command does what is left.")
-            raise
-    summarize(tally, str(path))
-    if tally.failures and not results.retry_failed:
+    task, documents = options.build(prompt), inputs.build(paths, options.documents)
+    display = ProgressDisplay(prints_records=not results.output)
+    shared: dict[str, Any] = {
+        "model": models.spec(parallel=parallel),
+        "ray": cluster.ray,
+        "ray_workers": cluster.ray_workers,
+        "progress": display.callback,
+        "ui": TerminalInteraction(),
+    }
+    failed = False
+    try:
+        with display:
+            if results.output:
+                summary = run_batch(task, documents, **vars(results), **shared)
+                failed = bool(summary.failures)
+            else:
+                with closing(stream_batch(task, documents, **shared)) as records:
+                    for record in records:
+                        console.emit(record_line(record))
+                        failed |= bool(record.error)
+    except (KeyboardInterrupt, StructgenError) as stop:
+        display.summarize(results.output)
+        if results.output and (display.summary or isinstance(stop, KeyboardInterrupt)):
+            console.notice("Stopped early. The same command does what is left.")
+        raise
+    display.summarize(results.output)
+    if failed and results.output and not results.retry_failed:
         console.notice("--retry-failed tries the failures again.")
-    return tally
+    if failed:
+        raise typer.Exit(1)

@@ -44,8 +44,9 @@ def eval(
       structgen eval labelled.jsonl --schema invoice --model small
       structgen eval tickets.csv --choices teams.txt --examples shots.csv --calibrate
     """
+    from structgen.batch.progress import ProgressTracker
     from structgen.cli.display.answers import check_output, write_output
-    from structgen.cli.display.progress import BatchProgress
+    from structgen.cli.display.progress import ProgressDisplay
     from structgen.constraints.tools.calls import scored_form, scored_record
     from structgen.documents.labelled import read_labelled
     from structgen.evaluation.scoring import Evaluation
@@ -62,7 +63,8 @@ def eval(
         console.notice(f"{leaked} of the rows are among the examples, which flatters the score.")
     golds = [gold_of(row, task.constraint, task.locale) for row in rows]
     records = []
-    with models.load(parallel=parallel) as model, BatchProgress(prints_records=False) as progress:
+    with models.load(parallel=parallel) as model, ProgressDisplay(prints_records=False) as display:
+        progress = ProgressTracker(display.callback)
         started = time.perf_counter()
         progress.start(lambda: len(rows))
         for record in in_order(model.as_completed(task, [row.document for row in rows])):

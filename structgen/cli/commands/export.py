@@ -7,7 +7,6 @@ import typer
 
 from structgen.cli.display import console
 from structgen.cli.options.groups import LogOptions, output_option
-from structgen.errors import UsageError
 
 ExplodeOption = Annotated[
     str | None, output_option("--explode", "A row for each item of this list.", metavar="FIELD")
@@ -36,35 +35,13 @@ def export(
       structgen export invoices.csv --output invoices.xlsx
       structgen export invoices.csv --corrections fixes.jsonl --output final.sqlite
     """
-    from structgen.batch.export import formats
-    from structgen.batch.export.output import OutputFile
-    from structgen.batch.store.corrections import Corrections
-    from structgen.batch.store.results import Results
+    from structgen.api.batch import export_results
     from structgen.cli.display.progress import counted
 
-    formats.check_format(output, explode)
-    if corrections and corrections.resolve() == output.resolve():
-        raise UsageError(
-            f"{output} is both an input and the output.", hint="Write to another file."
-        )
-    with (
-        Results(results) as stored,
-        OutputFile(output, stored.store, "export", force=force) as target,
-    ):
-        recipe = stored.config
-        fixes = Corrections(corrections, recipe.compile()) if corrections else None
-        with target.explained():
-            formats.write(
-                target.draft,
-                lambda: stored.records() if fixes is None else fixes.applied(stored),
-                recipe.outline,
-                recipe.explode if explode is None else explode,
-                console.notice,
-            )
-        finished, waiting = stored.count()
-        stored.close()  # Publishing writes to the store, which an open reader would hold up.
-        target.publish()
-    applied = "" if fixes is None else f", with {counted(len(fixes), 'correction')}"
-    console.notice(f"{counted(finished, 'document')} in {output}{applied}.")
-    if waiting:
+    summary = export_results(results, output, corrections=corrections, explode=explode, force=force)
+    for warning in summary.warnings:
+        console.notice(warning)
+    applied = f", with {counted(summary.corrections, 'correction')}" if corrections else ""
+    console.notice(f"{counted(summary.finished, 'document')} in {output}{applied}.")
+    if summary.waiting:
         console.notice("The batch is not finished: its own command does what is left.")

@@ -10,7 +10,7 @@ from structgen.engine.machine import MOST_THREADS
 from structgen.errors import UsageError
 
 if TYPE_CHECKING:
-    from structgen.api.model import Model
+    from structgen.api.model import Model, ModelSpec
 
 _model, _elsewhere = Panel("Model"), Panel("Elsewhere")
 
@@ -79,27 +79,23 @@ class ModelOptions:
         """The model's name. typer does not read the variable, as a task file outranks it."""
         return self.model or os.environ.get("STRUCTGEN_MODEL") or None
 
-    def load(self, name: str | None = None, *, parallel: int | None = None) -> "Model":
-        """`name` stands in where no model was asked for."""
-        from structgen.api.model import Model
-        from structgen.cli.display.interaction import TerminalInteraction
+    def spec(self, *, parallel: int | None = None) -> "ModelSpec":
+        from structgen.api.model import ModelSpec
 
-        if self.server is not None:
-            return Model.connect(
-                self.server,
-                self.asked_for,
-                kind=self.server_kind,
-                ctx_size=self.ctx_size,
-                parallel=parallel,
-            )
-        return Model.load(
-            self.asked_for or name,
+        return ModelSpec(
+            self.asked_for,
             mmproj=self.mmproj,
             offline=self.offline,
-            ui=TerminalInteraction(),
             gpu_layers=None if self.gpu_layers == "auto" else int(self.gpu_layers),
             ctx_size=self.ctx_size,
             threads=self.threads,
             parallel=parallel,
             cache=not self.no_cache,
+            server=self.server,
+            server_kind=self.server_kind,
         )
+
+    def load(self, *, parallel: int | None = None) -> "Model":
+        from structgen.cli.display.interaction import TerminalInteraction
+
+        return self.spec(parallel=parallel).load(TerminalInteraction())

@@ -1,6 +1,7 @@
 """A real Ray on this machine. Stdin is the input, so the batch lasts until the test has acted."""
 
 import contextlib
+import inspect
 import ipaddress
 import os
 import shutil
@@ -12,10 +13,11 @@ import time
 
 import pytest
 
+from structgen.batch.ray.connection import SUPPRESSED_SERVICES
 from tests.batch.running import PATIENCE_SECONDS, finished, wait_for_results
 from tests.batch.scripted import put, records_in
 
-pytest.importorskip("ray", reason="install the ray extra")
+ray = pytest.importorskip("ray", reason="install the ray extra")
 psutil = pytest.importorskip("psutil", reason="Ray brings it")
 
 DEADLY, REFUSED, UNMET = 666, 13, 17
@@ -158,6 +160,13 @@ def test_an_address_where_nothing_listens_is_an_error_with_the_cause(cli, hybrid
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         done = cli("batch", "-", "--ray", address, "--model", hybrid, stdin="one")
     assert done.returncode == 3 and address in done.stderr and "refused" in done.stderr
+
+
+def test_the_private_names_of_ray_that_a_local_cluster_replaces_still_exist():
+    from ray._private.node import Node
+
+    assert all(callable(getattr(Node, name, None)) for name in SUPPRESSED_SERVICES)
+    assert '"_temp_dir"' in inspect.getsource(ray.init)
 
 
 def test_without_ray_the_error_says_what_to_install():

@@ -33,7 +33,7 @@ ANSWERS = {
 @pytest.fixture
 def results(scripted, folder):
     put(folder, {"a.txt": "one", "b.txt": "two"})
-    scripted.recipe = RunConfig.of("task", "model", Constraint.from_schema(SCHEMA), None)
+    scripted.constraint = Constraint.from_schema(SCHEMA)
     scripted.run(folder, respond=lambda document: ANSWERS[document.text])
     return scripted.output
 
@@ -93,7 +93,7 @@ def test_corrections_are_applied_and_noted_and_the_batch_is_left_as_it_was(
 def test_a_bad_correction_is_refused_by_its_line(results, scripted, tmp_path, row, message):
     path = corrections(tmp_path, {"source": "b.txt", "gold": {}}, "", row)
     with pytest.raises(InputError, match=f"Line 3 .*{message}"):
-        list(Corrections(path, scripted.recipe.compile()).applied(scripted.stored()))
+        list(Corrections(path, scripted.constraint).applied(scripted.stored()))
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 import stat
 from contextlib import closing
@@ -37,11 +38,21 @@ def test_a_store_of_version_1_is_exported(version_1, cli, tmp_path):
 
 
 def test_a_store_of_version_1_is_resumed(version_1, scripted, folder):
-    assert scripted.run(folder, columns=["body"]).finished == 3
+    assert scripted.run(folder, column=["body"]).finished == 3
     assert (scripted.read, scripted.asked) == ([], [])
     put(folder, {"orders.csv": "id,body\n0,New\n1,Tea for 7.50\n"})
-    scripted.run(folder, columns=["body"])
+    scripted.run(folder, column=["body"])
     assert scripted.asked == ["New"]
+
+
+def test_a_batch_of_the_first_release_gives_the_same_table_with_nothing_answered(cli, tmp_path):
+    """The first release made the folder `version_1` with this command. Never make it anew."""
+    folder = shutil.copytree(Path(__file__).with_name("version_1"), tmp_path / "copy")
+    before = (folder / "bookings.csv").read_bytes()
+    command = ("batch", "bookings", "--task", "task.yaml", "--model", "tiny", "-o", "bookings.csv")
+    done = cli(*command, cwd=folder)
+    assert "2 valid, 1 failed. The model answered 0 " in done.stderr
+    assert (folder / "bookings.csv").read_bytes() == before
 
 
 def test_results_come_in_order_with_their_text(version_1):
@@ -98,5 +109,5 @@ def test_an_output_keeps_its_permissions_and_its_link(scripted, folder, tmp_path
 
 def test_text_that_utf8_cannot_hold_does_not_stop_a_batch(scripted, folder):
     put(folder, {"a.jsonl": '{"body": "half \\ud800", "\\udc00": 1}\n'})
-    scripted.run(folder, columns=["body"], respond=lambda _: Record(value="\ud800\u2028\x9b"))
+    scripted.run(folder, column=["body"], respond=lambda _: Record(value="\ud800\u2028\x9b"))
     assert scripted.values() == [("a.jsonl#1", "\ufffd\u2028\x9b")]

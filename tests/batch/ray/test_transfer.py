@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from structgen.batch.ray import transfer as parcel
+from structgen.batch.ray import transfer
 from structgen.batch.ray.transfer import ModelReceiver, ModelSender, pack
 from structgen.constraints.constraint import Constraint
 from structgen.constraints.sources.argument import import_class
@@ -65,7 +65,7 @@ class Held(pydantic.BaseModel):
 
 
 def receive(sender):
-    receiver = ModelReceiver(sender.parcel)
+    receiver = ModelReceiver(sender.files)
     chunks = [] if receiver.is_complete else list(sender.chunks())
     for chunk in chunks:
         receiver.write(chunk)
@@ -73,13 +73,13 @@ def receive(sender):
 
 
 def test_a_node_is_sent_a_model_once_and_only_if_it_lacks_those_very_files(folder, monkeypatch):
-    monkeypatch.setattr(parcel, "_CHUNK_BYTES", 4)
+    monkeypatch.setattr(transfer, "_CHUNK_BYTES", 4)
     put(folder, {"1.gguf": "first part", "2.gguf": "last"})
     sender = ModelSender(sorted(folder.iterdir()))
     assert receive(sender) == (["first part", "last"], 0)
     (folder / "2.gguf").unlink()
     put(folder, {"2.gguf": "else"})
-    dying = ModelReceiver(sender.parcel)
+    dying = ModelReceiver(sender.files)
     dying.write(next(sender.chunks()))
     del dying
     with ThreadPoolExecutor() as workers:

@@ -54,7 +54,7 @@ def write(tmp_path):
     def write(name, schema, records, explode=None):
         write.warnings = []
         path = tmp_path / name
-        formats.write(
+        formats.write_file(
             path, lambda: records, table_schema_of(schema), explode, write.warnings.append
         )
         return path
