@@ -27,11 +27,19 @@ class OcrOptions:
     ocr: Annotated[
         str, _documents("--ocr", "Tesseract's language for scans.", metavar="LANG|off")
     ] = "eng"
+    encoding: Annotated[
+        str | None,
+        _documents(
+            "--encoding",
+            "How to read text that is not Unicode, in place of a guess.",
+            metavar="NAME",
+        ),
+    ] = None
 
     def reader(self) -> "DocumentReader":
         from structgen.documents.reader import DocumentReader
 
-        return DocumentReader(self.ocr)
+        return DocumentReader(self.ocr, encoding=self.encoding)
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,7 @@ class DocumentOptions(OcrOptions):
         images = {None: KeepImages.OF_SCANS, True: KeepImages.OF_ALL, False: KeepImages.NONE}[
             self.vision
         ]
-        return DocumentReader(self.ocr, images)
+        return DocumentReader(self.ocr, images, self.encoding)
 
 
 def read_document(
