@@ -1,5 +1,6 @@
 import threading
 from decimal import Decimal
+from unittest import mock
 
 import pytest
 
@@ -178,17 +179,20 @@ def test_memos_belong_to_one_task_and_outlive_the_run(tmp_path):
 
 
 def test_a_table_that_is_rewritten_during_the_run_is_read_anew_by_the_next(scripted, folder):
-    table(folder, *(f"old {'x' * 200} {number}" for number in range(600)))
+    table(folder, "one", "two")
     put(folder, {"u.csv": "id,body\n1,last\n"})
+    name_file = StoreWriter.name_file
 
-    def rewrite(document):
-        if len(scripted.asked) == 1:
-            table(folder, "new")
-        return shout(document)
+    def rewrite_once_listed(*arguments):
+        name_file(*arguments)
+        table(folder, "new")
 
-    with pytest.raises(InputError, match=r"t\.csv changed"):
-        scripted.run(folder, column="body", respond=rewrite)
-    assert all(result.record.value == result.text.upper() for result in scripted.stored())
+    with (
+        mock.patch.object(StoreWriter, "name_file", rewrite_once_listed),
+        pytest.raises(InputError, match=r"t\.csv changed"),
+    ):
+        scripted.run(folder, column="body")
+    assert scripted.values() == [("u.csv#2", "LAST")]
     scripted.run(folder, column="body")
     assert scripted.values() == [("t.csv#2", "NEW"), ("u.csv#2", "LAST")]
 
