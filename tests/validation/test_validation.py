@@ -164,7 +164,7 @@ def test_a_schema_that_is_only_itself_is_an_error():
         Validator({"$ref": "#"}).problems(1)
 
 
-def test_a_deep_tree_of_tagged_alternatives_gets_a_verdict():
+def test_a_deep_tree_of_tagged_alternatives_is_checked_in_time():
     branches = [{"properties": {"of": {"$ref": "#"}, "op": {"const": op}}} for op in "abcdef"]
     tree = {"op": "f"}
     for _ in range(60):

@@ -1,9 +1,7 @@
 """Compiles a JSON Schema to grammar rules, or explains why no value satisfies it."""
 
-import gc
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -62,7 +60,7 @@ class SchemaCompiler:
         every_case = partial(in_schema_order, self._analysis.algebra)
         self._cases = cache(every_case if faithful else Narrowing(self._analysis).cases)
         self._lock = threading.Lock()
-        with work.others.running(), _collector_paused():
+        with work.others.running():
             self.compiled = self._compile(self._cases, self._unsatisfiable)
 
     @property
@@ -118,18 +116,6 @@ class SchemaCompiler:
             if found.is_infinite
             else "Loosen or remove what is named.",
         )
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Compiling makes many objects and frees few: looking for cycles would take a third of it."""
-    was_running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_running:
-            gc.enable()
 
 
 class _EmptyField(NamedTuple):

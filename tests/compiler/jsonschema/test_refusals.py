@@ -85,7 +85,7 @@ def test_logic_past_the_budget_is_declared_and_the_rest_is_held():
 
 
 def test_patterns_past_the_budget_of_the_whole_schema_are_declared(monkeypatch):
-    monkeypatch.setattr(limits, "STEPS_FOR_A_SHARE", 50)
+    monkeypatch.setattr(limits, "STEPS_FOR_AUTOMATA", 50)
     costly, plain = STRING | {"pattern": "^(?!.*budget).*a.{5}$"}, STRING | {"pattern": "^b$"}
     constraint = Constraint.from_schema(record(a=costly, b=plain, n=INTEGER | {"multipleOf": 7}))
     assert list(constraint.unenforced) == ["/properties/b/pattern"]

@@ -10,14 +10,14 @@ from structgen.errors import InvalidAnswerError
 from tests.support.schemas import INTEGER, NUMBER, STRING, Raw, assert_admits, record
 
 TEXT = 'Paid to "Blue  Heron" Ltd,\nref AB-17, on 3 May 2026: 1,234.50 for 12.0 crates'
-EVIDENCE = VerbatimSource(
+SOURCE = VerbatimSource(
     TEXT, ("17", "3", "2026", "1234.50", "12.0"), ("2026-05-03",), everywhere=True
 )
 VERBATIM = {"x-verbatim": True}
 
 
-def held(schema, evidence=EVIDENCE):
-    return Constraint.from_schema(schema).held_to(evidence)
+def held(schema, source=SOURCE):
+    return Constraint.from_schema(schema).held_to(source)
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ from structgen.validation import check_schema
         ({"formatMinimum": "2026-01-01"}, ["nothing to bound"]),
     ],
 )
-def test_an_invalid_schema_or_an_evident_slip_is_refused_with_its_cure(schema, said):
+def test_an_invalid_schema_or_an_evident_mistake_is_refused_with_a_hint(schema, said):
     with pytest.raises(ConstraintError) as refusal:
         check_schema(schema)
     assert [part for part in said if part not in str(refusal.value)] == []
@@ -51,7 +51,7 @@ def test_an_invalid_schema_or_an_evident_slip_is_refused_with_its_cure(schema, s
         ),
     ],
 )
-def test_a_doubtful_slip_is_a_warning(schema, said):
+def test_a_possible_mistake_is_a_warning(schema, said):
     [warning] = check_schema(schema)
     assert said in warning
 
