@@ -1,5 +1,6 @@
 """The entry point, which sets up streams and signals and turns errors into exit codes."""
 
+import gc
 import io
 import os
 import signal
@@ -20,6 +21,8 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Without this, llama.cpp starts a debugger when it aborts.
     os.environ.setdefault("GGML_NO_BACKTRACE", "1")
+    # Compiling makes many objects and frees few, so frequent collections would cost it a fifth.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

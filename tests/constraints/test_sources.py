@@ -157,7 +157,7 @@ def test_a_tool_with_no_parameters_takes_none():
 
 
 def test_several_tools_are_no_schema():
-    with pytest.raises(ConstraintError, match="--tools"):
+    with pytest.raises(ConstraintError, match="from_tools"):
         unwrap([{"name": name, "parameters": NAMED} for name in "ab"])
 
 

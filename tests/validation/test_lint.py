@@ -73,7 +73,7 @@ def test_an_odd_but_sound_schema_passes_in_silence(schema):
 
 def test_checking_a_schema_does_not_load_jsonschema():
     script = (
-        "import sys; from structgen.schema.validation import check_schema; check_schema({});"
+        "import sys; from structgen.validation import check_schema; check_schema({});"
         "sys.exit('jsonschema' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
