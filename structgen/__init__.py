@@ -7,11 +7,15 @@ from structgen.errors import ConstraintError, StructgenError
 
 if TYPE_CHECKING:
     from structgen.api.batch import export_results, run_batch, stream_batch
+    from structgen.api.evaluate import evaluate, read_examples
     from structgen.api.model import Model, ModelSpec
+    from structgen.api.repair import repair_json
+    from structgen.api.review import write_review_page
     from structgen.batch.inputs.sources import Inputs
     from structgen.batch.progress import BatchSummary, Progress
     from structgen.constraints.constraint import Constraint
     from structgen.engine.protocol import Sampling
+    from structgen.evaluation.scoring import Evaluation
     from structgen.extraction.requirements import Requirement
     from structgen.extraction.task import Example, Task
     from structgen.records import Record
@@ -20,6 +24,7 @@ __all__ = [
     "BatchSummary",
     "Constraint",
     "ConstraintError",
+    "Evaluation",
     "Example",
     "Inputs",
     "Model",
@@ -30,15 +35,20 @@ __all__ = [
     "Sampling",
     "StructgenError",
     "Task",
+    "evaluate",
     "export_results",
+    "read_examples",
+    "repair_json",
     "run_batch",
     "stream_batch",
+    "write_review_page",
 ]
 
 # Loaded when first used, so that compiling a grammar never pays for llama.cpp.
 _HOMES = {
     "BatchSummary": "batch.progress",
     "Constraint": "constraints.constraint",
+    "Evaluation": "evaluation.scoring",
     "Example": "extraction.task",
     "Inputs": "batch.inputs.sources",
     "Model": "api.model",
@@ -48,9 +58,13 @@ _HOMES = {
     "Requirement": "extraction.requirements",
     "Sampling": "engine.protocol",
     "Task": "extraction.task",
+    "evaluate": "api.evaluate",
     "export_results": "api.batch",
+    "read_examples": "api.evaluate",
+    "repair_json": "api.repair",
     "run_batch": "api.batch",
     "stream_batch": "api.batch",
+    "write_review_page": "api.review",
 }
 
 

@@ -46,7 +46,7 @@ def _exit_code(arguments: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except Exception as error:
-        if console.loudness.verbose:
+        if console.verbosity.verbose:
             traceback.print_exc()
         failure = error if isinstance(error, StructgenError) else _internal_error(error)
         console.report(failure)

@@ -61,3 +61,8 @@ def test_a_fault_in_a_file_that_the_schema_refers_to_is_a_wrong_call(cli, tmp_pa
     result = cli("repair", "--schema", "whole.json", stdin='{"a": {}}', cwd=tmp_path)
     assert result.returncode == 2
     assert "part.json" in result.stderr or "gone.json" in result.stderr
+
+
+def test_a_named_encoding_replaces_the_guess(cli):
+    result = cli("repair", "--encoding", "cp850", stdin="{a: 'Køb'}".encode("cp850"))
+    assert result.stdout == '{"a": "Køb"}\n'

@@ -10,6 +10,7 @@ import typer
 
 from structgen.cli.display import console
 from structgen.cli.options.constraint import ConstraintOptions
+from structgen.cli.options.documents import EncodingOption, read_document
 from structgen.cli.options.groups import LogOptions
 from structgen.cli.options.task import require_option
 from structgen.errors import InputError, InvalidAnswerError, UsageError
@@ -31,6 +32,7 @@ def check(
     document: Annotated[
         Path | None, typer.Option("--input", "-i", help="The document, for $text in --require.")
     ] = None,
+    encoding: EncodingOption = None,
 ) -> None:
     """Say whether a text satisfies the constraint, and if not, where it fails. Needs no model.
 
@@ -45,10 +47,10 @@ def check(
     constraint = dataclasses.replace(options, faithful=True).require()
     check_requirements(require or ())
     refusals = {}
-    for text in _readings(_read(file)):
+    for text in _readings(_read(file), encoding):
         if (refusal := _refusal(constraint, text)) is None:
             if require:
-                _check_logic(require, constraint.parse(text), document)
+                _check_logic(require, constraint.parse(text), document, encoding)
             console.notice("The text is valid.")
             return
         refusals[text] = refusal
@@ -57,11 +59,12 @@ def check(
     raise typer.Exit(1)
 
 
-def _check_logic(requirements: list[Requirement], value: Json, document: Path | None) -> None:
-    from structgen.cli.options.documents import read_document
+def _check_logic(
+    requirements: list[Requirement], value: Json, document: Path | None, encoding: str | None
+) -> None:
     from structgen.documents.reader import DocumentReader
 
-    with DocumentReader() as reader:
+    with DocumentReader(encoding=encoding) as reader:
         found = read_document(document, reader, use_stdin=False)
     if found and found.failure:
         raise InputError(f"{document}: {found.failure.message}")
@@ -85,9 +88,9 @@ def _refusal(constraint: "Constraint", text: str) -> InvalidAnswerError | None:
     return None
 
 
-def _readings(data: bytes) -> list[str]:
+def _readings(data: bytes, encoding: str | None) -> list[str]:
     """List the texts to try: tidied first, then with its CR or final newline kept."""
-    texts = [decode_and_warn(data, "The text")]
+    texts = [decode_and_warn(data, "The text", encoding)]
     with contextlib.suppress(UnicodeDecodeError):
         texts.append(data.decode("utf-8-sig"))
     shorter = [text.removesuffix("\r\n" if text.endswith("\r\n") else "\n") for text in texts]

@@ -1,6 +1,5 @@
 """`structgen eval`: how often a task and a model are right."""
 
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,44 +43,35 @@ def eval(
       structgen eval labelled.jsonl --schema invoice --model small
       structgen eval tickets.csv --choices teams.txt --examples shots.csv --calibrate
     """
-    from structgen.batch.progress import ProgressTracker
+    from structgen.api.evaluate import evaluate
     from structgen.cli.display.answers import check_output, write_output
+    from structgen.cli.display.interaction import TerminalInteraction
     from structgen.cli.display.progress import ProgressDisplay
-    from structgen.constraints.tools.calls import scored_form, scored_record
-    from structgen.documents.labelled import read_labelled
-    from structgen.evaluation.scoring import Evaluation
-    from structgen.extraction.driver import in_order
-    from structgen.extraction.prompt.examples import gold_of
 
     task = options.build(prompt)
     if output:
         check_output(output, labelled, *options.files)
-    with options.documents.reader() as reader:
-        rows = read_labelled(labelled, reader)[:limit]
-    shown = {example.text for example in task.examples}
-    if leaked := sum(row.document.text in shown for row in rows):
-        console.notice(f"{leaked} of the rows are among the examples, which flatters the score.")
-    golds = [gold_of(row, task.constraint, task.locale) for row in rows]
-    records = []
-    with models.load(parallel=parallel) as model, ProgressDisplay(prints_records=False) as display:
-        progress = ProgressTracker(display.callback)
-        started = time.perf_counter()
-        progress.start(lambda: len(rows))
-        for record in in_order(model.as_completed(task, [row.document for row in rows])):
-            records.append(record)
-            progress.advance(answered=1, failed=record.error is not None)
-        seconds = time.perf_counter() - started
-    if tools := task.constraint and task.constraint.tools:
-        scored = [scored_record(record, tools.format) for record in records]
-        evaluation = Evaluation.of([*map(scored_form, golds)], scored, seconds)
-    else:
-        evaluation = Evaluation.of(golds, records, seconds)
+    with ProgressDisplay(prints_records=False) as display:
+        evaluation = evaluate(
+            task,
+            labelled,
+            models.spec(parallel=parallel),
+            limit=limit,
+            ocr=options.documents.ocr,
+            encoding=options.documents.encoding,
+            vision=options.documents.vision is not False,
+            progress=display.callback,
+            ui=TerminalInteraction(),
+        )
+    for warning in evaluation.warnings:
+        console.notice(warning)
     if as_json:
         console.emit_json(evaluation.to_json())
     else:
         console.emit(console.printable("\n".join(_report(evaluation))))
     if output:
-        write_output(output, "".join(f"{exact_json.dumps(each.to_json())}\n" for each in records))
+        lines = (f"{exact_json.dumps(record.to_json())}\n" for record in evaluation.records)
+        write_output(output, "".join(lines))
 
 
 def _report(evaluation: "Evaluation") -> list[str]:

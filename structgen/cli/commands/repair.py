@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from structgen.cli.display import console
+from structgen.cli.options.documents import EncodingOption
 from structgen.cli.options.groups import LogOptions
 from structgen.errors import UsageError
 
@@ -25,6 +26,7 @@ def repair(
         str | None, typer.Option(help="How to read 1.234 and 03/04/2026, such as de_DE.")
     ] = None,
     pretty: Annotated[bool, typer.Option("--pretty", help="Indent the JSON.")] = False,
+    encoding: EncodingOption = None,
 ) -> None:
     """Mend sloppy JSON from any model into a value that fits a schema. Needs no model."""
     from structgen.api.repair import checked_schema, repair_json
@@ -32,7 +34,7 @@ def repair(
     loaded = checked_schema(schema)
     for warning in loaded.warnings:
         console.notice(warning)
-    result = repair_json(_read(file), loaded, many=many, locale=locale)
+    result = repair_json(_read(file, encoding), loaded, many=many, locale=locale)
     for change in result.changes:
         console.notice(change)
     for warning in result.warnings:  # Even with --quiet: part of the value may be missing.
@@ -40,11 +42,11 @@ def repair(
     console.emit_json(result.value, pretty=pretty)
 
 
-def _read(file: Path | None) -> str:
+def _read(file: Path | None, encoding: str | None) -> str:
     from structgen.text.decoding import decode_and_warn, read_text
 
     if file and str(file) != "-":
-        return read_text(file, what="file")
+        return read_text(file, what="file", encoding=encoding)
     if sys.stdin is None or sys.stdin.isatty():
         raise UsageError("There is nothing to repair.", hint="Name a file, or pipe the text in.")
-    return decode_and_warn(sys.stdin.buffer.read(), "The input")
+    return decode_and_warn(sys.stdin.buffer.read(), "The input", encoding)

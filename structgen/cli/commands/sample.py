@@ -42,7 +42,7 @@ def sample(
     warned = False
     for _ in range(count):
         text, value = _draw(constraint, sampler, rng)
-        if constraint.kind == "schema":
+        if constraint.is_json:
             text = dumps(value)
         elif count > 1 and ("\n" in text or "\r" in text):
             text = json.dumps(text, ensure_ascii=False)

@@ -49,7 +49,12 @@ def show_stats(records: Sequence[Record], seconds: float) -> None:
 @contextmanager
 def live_view(*, wanted: bool) -> Iterator[Callable[[str], None] | None]:
     """Show the last lines of the answer on a terminal as it grows, and erase them at the end."""
-    if not wanted or not sys.stderr.isatty() or console.loudness.quiet or console.loudness.verbose:
+    if (
+        not wanted
+        or not sys.stderr.isatty()
+        or console.verbosity.quiet
+        or console.verbosity.verbose
+    ):
         yield None
         return
     from rich.live import Live

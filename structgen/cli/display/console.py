@@ -23,7 +23,7 @@ class Verbosity:
     verbose: bool = False
 
 
-loudness = Verbosity()
+verbosity = Verbosity()
 
 
 def printable(text: str) -> str:
@@ -65,7 +65,7 @@ def emit_json(value: Json, *, pretty: bool = False) -> None:
 
 def notice(text: str) -> None:
     """Print one line on stderr, unless --quiet was given."""
-    if not loudness.quiet:
+    if not verbosity.quiet:
         _say(text, "dim")
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from structgen.compiler.gbnf.match import Mismatch, mismatch
 from structgen.compiler.gbnf.quoting import bracketed, excerpt, place, quoted
 from structgen.constraints.constraint import Constraint
+from structgen.constraints.text import WordsConstraint
 from structgen.errors import InvalidAnswerError
 from structgen.text import exact_json
 from structgen.text.charset import CharSet
@@ -24,11 +25,13 @@ def explain(constraint: Constraint, text: str, refusal: InvalidAnswerError) -> I
     """Add a caret to the error that `constraint.parse` raised for `text`, where one fits."""
     if constraint.tools:
         return refusal  # The text is in the delivered form, which is not the grammar's.
-    if constraint.kind == "schema":
+    if constraint.is_json:
         return _explain_json(constraint, text, refusal)
     if not (found := mismatch(constraint.rules, text)):
         return refusal
-    reason = refusal.message if constraint.kind == "words" else _expectation(found, text)
+    reason = (
+        refusal.message if isinstance(constraint, WordsConstraint) else _expectation(found, text)
+    )
     return _fault(text, found.offset, reason)
 
 

@@ -18,7 +18,7 @@ class TerminalInteraction(Interaction):
 
     def choose(self, question: str, options: Mapping[str, str]) -> str | None:
         """Ask on the terminal, since stdin may be the document. Enter takes the first option."""
-        if not sys.stderr.isatty() or console.loudness.quiet or not _in_foreground():
+        if not sys.stderr.isatty() or console.verbosity.quiet or not _in_foreground():
             return None
         screen = console.stderr()
         screen.print(question)
@@ -36,7 +36,7 @@ class TerminalInteraction(Interaction):
 
     @contextmanager
     def progress(self, label: str) -> Iterator[Report]:
-        if console.loudness.quiet or not sys.stderr.isatty():
+        if console.verbosity.quiet or not sys.stderr.isatty():
             console.notice(label)
             yield lambda done, total: None
             return

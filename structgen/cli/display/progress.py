@@ -25,7 +25,7 @@ class ProgressDisplay:
     """
 
     def __init__(self, *, prints_records: bool) -> None:
-        self.callback = None if console.loudness.quiet else self._show
+        self.callback = None if console.verbosity.quiet else self._show
         self._is_silent = prints_records and sys.stdout.isatty()
         self._bar: RichProgress | None = None
         self._last = Progress()

@@ -18,8 +18,14 @@ if TYPE_CHECKING:
 _PATIENCE_SECONDS = 2.0
 _STDIN = "stdin"
 
-
 _documents = Panel("Documents")
+
+EncodingOption = Annotated[
+    str | None,
+    _documents(
+        "--encoding", "How to read text that is not Unicode, in place of a guess.", metavar="NAME"
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -27,14 +33,7 @@ class OcrOptions:
     ocr: Annotated[
         str, _documents("--ocr", "Tesseract's language for scans.", metavar="LANG|off")
     ] = "eng"
-    encoding: Annotated[
-        str | None,
-        _documents(
-            "--encoding",
-            "How to read text that is not Unicode, in place of a guess.",
-            metavar="NAME",
-        ),
-    ] = None
+    encoding: EncodingOption = None
 
     def reader(self) -> "DocumentReader":
         from structgen.documents.reader import DocumentReader

@@ -38,7 +38,7 @@ class LogOptions:
     ] = False
 
     def __post_init__(self) -> None:
-        console.loudness.quiet, console.loudness.verbose = self.quiet, self.verbose
+        console.verbosity.quiet, console.verbosity.verbose = self.quiet, self.verbose
         if self.verbose:
             import logging
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from structgen.cli.display import console
 from structgen.cli.options.constraint import ConstraintOptions
-from structgen.cli.options.documents import DocumentOptions, OcrOptions
+from structgen.cli.options.documents import DocumentOptions
 from structgen.cli.options.groups import Panel
 from structgen.engine.protocol import Sampling
 from structgen.errors import UsageError
@@ -136,7 +136,9 @@ class TaskOptions:
     def _examples(self, constraint: "Constraint | None") -> tuple[Example, ...]:
         if self.examples is None:
             return ()
-        from structgen.extraction.prompt.examples import read_examples
+        from structgen.api.evaluate import read_examples
 
-        with OcrOptions(self.documents.ocr).reader() as reader:
-            return read_examples(self.examples, reader, constraint, self.locale)
+        ocr, encoding = self.documents.ocr, self.documents.encoding
+        return read_examples(
+            self.examples, constraint, locale=self.locale, ocr=ocr, encoding=encoding
+        )

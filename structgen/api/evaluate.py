@@ -1,0 +1,80 @@
+"""Labelled documents from Python: scoring a task against them, and reading them as examples."""
+
+import time
+from contextlib import nullcontext
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from structgen.api.model import Model, ModelSpec
+from structgen.batch.progress import ProgressCallback, ProgressTracker
+from structgen.constraints.constraint import Constraint
+from structgen.constraints.tools.calls import scored_form, scored_record
+from structgen.documents.document import KeepImages
+from structgen.documents.labelled import read_labelled
+from structgen.documents.reader import DocumentReader
+from structgen.errors import UsageError, option
+from structgen.evaluation.scoring import Evaluation
+from structgen.extraction.driver import in_order
+from structgen.extraction.prompt import examples
+from structgen.extraction.task import Example, Task
+from structgen.models.interaction import Interaction
+
+
+def evaluate(
+    task: Task,
+    labelled: str | PathLike[str],
+    model: Model | ModelSpec | str | PathLike[str] | None = None,
+    *,
+    limit: int | None = None,
+    ocr: str = "eng",
+    encoding: str | None = None,
+    vision: bool = True,
+    progress: ProgressCallback | None = None,
+    ui: Interaction | None = None,
+) -> Evaluation:
+    """Answer each document of a labelled file, and score the answers against their labels.
+
+    A model that is given by name or as a `ModelSpec` is loaded once the file has been read.
+    `vision=False` shows it no images.
+    """
+    if limit is not None and limit < 1:
+        raise UsageError(f"{option('limit')} must be at least 1, not {limit}.")
+    images = KeepImages.OF_ALL if task.vision else KeepImages.OF_SCANS
+    with DocumentReader(ocr, images if vision else KeepImages.NONE, encoding) as reader:
+        rows = read_labelled(Path(labelled), reader)[:limit]
+    golds = [examples.gold_of(row, task.constraint, task.locale) for row in rows]
+    warnings = []
+    shown = {example.text for example in task.examples}
+    if leaked := sum(row.document.text in shown for row in rows):
+        warnings.append(f"{leaked} of the rows are among the examples, which flatters the score.")
+
+    if not isinstance(model, Model | ModelSpec):
+        model = ModelSpec(model)
+    records, tracker = [], ProgressTracker(progress)
+    with nullcontext(model) if isinstance(model, Model) else model.load(ui) as loaded:
+        started = time.perf_counter()
+        tracker.start(lambda: len(rows))
+        for record in in_order(loaded.as_completed(task, [row.document for row in rows])):
+            records.append(record)
+            tracker.advance(answered=1, failed=record.error is not None)
+        seconds = time.perf_counter() - started
+
+    scored = records
+    if tools := task.constraint and task.constraint.tools:
+        golds = [scored_form(gold) for gold in golds]
+        scored = [scored_record(record, tools.format) for record in records]
+    return replace(Evaluation.of(golds, scored, seconds), records=records, warnings=warnings)
+
+
+def read_examples(
+    labelled: str | PathLike[str],
+    constraint: Constraint | None,
+    *,
+    locale: str | None = None,
+    ocr: str = "eng",
+    encoding: str | None = None,
+) -> tuple[Example, ...]:
+    """Read a labelled file as a task's `examples`, and check each against the constraint."""
+    with DocumentReader(ocr, encoding=encoding) as reader:
+        return examples.read_examples(Path(labelled), reader, constraint, locale)
