@@ -68,7 +68,8 @@ class Backlog:
         """An unchanged file is parsed again only if the model has to see its images."""
         fingerprint = self._inputs.fingerprint(file)
         listed = self._unchanged(file, fingerprint)
-        texts = listed and self._store.unanswered_texts(listed.id, or_failed=self._retry_failed)
+        retry = self._retry_failed
+        texts = self._store.unanswered_texts(listed.id, or_failed=retry) if listed else None
         if listed and texts is not None:
             yield from self._unanswered(file, listed, texts.items())
         else:

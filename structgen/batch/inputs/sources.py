@@ -163,4 +163,5 @@ class InputReader:
 
 
 def _listed(given: PathName | Sequence[PathName]) -> list[str]:
-    return [os.fspath(given)] if isinstance(given, str | os.PathLike) else [*map(os.fspath, given)]
+    each = [given] if isinstance(given, str | os.PathLike) else given
+    return [os.fspath(name) for name in each]

@@ -98,5 +98,5 @@ def test_a_name_that_is_not_utf8_is_spelled_out(folder):
 
 
 def test_a_quoted_pattern_in_place_of_a_path_points_to_glob(folder):
-    with pytest.raises(InputError, match="--glob"):
+    with pytest.raises(InputError, match="`glob`"):
         check_exist([f"{folder}/*.pdf"])
