@@ -46,7 +46,10 @@ def write_review_page(
         Results(Path(results)) as stored,
         OutputFile(page, stored.store, "export", force=force) as target,
     ):
-        with Originals(stored.store, [*map(fspath, documents)]) as originals, target.write_errors():
+        with (
+            Originals(stored.store, [fspath(each) for each in documents]) as originals,
+            target.write_errors(),
+        ):
             gallery = EmbeddedPictures(originals, pictures)
             concerns = write_page(target.draft, stored, gallery)
             if force and page.exists():

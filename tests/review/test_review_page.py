@@ -124,13 +124,13 @@ def test_text_stays_text(desk):
     name, text = "<b onclick=x>&amp;$style.txt", f"See {words} here"
     schema = {"properties": {words: {"type": "string", "description": words}}}
     value = {words: words, "__proto__": {"constructor": words}, "2": 1, "1": 2}
-    record = answered(text, dumps(value), notes=(Note(words, words),), reasoning=words)
+    record = answered(text, dumps(value), notes=(Note("loop", words),), reasoning=words)
     desk.model = "<i>model"
     desk.review(schema, {name: (text, record)})
     assert desk.tab.locator("img, i, [onclick], [onerror]").count() == 0
     assert desk.tab.title() == "out.csv · structgen review"
     assert (desk.text_of("#source"), desk.text_of("#text")) == (name, text)
-    assert desk.text_of("#remarks") == f"{words} {words}Reasoning{words}"
+    assert desk.text_of("#remarks") == f"loop {words}Reasoning{words}"
     assert desk.tab.locator("textarea").first.input_value() == words
     desk.press("r")
     assert len(desk.download().read_text().splitlines()) == 1
