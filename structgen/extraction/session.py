@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias, TypeVar
 
+from structgen.constraints.schema import SchemaConstraint
 from structgen.engine.protocol import Completion, Engine, FinishReason, Request
 from structgen.errors import FailureKind, option
 from structgen.extraction.task import Task
@@ -96,9 +97,7 @@ class Session:
             self.callbacks.on_answer(completion)
 
     def _too_long(self, completion: Completion) -> NoAnswerError:
-        constraint = self.task.constraint
-        can_split = constraint is not None and constraint.kind == "schema" and not self.task.split
-        can_split = can_split and not (constraint and constraint.tools)
+        can_split = isinstance(self.task.constraint, SchemaConstraint) and not self.task.split
         advice = f"Use {option('split')}, or" if can_split else "Shorten the prompt, or use"
         return NoAnswerError(
             FailureKind.TOO_LONG,

@@ -110,7 +110,7 @@ def test_a_long_answer_is_not_read_again_at_each_token(monkeypatch):
     afresh = [DocumentBias(rules, source)(*step) for step in steps]
     bias, read = DocumentBias(rules, source), []
     monkeypatch.setattr(
-        f"{BiasRules.__module__}.places", lambda text: read.append(text) or value_spans(text)
+        f"{BiasRules.__module__}.value_spans", lambda text: read.append(text) or value_spans(text)
     )
     assert [bias(*step) for step in steps * 2] == afresh * 2  # A retry starts over.
     assert set(afresh) == {0, 2, 3}
