@@ -22,7 +22,7 @@ _batch, _prompt, _elsewhere = Panel("Batch"), Panel("Prompt"), Panel("Elsewhere"
 
 
 @dataclass(frozen=True)
-class InputOptions:
+class BatchInputOptions:
     glob: Annotated[
         list[str] | None, _batch("--glob", "In folders, take only such files; repeat it.")
     ] = None
@@ -85,7 +85,7 @@ class ClusterOptions:
 def batch(
     options: TaskOptions,
     models: ModelOptions,
-    inputs: InputOptions,
+    inputs: BatchInputOptions,
     results: ResultOptions,
     cluster: ClusterOptions,
     log: LogOptions,
