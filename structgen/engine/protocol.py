@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from structgen.documents.document import PageImage
@@ -207,6 +208,7 @@ class Completion:
 class EngineSettings:
     """How a model is run. None means that the engine chooses from the machine and the work."""
 
+    lora: Path | None = None
     gpu_layers: int | None = None
     ctx_size: int | None = None
     threads: int | None = None
@@ -237,6 +239,10 @@ class Engine(Protocol):
     @property
     def can_think(self) -> bool:
         """Whether the model's chat template has a block for reasoning."""
+
+    @property
+    def thought_end(self) -> str:
+        """The tag with which the model closes that block."""
 
     @property
     def controls_decoding(self) -> bool:

@@ -5,6 +5,7 @@ from contextlib import closing
 from itertools import count
 
 from structgen.engine.llama.engine import LlamaEngine
+from structgen.engine.llama.runtime.native import lib
 from structgen.engine.protocol import (
     Completion,
     DecodeStep,
@@ -39,6 +40,7 @@ class ScriptedEngine:
     """
 
     name, capacity, context_limit, can_think, controls_decoding = "scripted", 4, 8192, False, True
+    thought_end = "</think>"
 
     def __init__(self, *texts):
         self.requests = []
@@ -79,3 +81,8 @@ class ScriptedEngine:
                 finish_reason = FinishReason.HALTED
                 break
         return Completion(text, finish_reason, self.count_tokens(request.prompt), tuple(steps))
+
+
+def log_error(text):
+    """Log an error from inside ggml, as a back end does."""
+    lib._lib.ggml_log_internal(4, text.encode())

@@ -41,12 +41,12 @@ _CONVOLUTION = {
 }
 
 
-def write_hybrid(path, **options):
+def write_hybrid(path, *, tensors_in_a_part=0, **options):
     """An LFM2: a recurrent layer and an attention layer. Its cache cannot be cut back.
 
     The options are those of `_write`. Returns `path`.
     """
-    writer = gguf.GGUFWriter(path, "lfm2")
+    writer = gguf.GGUFWriter(path, "lfm2", split_max_tensors=tensors_in_a_part)
     writer.add_head_count_kv([0, HEADS])
     writer.add_shortconv_l_cache(KERNEL)
     _write(writer, [_CONVOLUTION, _ATTENTION], "token_embd_norm", **options)
@@ -63,6 +63,35 @@ def write_sliding_window(path, *, window=32, **options):
     return path
 
 
+def write_long_rope(path, *, long_factor=8.0, short_factor=1.0, **options):
+    """A Phi-3.5, whose RoPE has one set of factors up to 512 tokens and another beyond."""
+    writer = gguf.GGUFWriter(path, "phi3")
+    writer.add_head_count_kv(HEADS)
+    writer.add_rope_dimension_count(HEAD_SIZE)
+    writer.add_rope_scaling_orig_ctx_len(512)
+    for name, factor in (("long", long_factor), ("short", short_factor)):
+        factors = np.full(HEAD_SIZE // 2, factor, np.float32)
+        writer.add_tensor(f"rope_factors_{name}.weight", factors)
+    layer = {"attn_qkv": [3 * WIDTH, WIDTH], "attn_output": [WIDTH, WIDTH]}
+    fused = {"ffn_gate": None, "ffn_up": [2 * HIDDEN, WIDTH]}
+    _write(writer, [layer | fused] * 2, "output_norm", **options)
+    return path
+
+
+def write_adapter(path, *, architecture="lfm2", tensor="blk.1.ffn_up", rows=HIDDEN, seed=0):
+    """A LoRA of rank 4 on one tensor of `write_hybrid`. Returns what it adds to that tensor."""
+    writer = gguf.GGUFWriter(path, architecture)
+    writer.add_type(gguf.GGUFType.ADAPTER)
+    writer.add_string(gguf.Keys.Adapter.TYPE, "lora")
+    writer.add_float32(gguf.Keys.Adapter.LORA_ALPHA, 8.0)
+    rng = np.random.default_rng(seed)
+    a, b = (rng.normal(0, 0.3, shape).astype(np.float32) for shape in ((4, WIDTH), (rows, 4)))
+    writer.add_tensor(f"{tensor}.weight.lora_a", a)
+    writer.add_tensor(f"{tensor}.weight.lora_b", b)
+    _finish(writer)
+    return {tensor: 8.0 / 4 * b @ a}
+
+
 def _write(
     writer,
     layers,
@@ -75,8 +104,12 @@ def _write(
     add_bos=False,
     context_length=8192,
     seed=0,
+    added=None,
 ):
-    """The first two `controls` are the start and end tokens. `template` may be None."""
+    """The first two `controls` are the start and end tokens. `template` may be None.
+
+    `added` has arrays to add to the random tensors of those names.
+    """
     size = _add_vocabulary(writer, controls, user_defined, vocabulary_size)
     writer.add_add_bos_token(add_bos)
     if template:
@@ -90,12 +123,17 @@ def _write(
 
     shapes = {"token_embd": [size, WIDTH], final_norm: [WIDTH]}
     for index, layer in enumerate(layers):
-        shapes |= {f"blk.{index}.{name}": shape for name, shape in (layer | _FEED_FORWARD).items()}
+        whole = layer | _FEED_FORWARD | layer
+        shapes |= {f"blk.{index}.{name}": shape for name, shape in whole.items() if shape}
     rng = np.random.default_rng(seed)
     for name, shape in shapes.items():
         values = np.ones(shape) if name.endswith("norm") else rng.normal(0, 0.2, shape)
+        values += (added or {}).get(name, 0)
         writer.add_tensor(f"{name}.weight", values.astype(np.float32))
+    _finish(writer)
 
+
+def _finish(writer):
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -141,7 +141,7 @@ def _check_port(address: str) -> None:
 def _start_local(request: ResourceRequest, scratch: Path) -> None:
     from unittest import mock
 
-    from structgen.engine.llama.runtime.native import devices
+    from structgen.engine.llama.runtime.devices import devices
 
     os.environ.update(
         # On Linux too, this binds to loopback. Without it Ray finds an address by way of 8.8.8.8.

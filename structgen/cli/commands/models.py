@@ -81,7 +81,7 @@ def info(
 
     With no name, the model that a run would use, if it is on disk.
     """
-    from structgen.engine.llama.runtime.native import devices
+    from structgen.engine.llama.runtime.devices import devices
     from structgen.models.resolve import default_on_disk, resolve
 
     name = name or os.environ.get("STRUCTGEN_MODEL") or default_on_disk()

@@ -1,5 +1,7 @@
 """The `Engine` that runs a GGUF file through llama.cpp."""
 
+import atexit
+import threading
 import time
 from functools import lru_cache, partial
 from itertools import count
@@ -11,6 +13,7 @@ from structgen.engine.llama.decoding.sampler import TokenSampler
 from structgen.engine.llama.decoding.search import BeamSearch, ChoiceRanker
 from structgen.engine.llama.prompt import PromptEncoder
 from structgen.engine.llama.runtime.loader import FindProjector, Runtime
+from structgen.engine.llama.runtime.vocabulary import Vocabulary
 from structgen.engine.llama.scheduling.planning import SequenceGroup
 from structgen.engine.llama.scheduling.scheduler import Scheduler
 from structgen.engine.protocol import Completion, EngineSettings, FinishReason, Prompt, Request
@@ -40,16 +43,26 @@ class LlamaEngine:
             vocabulary, template, lambda image: runtime.projector().lay_out(image)
         )
         self._grammars = lru_cache(2)(partial(GrammarState.start, vocabulary))
-        self._starts_with_space = template.starts_with_space
         self._scheduler = Scheduler(runtime, settings)
         self._drafter = PromptLookup()
         self._tickets = count()
         self._is_open = True
         self._groups: dict[int, tuple[SequenceGroup, Request]] = {}
         self._finished: dict[int, Completion] = {}
-        self.can_think = template.can_think
+        self._lock = threading.Lock()
+        self._template = template
+        self._end_alias = _end_alias(template, vocabulary)
         self.capacity = self._scheduler.planner.parallel
         self.context_limit = settings.ctx_size or runtime.info.trained_context
+        atexit.register(self.close)  # Metal aborts a process that exits with buffers allocated.
+
+    @property
+    def can_think(self) -> bool:
+        return self._template.can_think
+
+    @property
+    def thought_end(self) -> str:
+        return self._template.thought_end
 
     def accepts_images(self, *, asked: bool) -> bool:
         return self._runtime.projector_path() is not None
@@ -81,7 +94,9 @@ class LlamaEngine:
         self._require_open()
         if not self._finished:
             self._drafter.price = self._draft_price()
-            moved = self._scheduler.step()
+            with self._lock:
+                self._require_open()
+                moved = self._scheduler.step()
             for group in list(self._scheduler.running):
                 if finish_reason := self._finish_reason(group, has_moved=group in moved):
                     self.cancel(group.ticket)
@@ -96,9 +111,11 @@ class LlamaEngine:
             self._scheduler.remove(self._groups.pop(ticket)[0])
 
     def close(self) -> None:
+        atexit.unregister(self.close)
         self._is_open = False
-        self._scheduler.close()
-        self._runtime.close()
+        with self._lock:  # At exit, a daemon thread may be in the middle of a pass.
+            self._scheduler.close()
+            self._runtime.close()
 
     def _require_open(self) -> None:
         """Refuse a call after `close`. An iterator of records can outlive the model's memory."""
@@ -111,7 +128,11 @@ class LlamaEngine:
         start = Hypothesis(request, self._vocabulary, grammar, token_limit, " " if spaced else "")
         start.append_text(request.prefill)
         sampler = TokenSampler(
-            request.sampling, self._vocabulary, request.logit_penalty, trace=request.trace
+            request.sampling,
+            self._vocabulary,
+            request.logit_penalty,
+            trace=request.trace,
+            end_alias=self._end_alias if _is_plain_answer(request) else None,
         )
         if request.ranking and constraint:
             return ChoiceRanker(prompt, start, sampler, constraint.choices, request.ranking)
@@ -124,7 +145,7 @@ class LlamaEngine:
         prompt, constraint = request.prompt, request.constraint
         is_turn = not (prompt.raw or prompt.opening) and prompt.thought is None
         is_words = not (constraint and (constraint.is_json or constraint.names_tokens))
-        return self._starts_with_space and is_turn and is_words
+        return self._template.starts_with_space and is_turn and is_words
 
     def _finish_reason(self, group: SequenceGroup, *, has_moved: bool) -> FinishReason | None:
         request, best = self._groups[group.ticket][1], group.decoder.best
@@ -146,6 +167,22 @@ class LlamaEngine:
         tokens_that_cost_a_pass = 48 if self._runtime.on_gpu else 2
         answers = max(1, len(self._scheduler.running))
         return max(0.1, answers / (answers + tokens_that_cost_a_pass))
+
+
+def _end_alias(template: ChatTemplate, vocabulary: Vocabulary) -> int | None:
+    """Find the special token that closes an answer, if llama.cpp does not take it for the end.
+
+    Command R, for one, writes `<|END_RESPONSE|>` before it ends its turn.
+    """
+    tokens = vocabulary.tokenize_within(template.after_answer, parse_special=True)
+    is_alias = tokens and vocabulary.is_special(tokens[0]) and not vocabulary.is_end(tokens[0])
+    return tokens[0] if is_alias else None
+
+
+def _is_plain_answer(request: Request) -> bool:
+    """Whether the request is for the text of a chat turn, in which no special token belongs."""
+    prompt, constraint = request.prompt, request.constraint
+    return not (prompt.raw or prompt.thought == "" or (constraint and constraint.names_tokens))
 
 
 def _seconds(group: SequenceGroup) -> float:

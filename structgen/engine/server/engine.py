@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from structgen.constraints.constraint import Constraint
 from structgen.engine.protocol import (
+    THINK_CLOSE,
     Completion,
     EngineSettings,
     FinishReason,
@@ -51,6 +52,7 @@ class ServerEngine:
 
     controls_decoding = False
     can_think = False
+    thought_end = THINK_CLOSE
 
     def __init__(
         self,

@@ -10,7 +10,6 @@ from operator import attrgetter, eq
 from structgen.constraints.constraint import Constraint
 from structgen.constraints.tools.calls import without_repeats
 from structgen.engine.protocol import (
-    THINK_CLOSE,
     Completion,
     DecodeStep,
     FinishReason,
@@ -122,13 +121,13 @@ def think(session: Session, builder: PromptBuilder, document: str | None) -> Wor
     """Let the model reason freely, and return the prompt under which its answer follows."""
     task, has_block = session.task, session.engine.can_think and not session.task.raw
     prompt = builder.first(document, has_block=has_block)
-    stop = (THINK_CLOSE,) if has_block else ()
+    stop = (session.engine.thought_end,) if has_block else ()
     sampling = replace(task.sampling, max_tokens=task.think, stop=stop, logit_bias={}, beams=1)
     detector = LoopDetector(None, builder.text_of(document), task.think)
     # A server keeps its model's template to itself, so it is told that thinking is welcome.
     request_prompt = prompt if session.engine.controls_decoding else replace(prompt, thought="")
     answer = yield from session.ask(Request(request_prompt, sampling=sampling, observer=detector))
-    text = answer.text.removesuffix(THINK_CLOSE)
+    text = answer.text.removesuffix(session.engine.thought_end)
     if answer.finish_reason is FinishReason.HALTED and detector.loop:
         text = text[: detector.loop.start + len(detector.loop.unit)]
     session.reasoning = text.strip()

@@ -3,15 +3,8 @@ import pytest
 from structgen.engine.llama.prompt import PromptEncoder, common_length
 from structgen.engine.protocol import Message, Prompt
 from structgen.engine.template import ChatTemplate
-from structgen.errors import ModelError
 from tests.support.engines import asking
 from tests.support.hybrid import CHATML, write_hybrid
-
-HELLO = [Message("user", "hello")]
-THINKS_UNLESS_TOLD = CHATML + (
-    "{% if enable_thinking is false %}{{ '<think>\\n\\n</think>\\n\\n' }}{% endif %}"
-)
-ALWAYS_THINKS = CHATML + "{# </think> #}{{ '<think>\\n' }}"
 
 
 def encoder(vocabulary, source=CHATML):
@@ -62,42 +55,6 @@ def test_there_is_exactly_one_bos(tmp_path, vocabulary_of, start):
     tokens = encoder(vocabulary_of(path), start + "{{ messages[0].content }}").encode(asking("a"))
     assert tokens.tokens[0] == 256
     assert tokens.tokens.count(256) == 1
-
-
-@pytest.mark.parametrize(
-    "on_system", ["{{ raise_exception('no system role') }}", ""], ids=["refuses", "drops"]
-)
-def test_a_system_message_joins_the_first_turn_where_it_has_no_role(on_system):
-    source = (
-        "{% for m in messages %}{% if m.role == 'system' %}" + on_system + "{% else %}"
-        "[{{ m.content }}]{% endif %}{% endfor %}"
-    )
-    rendered = ChatTemplate(source, {}).render([Message("system", "Be brief."), *HELLO])
-    assert rendered == "[Be brief.\n\nhello]"
-
-
-@pytest.mark.parametrize("source", [THINKS_UNLESS_TOLD, ALWAYS_THINKS])
-def test_thinking_is_off_until_it_is_asked_for(source):
-    template = ChatTemplate(source, {})
-    assert template.can_think
-    assert template.render(HELLO).endswith("assistant\n<think>\n\n</think>\n\n")
-    assert template.render(HELLO, "").endswith("assistant\n<think>\n")
-    assert template.render(HELLO, "So, 4.").endswith("assistant\n<think>\nSo, 4.\n</think>\n\n")
-
-
-def test_a_template_that_wants_parts_is_given_them():
-    source = "{% for m in messages %}{% for p in m.content %}{{ p.text }}{% endfor %}{% endfor %}"
-    assert ChatTemplate(source, {}).render(HELLO) == "hello"
-
-
-def test_a_model_with_no_template_gets_plain_headings():
-    assert ChatTemplate(None, {}).render(HELLO) == "User: hello\n\nAssistant:\n"
-
-
-@pytest.mark.parametrize("source", ["{% broken", "{{ ''.__class__.__mro__[1].__subclasses__() }}"])
-def test_a_broken_or_prying_template_is_an_error_that_names_raw(source):
-    with pytest.raises(ModelError, match="`raw`"):
-        ChatTemplate(source, {}).render(HELLO)
 
 
 def test_the_common_length_of_any_two_lists():

@@ -30,7 +30,9 @@ class TokenSampler:
         logit_penalty: LogitPenalty | None = None,
         *,
         trace: bool = False,
+        end_alias: int | None = None,
     ) -> None:
+        self._end, self._end_alias = vocabulary.end, end_alias
         self._sampling = sampling
         self._logit_penalty = None if sampling.temperature else logit_penalty
         self._trace = trace
@@ -38,7 +40,13 @@ class TokenSampler:
         self._random = np.random.default_rng(sampling.seed) if sampling.temperature else None
 
     def biased(self, logits: Logits) -> Logits:
-        """Add the logit bias to `logits` in place, and return them."""
+        """Add the logit bias to `logits` in place, and return them.
+
+        The chance of `end_alias`, a token that the model ends its answers with, goes to the end.
+        """
+        if self._end_alias is not None and self._end is not None:
+            logits[self._end] = np.logaddexp(logits[self._end], logits[self._end_alias])
+            logits[self._end_alias] = -np.inf
         for token, amount in self._bias.items():
             logits[token] += amount
         return logits

@@ -11,7 +11,7 @@ from structgen.documents.document import PageImage
 from structgen.engine.llama.runtime import native
 from structgen.engine.llama.runtime.native import lib
 from structgen.engine.llama.runtime.weights import Weights
-from structgen.errors import ModelError, option
+from structgen.errors import ModelError
 
 FIRST_PLACEHOLDER = 1 << 31
 """The first id that stands for an image chunk: above any vocabulary, but still 32 bits."""
@@ -19,7 +19,7 @@ FIRST_PLACEHOLDER = 1 << 31
 
 Logits = NDArray[np.float32]
 
-_CACHE_FULL, _OUT_OF_MEMORY = 1, -2
+_CACHE_FULL, _OUT_OF_MEMORY, _BACKEND_FAILED = 1, -2, -3
 
 
 @dataclass(frozen=True)
@@ -85,9 +85,16 @@ class LlamaContext:
         parameters.n_threads = parameters.n_threads_batch = threads
         parameters.kv_unified = True  # Slots then share the cells of a common prefix.
         parameters.no_perf = True
-        handle = lib.llama_init_from_model(weights.handle, parameters)
+        parameters.op_offload = parameters.offload_kqv = weights.gpu_layers > 0
+        with native.call() as call:
+            handle = lib.llama_init_from_model(weights.handle, parameters)
+            if handle and weights.adapter:
+                adapters = (lib.llama_adapter_lora_p_ctypes * 1)(weights.adapter)
+                lib.llama_set_adapters_lora(handle, adapters, 1, (ctypes.c_float * 1)(1.0))
+            if handle and call.interrupt:
+                lib.llama_free(handle)
         if not handle:
-            raise MemoryError(native.recent_errors())
+            raise MemoryError(call.reason)
         memory, batch = lib.llama_get_memory(handle), lib.llama_batch_ext_init(handle)
         if not memory or not batch:
             lib.llama_free(handle)
@@ -101,7 +108,8 @@ class LlamaContext:
 
     def close(self) -> None:
         lib.llama_batch_ext_free(self._batch)
-        lib.llama_free(self.handle)
+        with native.call():
+            lib.llama_free(self.handle)
 
     def truncate(self, slot: int, length: int) -> None:
         """Keep a slot's first `length` tokens. Keeping only a part needs a cuttable cache."""
@@ -125,7 +133,9 @@ class LlamaContext:
         """Run one forward pass, and return the logits that each entry asked for."""
         lib.llama_batch_ext_clear(self._batch)
         wanted = [self._add(entry) for entry in entries]
-        _check(lib.llama_process(self.handle, lib.LLAMA_PROCESS_TYPE_DECODE, self._batch))
+        self._run(
+            lambda: lib.llama_process(self.handle, lib.LLAMA_PROCESS_TYPE_DECODE, self._batch)
+        )
         for entry in entries:
             self.cached[entry.slot] += entry.tokens
         return [[self._logits(index) for index in indexes] for indexes in wanted]
@@ -134,25 +144,43 @@ class LlamaContext:
         """Add an image chunk to a slot. A failure may leave part of it, so it empties the slot."""
         start = len(self.cached[slot])
         position = self._position_after(slot, start)
-        status = decode(chunk, self.handle, slot, position, self.size.batch)
         self.cached[slot] += chunk.tokens
         self._chunks[slot][start] = chunk
-        if status != 0:
+        try:
+            self._run(lambda: decode(chunk, self.handle, slot, position, self.size.batch))
+        except BaseException:
             self.truncate(slot, 0)
-        _check(status)
+            raise
 
     def save(self, slot: int) -> NDArray[np.uint8]:
-        state = np.empty(lib.llama_state_seq_get_size(self.handle, slot), np.uint8)
-        size = lib.llama_state_seq_get_data(self.handle, _bytes_at(state), len(state), slot)
+        with native.call():
+            state = np.empty(lib.llama_state_seq_get_size(self.handle, slot), np.uint8)
+            size = lib.llama_state_seq_get_data(self.handle, _bytes_at(state), len(state), slot)
         return state[:size]
 
     def restore(self, slot: int, tokens: list[int], state: NDArray[np.uint8]) -> bool:
         self.truncate(slot, 0)
-        if not lib.llama_state_seq_set_data(self.handle, _bytes_at(state), len(state), slot):
-            native.recent_errors()
-            return False
-        self.cached[slot] = list(tokens)
+        with native.call():
+            if not lib.llama_state_seq_set_data(self.handle, _bytes_at(state), len(state), slot):
+                return False
+            self.cached[slot] = list(tokens)
         return True
+
+    def _run(self, forward_pass: Callable[[], int]) -> None:
+        """Run a pass to its end. Raise MemoryError if the back end failed; it is then unusable.
+
+        Metal computes after the call has returned 0. When its memory runs out it only logs an
+        error, on the next wait for the GPU, and leaves garbage in the logits and the cache.
+        """
+        with native.call() as call:
+            status = forward_pass()
+            lib.llama_synchronize(self.handle)
+        if status in (_OUT_OF_MEMORY, _BACKEND_FAILED) or (status == 0 and call.errors):
+            raise MemoryError(call.reason)
+        if status == _CACHE_FULL:
+            raise CacheFullError
+        if status != 0:
+            raise ModelError(f"The model failed to run (status {status}): {call.reason}.")
 
     def _chunks_within(self, slot: int, length: int) -> dict[int, ImageChunk]:
         return {start: chunk for start, chunk in self._chunks[slot].items() if start < length}
@@ -180,20 +208,6 @@ class LlamaContext:
         row = np.empty(self._vocabulary_size, np.float32)
         ctypes.memmove(row.ctypes.data, lib.llama_get_logits_ith(self.handle, index), row.nbytes)
         return row
-
-
-def _check(status: int) -> None:
-    if status == _CACHE_FULL:
-        native.recent_errors()
-        raise CacheFullError
-    if status == _OUT_OF_MEMORY:
-        raise MemoryError(native.recent_errors())
-    if status != 0:
-        raise ModelError(
-            f"The model failed to run (status {status}): {native.recent_errors()}.",
-            hint=f"If memory ran out, lower {option('gpu_layers')}, {option('parallel')} or "
-            f"{option('ctx_size')}.",
-        )
 
 
 def _bytes_at(state: NDArray[np.uint8]) -> "ctypes.Array[ctypes.c_uint8]":

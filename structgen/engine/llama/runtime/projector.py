@@ -2,6 +2,7 @@
 
 import ctypes
 import io
+import logging
 import os
 from collections.abc import Iterator
 from itertools import count
@@ -27,33 +28,31 @@ except (OSError, RuntimeError) as error:
         hint="Build it again without -DLLAVA_BUILD=OFF, or read the document by OCR.",
     ) from error
 
+_log = logging.getLogger("structgen")
 _placeholders = count(FIRST_PLACEHOLDER)
 
 
 class Projector:
-    """Owns an `mtmd_context`. Close it before its weights; its chunks stay valid after a reload."""
+    """Owns an `mtmd_context`, on the GPU for as long as that works and then on the CPU.
+
+    Close it before its weights. Its chunks stay valid for the next projector.
+    """
 
     def __init__(self, path: Path, weights: Weights, threads: int, *, on_gpu: bool) -> None:
         mtmd.mtmd_helper_log_set(native.log_callback, ctypes.c_void_p())
-        parameters = mtmd.mtmd_context_params_default()
-        parameters.use_gpu, parameters.n_threads = on_gpu, threads
-        parameters.print_timings = parameters.warmup = False
-        handle = mtmd.mtmd_init_from_file(os.fsencode(path), weights.handle, parameters)
-        if not handle:
-            raise _unusable(path, native.recent_errors())
-        if not mtmd.mtmd_support_vision(handle):
-            mtmd.mtmd_free(handle)
-            raise _unusable(path, "it is not for images")
+        self._path, self._weights, self._threads, self._on_gpu = path, weights, threads, on_gpu
+        self._handle = self._open()
         native_chunks = mtmd.mtmd_input_chunks_init()
         assert native_chunks
-        self._handle, self._native_chunks = handle, native_chunks
+        self._native_chunks = native_chunks
         self._width = lib.llama_model_n_embd_inp(weights.handle)
         self._loaded_image: PageImage | None = None
         self._chunks: WeakValueDictionary[tuple[bytes, int], ImageChunk] = WeakValueDictionary()
 
     def close(self) -> None:
-        mtmd.mtmd_input_chunks_free(self._native_chunks)
-        mtmd.mtmd_free(self._handle)
+        with native.call():
+            mtmd.mtmd_input_chunks_free(self._native_chunks)
+            mtmd.mtmd_free(self._handle)
 
     def lay_out(self, image: PageImage) -> list[int | ImageChunk]:
         """Return the image's chunks, among the tokens that frame them. No pixel is read."""
@@ -77,6 +76,23 @@ class Projector:
         )
         return status
 
+    def _open(self) -> mtmd.mtmd_context_p:
+        parameters = mtmd.mtmd_context_params_default()
+        parameters.use_gpu, parameters.n_threads = self._on_gpu, self._threads
+        parameters.print_timings = parameters.warmup = False
+        path, model = os.fsencode(self._path), self._weights.handle
+        with native.call() as call:
+            handle: mtmd.mtmd_context_p | None = mtmd.mtmd_init_from_file(path, model, parameters)
+        if not handle and self._on_gpu:
+            self._on_gpu = False
+            return self._open()
+        if not handle:
+            raise _unusable(self._path, call.reason)
+        if not mtmd.mtmd_support_vision(handle):
+            mtmd.mtmd_free(handle)
+            raise _unusable(self._path, "it is not for images")
+        return handle
+
     def _split(self, image: PageImage, pixels: bytes | None) -> None:
         """Have mtmd split the image into chunks. It gets no text but its own media marker."""
         self._loaded_image = None
@@ -86,10 +102,11 @@ class Projector:
         marker = mtmd.mtmd_default_marker()
         text = ctypes.pointer(mtmd.mtmd_input_text(marker, len(marker), False, True))
         bitmaps = (ctypes.c_void_p * 1)(bitmap)
-        status = mtmd.mtmd_tokenize(self._handle, self._native_chunks, text, bitmaps, 1)
-        mtmd.mtmd_bitmap_free(bitmap)
+        with native.call() as call:
+            status = mtmd.mtmd_tokenize(self._handle, self._native_chunks, text, bitmaps, 1)
+            mtmd.mtmd_bitmap_free(bitmap)
         if status:
-            raise _failed()
+            raise _failed(call.reason)
         self._loaded_image = image if pixels else None
 
     def _items(self, image: PageImage, index: int) -> Iterator[int | ImageChunk]:
@@ -107,8 +124,17 @@ class Projector:
             yield self._chunks.setdefault((image.digest, index), chunk)
 
     def _encode(self, native_chunk: mtmd.mtmd_input_chunk_p, cells: int) -> NDArray[np.float32]:
-        if mtmd.mtmd_encode_chunk(self._handle, native_chunk):
-            raise _failed()
+        with native.call() as call:
+            status = mtmd.mtmd_encode_chunk(self._handle, native_chunk)
+        # Metal reports that its memory ran out only in the log.
+        if self._on_gpu and (status or call.errors):
+            _log.info("The projector failed on the GPU, and moves to the CPU: %s.", call.reason)
+            self._on_gpu = False
+            failed, self._handle = self._handle, self._open()
+            mtmd.mtmd_free(failed)
+            return self._encode(native_chunk, cells)
+        if status:
+            raise _failed(call.reason)
         output = mtmd.mtmd_get_output_embd(self._handle)
         assert output
         embeddings = np.empty((cells, self._width), np.float32)
@@ -137,9 +163,8 @@ def _unusable(path: Path, cause: str) -> ModelError:
     )
 
 
-def _failed() -> ModelError:
+def _failed(reason: str) -> ModelError:
     return ModelError(
-        f"The projector failed on an image: {native.recent_errors()}.",
-        hint=f"If memory ran out, lower {option('gpu_layers')}. "
-        f"{option('vision=False', '--no-vision')} reads by OCR instead.",
+        f"The projector failed on an image: {reason}.",
+        hint=f"{option('vision=False', '--no-vision')} reads by OCR instead.",
     )

@@ -64,6 +64,13 @@ class ContextPlanner:
     def record_overflow(self) -> None:
         self._usual_output = min(_MAX_OUTPUT_RESERVED, self._usual_output * 2)
 
+    def shrink(self, failed: ContextSize, groups: Sequence[SequenceGroup]) -> bool:
+        """Halve the limits after a context ran out of memory. Return whether that makes it less."""
+        self._max_cells, self._max_slots = failed.cells // 2, (failed.slots - 1) // 2
+        self._batch = max(256, self._batch // 2)
+        size = self.size_for(groups)
+        return size != failed and size.cells <= failed.cells and size.slots <= failed.slots
+
     def own_cells(self, group: SequenceGroup) -> int:
         """Estimate the cells that a group needs beyond the shared prefix."""
         best = group.decoder.best
@@ -97,7 +104,7 @@ def chunks_ahead(group: SequenceGroup, cursor: SlotCursor, context: LlamaContext
 
 
 def next_batch(
-    groups: Sequence[SequenceGroup], context: LlamaContext, *, on_gpu: bool
+    groups: Sequence[SequenceGroup], context: LlamaContext, *, on_gpu: bool, is_recurrent: bool
 ) -> dict[SlotCursor, BatchEntry]:
     """Choose the tokens for the next forward pass.
 
@@ -106,6 +113,10 @@ def next_batch(
     larger one goes in blocks of 64, each over the cells of every slot that has a token in it, at a
     fifth of the cost a cell. So a pass should be whole blocks, from slots that have few cells apart
     from those they share.
+
+    For a model with a recurrent state, llama.cpp splits a pass into parts in which every sequence
+    has the same number of tokens, and reads the weights once for each. So answers go in step: one
+    that has forced text to catch up on takes several passes, along with the others' next tokens.
     """
     waiting = {
         cursor: count
@@ -114,6 +125,11 @@ def next_batch(
         if (count := _text_ahead(group, cursor, context))
     }
     long = {cursor: count for cursor, count in waiting.items() if count >= _BLOCK}
+    if is_recurrent and waiting:
+        step = min(waiting.values())
+        if not on_gpu and len(waiting) > 1:
+            step = min(step, max(1, _BLOCK // len(waiting)))
+        waiting = dict.fromkeys(waiting, step)
     if on_gpu:
         counts = {cursor: waiting[cursor] for cursor in waiting if cursor not in long} | long
     elif long:

@@ -75,11 +75,11 @@ class Scheduler:
         self._runtime = runtime
         self._reuses = settings.cache
         self._slots: Slots | None = None
+        self._size = ContextSize(0, 0, 0, 0)  # Of the context that was last asked for.
         self._waiting: deque[SequenceGroup] = deque()
         self.running: list[SequenceGroup] = []
-        self.planner = ContextPlanner(
-            runtime.info, runtime.spare_bytes, on_gpu=runtime.on_gpu, parallel=settings.parallel
-        )
+        self._parallel = settings.parallel
+        self.planner = self._new_planner()
 
     def add(self, group: SequenceGroup, *, first: bool) -> None:
         (self._waiting.appendleft if first else self._waiting.append)(group)
@@ -94,9 +94,12 @@ class Scheduler:
             self._admit()
             return self._decode_batch(self._slots) if self._slots and self.running else []
         except CacheFullError:
-            self._make_room()
+            try:
+                self._make_room()
+            except MemoryError as error:
+                self._runtime.step_down(self._size, error)
         except MemoryError as error:
-            self._give_up_gpu_layers(error)
+            self._free_memory(error)
         return []
 
     def close(self) -> None:
@@ -120,8 +123,11 @@ class Scheduler:
             self._start(self._waiting[0], slots)
 
     def _wanted_size(self) -> ContextSize:
+        return self.planner.size_for(self._upcoming())
+
+    def _upcoming(self) -> list[SequenceGroup]:
         groups = [*self.running, *islice(self._waiting, self.planner.parallel)]
-        return self.planner.size_for(groups[: max(self.planner.parallel, len(self.running) + 1)])
+        return groups[: max(self.planner.parallel, len(self.running) + 1)]
 
     def _has_outgrown_context(self) -> bool:
         if self._slots is None:
@@ -143,6 +149,7 @@ class Scheduler:
                 max(size.cells, old.cells), slots, size.batch, max(size.outputs, slots)
             )
         self.close()
+        self._size = size
         context = self._runtime.open_context(size)
         self._slots = Slots(context, cuttable=self._runtime.info.cuttable)
         return self._slots
@@ -201,7 +208,8 @@ class Scheduler:
                 group.cursors = slots.place(group.queries, group.slots, group.slots)
         for slot in self._idle_slots(context):
             context.truncate(slot, 0)
-        if batch := next_batch(self.running, context, on_gpu=self._runtime.on_gpu):
+        on_gpu, is_recurrent = self._runtime.on_gpu, self._runtime.info.bytes_per_sequence > 0
+        if batch := next_batch(self.running, context, on_gpu=on_gpu, is_recurrent=is_recurrent):
             for cursor, logits in zip(batch, context.decode(list(batch.values())), strict=True):
                 cursor.logits += logits
         # On a CPU an image chunk takes seconds, which the answers under way should not wait for.
@@ -241,11 +249,19 @@ class Scheduler:
             size = self._slots.context.size
             self._reopen(replace(size, cells=size.cells * 3 // 2))
 
-    def _give_up_gpu_layers(self, error: MemoryError) -> None:
-        assert self._slots
-        size = self._slots.context.size
+    def _free_memory(self, error: MemoryError) -> None:
+        """Give up sequences first. A layer that leaves the GPU slows down every one of them."""
         self.close()
-        self._runtime.free_gpu_memory(size, error)
+        if self.planner.shrink(self._size, self._upcoming()):
+            return
+        if self._runtime.step_down(self._size, error):
+            self.planner = self._new_planner()  # The freed memory may hold more sequences.
+
+    def _new_planner(self) -> ContextPlanner:
+        runtime = self._runtime
+        return ContextPlanner(
+            runtime.info, runtime.spare_bytes, on_gpu=runtime.on_gpu, parallel=self._parallel
+        )
 
     def _preempt_newest(self) -> None:
         assert self._slots

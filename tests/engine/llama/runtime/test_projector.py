@@ -15,8 +15,9 @@ from structgen.engine.llama.decoding.decoder import PromptLookup
 from structgen.engine.llama.decoding.hypothesis import Hypothesis
 from structgen.engine.llama.decoding.sampler import log_total
 from structgen.engine.llama.engine import LlamaEngine
-from structgen.engine.llama.runtime import native
+from structgen.engine.llama.runtime import loader, native
 from structgen.engine.llama.runtime.context import FIRST_PLACEHOLDER, ContextSize, LlamaContext
+from structgen.engine.llama.runtime.devices import Device
 from structgen.engine.llama.runtime.projector import Projector
 from structgen.engine.llama.runtime.weights import Weights
 from structgen.engine.llama.scheduling.planning import ContextPlanner
@@ -33,7 +34,7 @@ from structgen.engine.protocol import (
 from structgen.errors import ModelError
 from tests.engine.llama.scheduling.test_scheduler import CODE, assert_same
 from tests.support import seeing
-from tests.support.engines import answers, asking
+from tests.support.engines import answers, asking, log_error
 from tests.support.seeing import noise, projector_of
 
 LEAD, TAIL = "Copy-the-code.\n" * 3, "Which-code?"
@@ -192,3 +193,26 @@ def test_the_projector_of_another_model_is_refused(tiny, tmp_path):
         with pytest.raises(ModelError, match="mismatch between text model"):
             engine.submit(Request(showing(noise(1))))
         assert engine.count_tokens(asking(TAIL))
+
+
+@pytest.mark.parametrize("fails", ["to load", "to encode", "as Metal does"])
+def test_a_projector_that_fails_on_the_gpu_moves_to_the_cpu(tmp_path, monkeypatch, fails):
+    model, request = seeing.write_qwen3_vl(tmp_path / "m.gguf"), Request(showing(noise(1)), CODE)
+    expected, on_gpu = plainly(model, [request]), []
+    load, encode = mtmd.mtmd_init_from_file, mtmd.mtmd_encode_chunk
+
+    def loading(path, weights, parameters):
+        on_gpu.append(parameters.use_gpu)
+        return None if on_gpu[-1] and fails == "to load" else load(path, weights, parameters)
+
+    def encoding(*arguments):
+        if not on_gpu[-1]:
+            return encode(*arguments)
+        log_error("error: Insufficient Memory")
+        return fails == "to encode"
+
+    monkeypatch.setattr(loader, "gpus", lambda: [Device("MTL0", "", "GPU", 8 << 30, 8 << 30)])
+    monkeypatch.setattr(mtmd, "mtmd_init_from_file", loading)
+    monkeypatch.setattr(mtmd, "mtmd_encode_chunk", encoding)
+    assert_same(plainly(model, [request]), expected)
+    assert on_gpu == [True, False]

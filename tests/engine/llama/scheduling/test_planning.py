@@ -17,7 +17,7 @@ def test_a_long_text_leaves_no_short_remainder(count, parts):
     assert read == parts
 
 
-def test_short_documents_and_their_answers_go_in_whole_blocks(hybrid, monkeypatch):
+def test_short_documents_and_their_answers_go_in_whole_blocks(cuttable, monkeypatch):
     sizes, decode = [], LlamaContext.decode
 
     def counted(context, entries):
@@ -27,7 +27,24 @@ def test_short_documents_and_their_answers_go_in_whole_blocks(hybrid, monkeypatc
     monkeypatch.setattr(LlamaContext, "decode", counted)
     shape = Constraint.from_regex("([ab]-and-){6}")
     requests = [Request(asking(f"text {n}", "shared " * 90), shape, Sampling()) for n in range(60)]
-    with open_engine(hybrid, parallel=24) as engine:
+    with open_engine(cuttable, parallel=24) as engine:
         answers(engine, requests)
     short = [size for size in sizes if size <= 64]
     assert 64 * short.count(64) > 0.8 * sum(short)
+
+
+def test_the_answers_of_a_hybrid_model_go_in_step(hybrid, monkeypatch):
+    """llama.cpp would read the weights once for each distinct count of tokens in a pass."""
+    counts, decode = [], LlamaContext.decode
+
+    def counted(context, entries):
+        counts.append([len(entry.tokens) for entry in entries])
+        return decode(context, entries)
+
+    monkeypatch.setattr(LlamaContext, "decode", counted)
+    forced = Constraint.from_regex("(a-long-way-|b-or-|c){6}")
+    requests = [Request(asking("x" * n, "shared " * 20), forced) for n in range(12)]
+    with open_engine(hybrid) as engine:
+        answers(engine, requests)
+    assert max(map(len, counts)) > 4
+    assert {len(set(each)) for each in counts} == {1}
