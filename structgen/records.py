@@ -10,6 +10,9 @@ from structgen.text.exact_json import Json
 
 RECORD_VERSION = 1
 
+Box = tuple[float, float, float, float]
+"""A rectangle's left, top, right and bottom. In a record they are fractions of the page."""
+
 
 class NoteKind(StrEnum):
     """What a note is about. Stored records hold these values, so none is ever removed."""
@@ -65,30 +68,40 @@ class Failure:
 
 @dataclass(frozen=True)
 class FieldReport:
-    """How far to trust one value. `confidence` ranks values; it is not a calibrated chance."""
+    """How far to trust one value. `confidence` ranks values; it is not a calibrated chance.
+
+    `span` is the value's place in the document's text; `page` and `box` are its place on paper.
+    """
 
     confidence: float | None
     span: tuple[int, int] | None = None
     overruled: bool = False
     probabilities: Mapping[str, float] | None = None
+    page: int | None = None
+    box: Box | None = None
 
     def to_json(self) -> Json:
         ranked = {"probabilities": dict(self.probabilities)} if self.probabilities else {}
+        placed = {"page": self.page, "box": list(self.box)} if self.box else {}
         return {
             "confidence": self.confidence,
             "span": self.span and list(self.span),
             "overruled": self.overruled,
             **ranked,
+            **placed,
         }
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
         confidence, span, ranked = data["confidence"], data["span"], data.get("probabilities")
+        box = data.get("box")
         return cls(
             None if confidence is None else float(confidence),
             span and (span[0], span[1]),
             data["overruled"],
             ranked and {option: float(chance) for option, chance in ranked.items()},
+            data.get("page"),
+            box and (float(box[0]), float(box[1]), float(box[2]), float(box[3])),
         )
 
 

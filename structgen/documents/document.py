@@ -1,12 +1,13 @@
 """A document, which is one unit of work: a file, an attachment, a row or a line."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 
+from structgen.documents.boxes import WordBoxes, enclosing
 from structgen.errors import InputError
-from structgen.records import Failure, Note, NoteKind
+from structgen.records import Failure, FieldReport, Note, NoteKind, Record
 from structgen.text.decoding import DecodedText, well_formed
 from structgen.text.exact_json import Json
 
@@ -46,6 +47,7 @@ class Document:
     A document that could not be read has a `failure` and no text, so that it still gets a record.
     `input` is a row's own cells by column name, or a line's own text. If any page has an image,
     `pages` is what a model that can see is given in place of `text`, which may then be empty.
+    `boxes` place the words of a PDF or an image on its pages.
     """
 
     text: str
@@ -54,11 +56,25 @@ class Document:
     notes: tuple[Note, ...] = ()
     failure: Failure | None = None
     pages: tuple[str | PageImage, ...] = ()
+    boxes: WordBoxes = field(default_factory=WordBoxes)
 
     def digest(self) -> bytes:
         """Hash the text and the page images. With no images, this is the SHA-256 of the text."""
         images = (page.digest for page in self.pages if isinstance(page, PageImage))
         return hashlib.sha256(well_formed(self.text).encode() + b"".join(images)).digest()
+
+    def locate(self, record: Record) -> Record:
+        """Return the record with the page and box of each value that has a span in this text."""
+        if not self.boxes:
+            return record
+        return replace(record, fields={at: self._located(f) for at, f in record.fields.items()})
+
+    def _located(self, report: FieldReport) -> FieldReport:
+        regions = self.boxes.locate(report.span) if report.span else []
+        if not regions:
+            return report
+        page = regions[0].page
+        return replace(report, page=page, box=enclosing(r.box for r in regions if r.page == page))
 
 
 def unread_page(number: int, why: str) -> Note:

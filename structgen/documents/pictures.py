@@ -49,9 +49,13 @@ def page_image(picture: Image.Image, unread: str | None = None) -> PageImage:
     least = math.ceil(max(shown.size) / _NARROWEST_SHAPE)
     paper = Image.new("RGB", (max(shown.width, least), max(shown.height, least)), "white")
     paper.paste(shown)
+    return compressed(paper, unread)
+
+
+def compressed(picture: Image.Image, unread: str | None = None) -> PageImage:
     file = io.BytesIO()
-    paper.save(file, "JPEG", quality=_JPEG_QUALITY)
-    return PageImage(file.getvalue(), *paper.size, unread)
+    picture.save(file, "JPEG", quality=_JPEG_QUALITY)
+    return PageImage(file.getvalue(), *picture.size, unread)
 
 
 def _check_pixels(width: int, height: int) -> None:

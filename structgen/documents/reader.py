@@ -4,15 +4,18 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO, Self
 
 from structgen.documents import limits
-from structgen.documents.document import Document, KeepImages, failed, unread_page
+from structgen.documents.boxes import WordBoxes
+from structgen.documents.document import Document, KeepImages, PageImage, failed, unread_page
 from structgen.documents.file_types import FileType, detect_file_type, open_file, suffix_of
 from structgen.documents.formats.dispatch import parse_isolated, parts_of
 from structgen.documents.formats.parts import Attachment, Page, ReadOptions
 from structgen.documents.formats.plain import plain_page
+from structgen.documents.formats.previews import page_preview, page_sizes
 from structgen.documents.tables import rows
 from structgen.errors import FailureKind, InputError
 from structgen.isolation import IsolatedProcess
@@ -41,9 +44,7 @@ class DocumentReader:
     def read(self, path: Path, source: str) -> list[Document]:
         """Return the file's own document, then those of a mail's attachments."""
         try:
-            with open_file(path) as file:
-                limits.check_size(os.fstat(file.fileno()).st_size, limits.FILE_MB, "The file")
-                data = file.read()
+            data = _content(path)
         except (InputError, OSError) as error:
             return [failed(source, error)]
         return self._read(data, source, path.name)
@@ -66,6 +67,31 @@ class DocumentReader:
     def lines_of(self, stream: BinaryIO, source: str) -> Iterator[Document]:
         """Yield a document for each line of a stream, as soon as the line has arrived."""
         return rows.lines_of(stream, source, self.encoding)
+
+    def attached(self, data: bytes, name: str, inner: str) -> bytes:
+        """Return the bytes of the file `inner` inside this one, or raise InputError."""
+        for part in self._parts(data, name, None):
+            if isinstance(part, Attachment) and inner == part.name:
+                return part.data
+            if isinstance(part, Attachment) and inner.startswith(f"{part.name}!"):
+                return self.attached(part.data, part.name, inner[len(part.name) + 1 :])
+        raise InputError("There is no such attachment.")
+
+    def page_sizes(self, data: bytes) -> list[tuple[float, float]]:
+        """Return the width and height of each page of a PDF or image. Other files have none."""
+        kind = detect_file_type(io.BytesIO(data), "", self.encoding)
+        if kind not in (FileType.PDF, FileType.IMAGE):
+            return []
+        [sizes] = parse_isolated(self._process, kind, page_sizes, kind, data)
+        return sizes
+
+    def render(self, data: bytes, page: int) -> PageImage:
+        """Draw a page of a PDF or image for a person to read, or raise InputError."""
+        kind = detect_file_type(io.BytesIO(data), "", self.encoding)
+        if kind not in (FileType.PDF, FileType.IMAGE):
+            raise InputError(f"The {kind.value} has no pages to show.")
+        [image] = parse_isolated(self._process, kind, page_preview, kind, data, page)
+        return image
 
     def close(self) -> None:
         self._process.close()
@@ -103,16 +129,24 @@ class DocumentReader:
         return list(parse_isolated(self._process, kind, parts_of, *arguments))
 
 
+def _content(path: Path) -> bytes:
+    with open_file(path) as file:
+        limits.check_size(os.fstat(file.fileno()).st_size, limits.FILE_MB, "The file")
+        return file.read()
+
+
 def _document_of(pages: Sequence[Page], source: str) -> Document:
     text = _clean(_PAGE_BORDER.join(page.text for page in pages))
     unread = [(number, page.unread) for number, page in enumerate(pages, 1) if page.unread]
     notes = tuple(unread_page(number, why) for number, why in unread)
     notes += tuple(dict.fromkeys(note for page in pages for note in page.notes))
+    offsets = accumulate((len(page.text) + len(_PAGE_BORDER) for page in pages), initial=0)
+    boxes = WordBoxes.of_document(zip(offsets, (page.boxes for page in pages), strict=False))
     if any(page.image for page in pages):
         shown = tuple(page.image or _clean(page.text) for page in pages)
-        return Document(text, source, notes=notes, pages=shown)
+        return Document(text, source, notes=notes, pages=shown, boxes=boxes)
     if text:
-        return Document(text, source, notes=notes)
+        return Document(text, source, notes=notes, boxes=boxes)
     if unread:
         return failed(source, InputError(unread[0][1]))
     return failed(source, InputError("The file has no text in it.", kind=FailureKind.EMPTY))
@@ -159,6 +193,12 @@ class SourceResolver:
         if source[len(name) :].startswith("#"):
             return []
         return [inner for inner in self._parts_of(name, False) if inner.startswith(f"{source}!")]
+
+    def original(self, source: str) -> bytes:
+        """Return the bytes of the file or attachment that a source names, or raise InputError."""
+        name = self._file_of(source)
+        data, inner = _content(self._folder / name), source[len(name) :]
+        return self._reader.attached(data, name, inner[1:]) if inner.startswith("!") else data
 
     def _file_of(self, source: str) -> str:
         """A file's own name may hold "#" and "!", so the longest that exists is the one."""

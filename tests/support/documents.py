@@ -34,13 +34,24 @@ def saved(image, kind, **options):
     return file.getvalue()
 
 
-def placed(text, x=72, y=720, matrix="1 0 0 1"):
+def placed(text, x=72, y=720, matrix="1 0 0 1", size=11, font="F"):
     """An instruction to draw text on a PDF's page."""
-    return f"BT /F 11 Tf {matrix} {x} {y} Tm ({text}) Tj ET\n"
+    return f"BT /{font} {size} Tf {matrix} {x} {y} Tm ({text}) Tj ET\n"
 
 
-def pdf(*pages, page_entries="", catalog_entries="", trailer_entries=""):
-    """A page is its drawing instructions, or a scanned picture, or a (picture, instructions)."""
+def pdf(
+    *pages,
+    page_entries="",
+    catalog_entries="",
+    trailer_entries="",
+    fonts="",
+    resources="",
+    extra=(),
+):
+    """A page is its drawing instructions, or a scanned picture, or a (picture, instructions).
+
+    `extra` are further objects, numbered from 4: each is its entries, or (entries, stream).
+    """
     objects = [f"<< /Type /Catalog /Pages 2 0 R {catalog_entries} >>".encode(), b"", _FONT]
 
     def add(entries, stream=None):
@@ -48,6 +59,9 @@ def pdf(*pages, page_entries="", catalog_entries="", trailer_entries=""):
         body = b"" if stream is None else b"\nstream\n" + stream + b"\nendstream"
         objects.append(f"<< {entries} {length} >>".encode() + body)
         return f"{len(objects)} 0 R"
+
+    for each in extra:
+        add(*((each[0], each[1].encode()) if isinstance(each, tuple) else (each,)))
 
     def add_page(scan, drawing):
         images, height = "", 792
@@ -60,7 +74,7 @@ def pdf(*pages, page_entries="", catalog_entries="", trailer_entries=""):
         return add(
             f"/Type /Page /Parent 2 0 R /MediaBox [0 0 612 {height}] {page_entries} "
             f"/Contents {add('', drawing.encode('cp1252'))} "
-            f"/Resources << /Font << /F 3 0 R >> {images} >>"
+            f"/Resources << /Font << /F 3 0 R {fonts} >> {images} {resources} >>"
         )
 
     pairs = (
@@ -89,13 +103,16 @@ def zipped(parts):
     return file.getvalue()
 
 
-def word_document(body):
+def word_document(body, **parts):
+    """`parts` are the contents of styles.xml, numbering.xml and the like, by their first name."""
     namespaces = (
         'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main" '
-        'xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006"'
+        'xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006" '
+        'xmlns:m="http://schemas.openxmlformats.org/officeDocument/2006/math"'
     )
     xml = f"<w:document {namespaces}><w:body>{body}</w:body></w:document>"
-    return zipped({"word/document.xml": xml})
+    others = {f"word/{n}.xml": f"<w:{n} {namespaces}>{part}</w:{n}>" for n, part in parts.items()}
+    return zipped({"word/document.xml": xml, **others})
 
 
 def workbook(hidden=(), **sheets):
@@ -125,3 +142,23 @@ def mail(body, subject="Invoice", attachments=()):
         else:
             message.add_attachment(attached[1], "application", "octet-stream", filename=attached[0])
     return message
+
+
+def rendered(data):
+    """The top of a PDF's first page as a PNG, as a scanner would give it."""
+    import pypdfium2
+
+    return saved(pypdfium2.PdfDocument(data)[0].render(3, crop=(0, 550, 0, 0)).to_pil(), "PNG")
+
+
+def remapped_pdf(*pages, names):
+    """A PDF whose font G is Helvetica, but says that each of its glyphs is `names[glyph]`."""
+    pairs = " ".join(
+        f"<{ord(g):02X}> <{name.encode('utf-16-be').hex()}>" for g, name in names.items()
+    )
+    mapping = (
+        "/CIDInit /ProcSet findresource begin 12 dict begin begincmap 1 begincodespacerange "
+        f"<00> <FF> endcodespacerange {len(names)} beginbfchar {pairs} endbfchar endcmap end end"
+    )
+    font = "/Type /Font /Subtype /Type1 /BaseFont /Helvetica /ToUnicode 5 0 R"
+    return pdf(*pages, fonts="/G 4 0 R", extra=[font, ("", mapping)])

@@ -1,11 +1,16 @@
 """Choosing a file's parser, and running it in a child process, where it cannot crash a batch."""
 
+import functools
+import io
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from structgen.documents import limits
-from structgen.documents.file_types import FileType
+from structgen.documents.document import KeepImages
+from structgen.documents.file_types import FileType, detect_file_type, suffix_of
 from structgen.documents.formats.parts import Attachment, Page, ReadOptions
+from structgen.documents.formats.plain import plain_page
 from structgen.errors import InputError
 from structgen.isolation import CrashedError, IsolatedProcess, StalledError
 
@@ -21,7 +26,7 @@ def parts_of(
     """Yield a file's pages and attachments, importing only the library that its type needs."""
     match kind:
         case FileType.PDF:
-            from structgen.documents.formats.pdf import pdf_pages
+            from structgen.documents.formats.pdf.pages import pdf_pages
 
             yield from pdf_pages(data, options.ocr, options.images)
         case FileType.IMAGE:
@@ -33,9 +38,9 @@ def parts_of(
 
             yield from workbook_pages(data)
         case FileType.DOCX:
-            from structgen.documents.formats.docx import docx_text
+            from structgen.documents.formats.docx.body import docx_page
 
-            yield Page(docx_text(data))
+            yield docx_page(data, functools.partial(_included, options))
         case FileType.HTML:
             from structgen.documents.formats.html import html_page
 
@@ -44,6 +49,25 @@ def parts_of(
             from structgen.documents.formats.mail import mail_parts
 
             yield from mail_parts(data, options.encoding)
+
+
+def _included(options: ReadOptions, data: bytes, name: str) -> Page:
+    """Read a file that is part of another's text, such as a web page or a scan in a DOCX."""
+    kind = detect_file_type(io.BytesIO(data), name, options.encoding)
+    if kind is FileType.MAIL or suffix_of(name) in (".mht", ".mhtml"):  # A saved web page.
+        from structgen.documents.formats.mail import mail_parts
+
+        parts = list(mail_parts(data, options.encoding))[:1]
+    elif kind is FileType.TEXT:
+        parts = [plain_page(data, suffix_of(name), options.encoding, None)]
+    else:
+        parts = list(parts_of(kind, data, None, replace(options, images=KeepImages.NONE)))
+    pages = [part for part in parts if isinstance(part, Page)]
+    return Page(
+        "\n".join(page.text for page in pages).strip(),
+        next((page.unread for page in pages if page.unread), None),
+        notes=tuple(note for page in pages for note in page.notes),
+    )
 
 
 def parse_isolated(

@@ -3,13 +3,10 @@
 import re
 from xml.etree.ElementTree import Element
 
-from structgen.documents.formats.markup import Script, scripted
+from structgen.documents.formats.markup import Script, scripted, set_off, settled
 
 _SIMPLE = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d]?|\([^()]*\)")
 _INVISIBLE_OPERATORS = re.compile("[\u2061-\u2064]")
-# A fraction is set off, so that 2 and 1/4 do not become 21/4, unless a space or sign does that.
-_FRACTION_EDGE = "\x1f"
-_TOUCHING = re.compile(rf"(?<=[\w)]){_FRACTION_EDGE}+(?=[\w(√])")
 
 
 def omml_text(element: Element) -> str:
@@ -81,7 +78,7 @@ def _name(element: Element) -> str:
 
 
 def _fraction(above: str, below: str) -> str:
-    return f"{_FRACTION_EDGE}{_grouped(above)}/{_grouped(below)}{_FRACTION_EDGE}"
+    return set_off(f"{_grouped(above)}/{_grouped(below)}")
 
 
 def _root(radicand: str, degree: str) -> str:
@@ -101,4 +98,4 @@ def _grouped(text: str) -> str:
 
 
 def _finished(text: str) -> str:
-    return _TOUCHING.sub(" ", text).replace(_FRACTION_EDGE, "").strip()
+    return settled(text).strip()

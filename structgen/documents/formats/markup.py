@@ -15,6 +15,8 @@ _RAISED = dict(zip("0123456789+-−–=()n", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻�
 _LOWERED = dict(zip("0123456789+-−–=()", "₀₁₂₃₄₅₆₇₈₉₊₋₋₋₌₍₎", strict=True))
 # These read the same on the line: "3rd", "1er", "Acme®", "[12]".
 _LEVEL_ANYWAY = re.compile(r"st|nd|rd|th|i?[eè](?:re?|me)?s?|[oa]s?|[\W_ºª¹²³⁰-₎]+|\[.*\]", re.I)
+_EDGE = "\ufdd0"  # Unicode keeps this code for a program's own use.
+_TOUCHING = re.compile(rf"(?<=[\w)]){_EDGE}+(?=[\w(√])")
 _ROMAN_DIGITS = (
     *((1000, "m"), (900, "cm"), (500, "d"), (400, "cd"), (100, "c"), (90, "xc"), (50, "l")),
     *((40, "xl"), (10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i")),
@@ -47,24 +49,29 @@ class Skipped:
     def __init__(self) -> None:
         self._quotes: dict[str, dict[str, None]] = {}
 
+    def add_page(self, subject: str, number: int) -> None:
+        """Record that `subject` was left out of this page, without quoting it."""
+        self._quotes.setdefault(subject, {})[f"page {number}"] = None
+
     def add(self, subject: str, text: str | None = None) -> None:
         """Record that `subject`, such as "A picture", was left out. Blank text is no loss."""
         if text is None:
             self._quotes.setdefault(subject, {})
         elif quote := " ".join(text.split()):
             short = quote if len(quote) <= _LONGEST_QUOTE else quote[: _LONGEST_QUOTE - 1] + "…"
-            self._quotes.setdefault(subject, {})[short] = None
+            self._quotes.setdefault(subject, {})[f'"{short}"'] = None
 
     def notes(self) -> tuple[Note, ...]:
         """Return one note for each subject, quoting the first few texts."""
         return tuple(
-            Note(NoteKind.SKIPPED, f"{subject} was left out{_listed(list(quotes))}.")
+            Note(NoteKind.SKIPPED, f"{subject} was left out{listed(list(quotes))}.")
             for subject, quotes in self._quotes.items()
         )
 
 
-def _listed(quotes: Sequence[str]) -> str:
-    shown = ", ".join(f'"{quote}"' for quote in quotes[:_MOST_QUOTED])
+def listed(quotes: Sequence[str]) -> str:
+    """Return the first few items after a colon, to end a note with; nothing if there are none."""
+    shown = ", ".join(quotes[:_MOST_QUOTED])
     more = len(quotes) - _MOST_QUOTED
     return shown and f": {shown}" + f" and {more} more" * (more > 0)
 
@@ -83,7 +90,17 @@ def runs_text(runs: Iterable[Run], skipped: Skipped) -> str:
             text = text.lstrip(" ")
         line += scripted(text, script)
         is_after_cut = struck
-    return line
+    return settled(line)
+
+
+def set_off(text: str) -> str:
+    """Mark a fraction or an equation, so that 2 and 1/4 do not become 21/4. See `settled`."""
+    return _EDGE + text + _EDGE
+
+
+def settled(text: str) -> str:
+    """Put a space wherever something that was `set_off` touches a letter or digit."""
+    return _TOUCHING.sub(" ", text).replace(_EDGE, "") if _EDGE in text else text
 
 
 def scripted(text: str, script: Script) -> str:

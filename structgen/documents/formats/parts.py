@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from structgen.documents.boxes import WordBoxes
 from structgen.documents.document import KeepImages, PageImage
 from structgen.records import Note
 
@@ -25,6 +26,7 @@ class Page:
     unread: str | None = None
     image: PageImage | None = None
     notes: tuple[Note, ...] = ()
+    boxes: WordBoxes = field(default_factory=WordBoxes)
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,10 @@ def symbol_text(text: str, font: str) -> str:
     return text if table is None else text.translate(table)
 
 
+def is_symbol_font(font: str) -> bool:
+    return _table(font) is not None
+
+
 @functools.lru_cache(maxsize=256)
 def _table(font: str) -> dict[int, str] | None:
     for pattern, known in _FONTS:

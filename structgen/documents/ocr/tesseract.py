@@ -7,6 +7,8 @@ import subprocess
 
 from structgen.errors import InputError, option
 
+NO_TEXT = "OCR found no text in the picture."
+
 _NEEDS_OCR = "A scan or photo needs OCR"
 
 

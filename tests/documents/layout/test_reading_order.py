@@ -69,3 +69,40 @@ def test_what_was_typed_into_a_form_is_read(read):
     form = "/AcroForm << /Fields [] /DR << /Font << /F 3 0 R >> >> /NeedAppearances true >>"
     data = pdf(placed("Name:"), page_entries=field, catalog_entries=form)
     assert read("a.pdf", data).text == "Name:\tAda Byron"
+
+
+def block(x, y, *lines, pitch=13):
+    """A tab in a line sends the rest of it 110 points to the right."""
+    return "".join(
+        placed(part, x + 110 * across, y - pitch * down)
+        for down, line in enumerate(lines)
+        for across, part in enumerate(line.split("\t"))
+        if part
+    )
+
+
+ADDRESS = ["Bill to Address:", "Ana Reyes", "14 Harbour Road", "Leeds LS1 4AB"]
+
+
+@pytest.mark.parametrize(
+    ("beside", "y", "pitch"),
+    [
+        (["Invoice number\t771", "Date\t3 May", "Total due\t4.11"], 705, 17),
+        (["Invoice number:\t771", "Date:\t3 May", "Total due:\t4.11"], 700, 13),
+        (["Invoice number: 771", "Date: 3 May", "Total due: 4.11"], 700, 13),
+        (["Ship to:", "Tom Weller", "Quay Store"], 700, 13),
+        (["Fenwick Timber", "2 Mill Lane", "York YO1 7HH", "VAT no. GB 123"], 700, 13),
+    ],
+)
+def test_blocks_that_stand_side_by_side_are_read_one_after_the_other(read, beside, y, pitch):
+    page = block(72, 700, *ADDRESS) + block(320, y, *beside, pitch=pitch)
+    assert read("a.pdf", pdf(page)).text == "\n".join([*ADDRESS, "", *beside])
+
+
+@pytest.mark.parametrize("shift", [0, 3])
+def test_a_forms_answers_stay_beside_their_labels(read, shift):
+    labels, answers = ["Name", "Street", "Town"], ["Ana Reyes", "14 Harbour Road", "Leeds"]
+    page = block(72, 700, *labels, pitch=16) + block(200, 700 + shift, *answers, pitch=16)
+    assert read("a.pdf", pdf(page)).text.split("\n") == list(
+        map("\t".join, zip(labels, answers, strict=True))
+    )

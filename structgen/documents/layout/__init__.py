@@ -1,0 +1,1 @@
+"""Words with positions, from a PDF or from OCR, to text in the order that a person reads it."""
