@@ -99,6 +99,7 @@ def area(box: Box) -> float:
 def _share_a_line(one: Region, other: Region) -> bool:
     left, top, right, bottom = one.box
     is_level = top < (other.box[1] + other.box[3]) / 2 < bottom
-    # Words that run up or down the page have the same sides.
-    is_in_file = abs(left - other.box[0]) + abs(right - other.box[2]) < (right - left) / 4
+    # Words that run up or down the page make a line of about one width.
+    is_in_file = left < (other.box[0] + other.box[2]) / 2 < right
+    is_in_file &= other.box[2] - other.box[0] < 2 * (right - left)
     return one.page == other.page and (is_level or (is_in_file and right - left < bottom - top))

@@ -86,13 +86,10 @@ def _gutters(lines: Sequence[Line], first: int, last: int) -> Iterator[_Gutter]:
         for left, right in zip(edges[::2], edges[1::2], strict=True):
             inside = [s for s in strips if min(s.right, right) - max(s.left, left) >= least]
             continued.update(inside)
-            narrowed += [_Gutter(max(s.left, left), min(s.right, right), s.start) for s in inside]
-            is_new = not inside or (
-                math.isfinite(right - left)
-                and all(s.left - left + right - s.right > 3 * least for s in inside[-1:])
-            )
-            if is_new and right - left >= least:
-                narrowed.append(_Gutter(left, right, index))
+            kept = [_Gutter(max(s.left, left), min(s.right, right), s.start) for s in inside]
+            widest = max((strip.right - strip.left for strip in kept), default=0)
+            is_new = not kept or widest + 3 * least < right - left < math.inf
+            narrowed += kept + [_Gutter(left, right, index)] * (is_new and right - left >= least)
         yield from (s._replace(end=index) for s in strips if s not in continued and _is_inner(s))
         # Of two strips that have become the same, the older is kept.
         strips = list({s[:2]: s for s in sorted(narrowed, key=lambda s: -s.start)}.values())

@@ -85,9 +85,10 @@ def _field_text(form: Any, widget: Any) -> str | None:
     value = _string(raw.FPDFAnnot_GetFormFieldValue, form, widget)
     if kind in _BUTTONS:
         state = _string(raw.FPDFAnnot_GetStringValue, widget, b"AS")
-        if not _string(raw.FPDFAnnot_GetAP, widget, raw.FPDF_ANNOT_APPEARANCEMODE_NORMAL):
-            state = _string(raw.FPDFAnnot_GetStringValue, widget, b"V") or state
-        return checkbox(state not in ("", "Off") or bool(raw.FPDFAnnot_IsChecked(form, widget)))
+        # The buttons of a group share one value, so there each has to say whether it is the one.
+        is_alone = raw.FPDFAnnot_GetFormControlCount(form, widget) == 1
+        own = _string(raw.FPDFAnnot_GetStringValue, widget, b"V") if is_alone else ""
+        return checkbox(bool({state, own} - {"", "Off"}))
     if kind in _CHOICES:
         options = range(raw.FPDFAnnot_GetOptionCount(form, widget))
         chosen = (at for at in options if raw.FPDFAnnot_IsOptionSelected(form, widget, at))

@@ -90,6 +90,6 @@ def test_a_symbol_font_reads_as_it_looks(read):
     font = "/Type /Font /Subtype /TrueType /BaseFont /Wingdings /FirstChar 111 /LastChar 254 "
     font += f"/Widths [{'800 ' * 144}]"
     page = (
-        placed("o", font="W") + placed("Yes", 86) + placed("þ", 110, font="W") + placed("No", 124)
+        placed("o", font="W") + placed("Yes", 86) + placed("x", 110, font="W") + placed("No", 124)
     )
     assert read("a.pdf", pdf(page, fonts="/W 4 0 R", extra=[font])).text == "[ ] Yes [x] No"
