@@ -1,19 +1,25 @@
-"""The store of models converted from safetensors. Each is made once, and is whole or absent."""
+"""The store of converted models. Each weight type is made once, and is whole or absent."""
 
 import hashlib
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from structgen.errors import ModelError
-from structgen.models import folders
-from structgen.models.interaction import Interaction
-from structgen.models.names import pick_model
+from structgen.models import checkpoint, folders
+from structgen.models.interaction import Interaction, Report
+from structgen.models.names import WeightType
 
 # Users keep converted models, so a later version must still find and open those of this one.
 FORMAT_VERSION = 1
-QUANTIZATION = "Q8_0"
+
+_PROJECTOR = "mmproj-model-Q8_0.gguf"
+_UNQUANTIZED = (WeightType.BF16, WeightType.F16)
+_LOSSLESS = (WeightType.Q8_0, *_UNQUANTIZED)
 
 
 def repos_folder() -> Path:
@@ -21,25 +27,137 @@ def repos_folder() -> Path:
     return _root() / "repos"
 
 
-def gives(tag: str | None) -> bool:
-    """Return whether converting yields the quantization that was asked for."""
-    return tag is None or tag.upper() == QUANTIZATION
+@dataclass(frozen=True)
+class ConvertedModel:
+    """The folder that holds one model in each of the weight types made so far.
 
+    `source` is the checkpoint folder or GGUF file that they are made from, if that is on disk.
+    """
 
-def from_repo(repo: str, checkpoint: Path, ui: Interaction) -> Path:
-    return _convert_once(checkpoint, repos_folder() / repo, repo.partition("/")[2], ui)
+    folder: Path
+    title: str
+    source: Path | None
 
+    @classmethod
+    def of_repo(cls, repo: str, source: Path | None) -> Self:
+        """Return the conversions of a hub repository, whose name may be in either case."""
+        known = (
+            folder
+            for publisher in folders.entries_of(repos_folder())
+            for folder in folders.entries_of(publisher)
+            if f"{publisher.name}/{folder.name}".lower() == repo.lower()
+        )
+        return cls(next(known, repos_folder() / repo), repo.partition("/")[2], source)
 
-def from_folder(checkpoint: Path, ui: Interaction) -> Path:
-    """Convert a checkpoint folder, unless it was converted since its files last changed."""
-    checkpoint = checkpoint.resolve()
-    files = (path for path in folders.entries_of(checkpoint) if path.is_file())
-    states = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-    target = _root() / "folders" / _digest(str(checkpoint)) / _digest(states)
-    model = _convert_once(checkpoint, target, checkpoint.name, ui)
-    for outdated in set(folders.entries_of(target.parent)) - {target}:
-        shutil.rmtree(outdated, ignore_errors=True)
-    return model
+    @classmethod
+    def of_path(cls, source: Path) -> Self:
+        """Return the conversions of a folder or a file, dropping any from before it changed."""
+        source = source.resolve()
+        files = filter(Path.is_file, folders.entries_of(source) or [source])
+        states = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+        folder = _root() / "folders" / _digest(str(source)) / _digest(states)
+        for outdated in set(folders.entries_of(folder.parent)) - {folder}:
+            shutil.rmtree(outdated, ignore_errors=True)
+        return cls(folder, source.name, source)
+
+    def path(self, weight_type: WeightType) -> Path:
+        return self.folder / f"model-{weight_type}.gguf"
+
+    def has(self, weight_type: WeightType) -> bool:
+        return os.access(self.path(weight_type), os.R_OK)
+
+    def can_give(self, weight_type: WeightType) -> bool:
+        """Return whether the type is there, or can be made from original weights that are."""
+        return self.has(weight_type) or bool(self.source or self._unquantized())
+
+    def choose(self, bf16_bytes: int) -> WeightType:
+        """Choose a type where the user named none.
+
+        It is BF16 if those weights take at most `bf16_bytes`. Otherwise a type that is already
+        there comes before a conversion. Four bits cost accuracy, so they are the last resort.
+        """
+        if self.can_give(WeightType.BF16) and 0 < self._bf16_size() <= bf16_bytes:
+            return WeightType.BF16
+        if self.can_give(WeightType.Q8_0):
+            return next(filter(self.has, _LOSSLESS), WeightType.Q8_0)
+        return next(filter(self.has, WeightType), WeightType.Q8_0)
+
+    def make(self, weight_type: WeightType, ui: Interaction) -> Path:
+        """Return the file of a type that it `can_give`, after making it if it is not there."""
+        if self.has(weight_type):
+            return self.path(weight_type)
+        try:
+            self.folder.parent.mkdir(parents=True, exist_ok=True)
+            with self._locked(ui):
+                if not self.has(weight_type):
+                    self._convert(weight_type, ui)
+        except OSError as error:
+            raise ModelError(
+                f"Cannot write the converted model to {self.folder.parent}: "
+                f"{error.strerror or error}.",
+                hint="Free some space there, or set STRUCTGEN_CACHE to another folder.",
+            ) from error
+        return self.path(weight_type)
+
+    def _convert(self, weight_type: WeightType, ui: Interaction) -> None:
+        scratch = self.folder.with_name(f".{self.folder.name}.partial")
+        shutil.rmtree(scratch, ignore_errors=True)  # What a killed process left.
+        scratch.mkdir()
+        model, projector = scratch / self.path(weight_type).name, scratch / _PROJECTOR
+        try:
+            with ui.progress(f"Converting {self.title} to {weight_type}") as report:
+                self._write(weight_type, model, projector, report)
+            self.folder.mkdir(exist_ok=True)
+            # The model comes last, so that whoever finds it finds its projector too.
+            for file in filter(Path.exists, (projector, model)):
+                with file.open("rb+") as written:
+                    os.fsync(written.fileno())
+                file.replace(self.folder / file.name)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+    def _write(
+        self,
+        weight_type: WeightType,
+        model: Path,
+        projector: Path,
+        report: Report,
+    ) -> None:
+        source = self.source or self._unquantized()
+        assert source
+        if source.is_dir():
+            from structgen.models.conversion.convert import convert
+
+            convert(
+                source, model, weight_type, title=self.title, projector=projector, report=report
+            )
+        else:
+            from structgen.models.conversion.quantize import quantize
+
+            quantize(source, model, weight_type, report)
+
+    def _unquantized(self) -> Path | None:
+        return next(map(self.path, filter(self.has, _UNQUANTIZED)), None)
+
+    def _bf16_size(self) -> int:
+        """Return the size of the BF16 weights, or a bound on it that their source gives."""
+        known = self._unquantized() or self.source
+        assert known
+        parts = [known / name for name in checkpoint.weight_files(known)] if known.is_dir() else []
+        return sum(path.stat().st_size for path in filter(Path.exists, parts or [known]))
+
+    @contextmanager
+    def _locked(self, ui: Interaction) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.folder.with_name(f".{self.folder.name}.lock"))
+        try:
+            held = lock.acquire(blocking=False)
+        except Timeout:
+            ui.notice(f"Waiting for another process that is converting {self.title}.")
+            held = lock.acquire()
+        with held:
+            yield
 
 
 def _root() -> Path:
@@ -48,53 +166,3 @@ def _root() -> Path:
 
 def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
-
-
-def _convert_once(checkpoint: Path, target: Path, title: str, ui: Interaction) -> Path:
-    if model := _model_in(target):
-        return model
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with _locked(target.with_name(f".{target.name}.lock"), title, ui):
-            return _model_in(target) or _convert(checkpoint, target, title, ui)
-    except OSError as error:
-        raise ModelError(
-            f"Cannot write the converted model to {target.parent}: {error.strerror or error}.",
-            hint="Free some space there, or set STRUCTGEN_CACHE to another folder.",
-        ) from error
-
-
-def _model_in(target: Path) -> Path | None:
-    file = pick_model(folders.files_under(target), None)
-    return target / file if file else None
-
-
-def _convert(checkpoint: Path, target: Path, title: str, ui: Interaction) -> Path:
-    from structgen.models.conversion.convert import convert
-
-    draft = target.with_name(f".{target.name}.partial")
-    shutil.rmtree(draft, ignore_errors=True)  # What a killed process left.
-    draft.mkdir()
-    model, projector = f"model-{QUANTIZATION}.gguf", f"mmproj-model-{QUANTIZATION}.gguf"
-    try:
-        with ui.progress(f"Converting {title} to {QUANTIZATION}") as report:
-            convert(checkpoint, title, draft / model, draft / projector, report)
-        shutil.rmtree(target, ignore_errors=True)
-        draft.rename(target)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-    return target / model
-
-
-@contextmanager
-def _locked(path: Path, title: str, ui: Interaction) -> Iterator[None]:
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(path)
-    try:
-        held = lock.acquire(blocking=False)
-    except Timeout:
-        ui.notice(f"Waiting for another process that is converting {title}.")
-        held = lock.acquire()
-    with held:
-        yield

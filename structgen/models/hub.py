@@ -12,11 +12,12 @@ from huggingface_hub import HfApi, errors, hf_hub_download, try_to_load_from_cac
 from tqdm import tqdm
 
 from structgen.errors import ModelError
-from structgen.models import checkpoint, converted, folders, installed
+from structgen.models import checkpoint, folders, installed
 from structgen.models.checkpoint import UnconvertibleError
 from structgen.models.interaction import Interaction, Report, format_size
 from structgen.models.names import (
     RepoName,
+    WeightType,
     models_among,
     parts_of,
     pick_model,
@@ -34,7 +35,7 @@ class HubError(ModelError):
 
 
 def fetch_model(name: RepoName, ui: Interaction) -> Path:
-    """Download a model's GGUF file, or else download and convert its checkpoint."""
+    """Download a model, and return its GGUF file or, if it has none, its checkpoint folder."""
     repository = Repository(name.repo, ui)
     files = list(repository.files)
     if file := pick_model(files, name.tag):
@@ -42,12 +43,18 @@ def fetch_model(name: RepoName, ui: Interaction) -> Path:
         return repository.download(parts_of(file), file) / file
     tags = [tag_of(model, files) for model in models_among(files)]
     if checkpoint.has_weights(files):
-        if converted.gives(name.tag):
-            return converted.from_repo(name.repo, _fetch_checkpoint(repository), ui)
-        tags = tags or [converted.QUANTIZATION]
+        if name.tag is None or name.tag.upper() in WeightType.__members__:
+            return _fetch_checkpoint(repository)
+        tags = tags or list(WeightType)
     if tags:
         raise HubError(f"{name.repo} has no {name.tag}.", hint=f"It has: {', '.join(tags)}.")
     raise UnconvertibleError(f"{name.repo} has neither GGUF files nor safetensors weights")
+
+
+def fetch_checkpoint(repo: str, ui: Interaction) -> Path | None:
+    """Download a repository's safetensors checkpoint, if it has one."""
+    repository = Repository(repo, ui)
+    return _fetch_checkpoint(repository) if checkpoint.has_weights(repository.files) else None
 
 
 def fetch_projector(repo: str, ui: Interaction) -> Path | None:

@@ -19,6 +19,7 @@ from structgen.models.names import (
 )
 
 OLLAMA = "Ollama"
+STRUCTGEN = "structgen"
 _OLLAMA_WEIGHTS = "application/vnd.ollama.image.model"
 _OLLAMA_PROJECTOR = "application/vnd.ollama.image.projector"
 
@@ -96,7 +97,7 @@ def _in_repo_copies() -> Iterator[InstalledModel]:
 
 
 def _repo_copies() -> Iterator[RepoCopy]:
-    yield from _two_levels(converted.repos_folder(), "structgen")
+    yield from _two_levels(converted.repos_folder(), STRUCTGEN)
     yield from _hub_layout(folders.hub_cache(), "Hugging Face")
     yield from _hub_layout(folders.llama_cpp_cache(), "llama.cpp")
     yield from _two_levels(folders.lm_studio_models(), "LM Studio")

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import PurePosixPath
 from typing import Self
 
 ALIASES = {
     "default": "ggml-org/Qwen3.5-4B-GGUF:Q4_K_M",
+    "medium": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
     "small": "HuggingFaceTB/SmolLM2-360M-Instruct",
     "tiny": "HuggingFaceTB/SmolLM2-135M-Instruct",
     "tiny-vision": "HuggingFaceTB/SmolVLM-256M-Instruct",
@@ -26,6 +28,23 @@ _PREFERRED_MODELS = ("Q4_K_M", "Q8_0")
 _PREFERRED_PROJECTORS = ("Q8_0", "F16", "BF16")
 
 
+class WeightType(StrEnum):
+    """The types in which structgen can store a model's weights, the most exact first."""
+
+    BF16 = "BF16"
+    F16 = "F16"
+    Q8_0 = "Q8_0"
+    Q4_K_M = "Q4_K_M"
+    Q4_0 = "Q4_0"
+
+
+def split_weight_type(name: str) -> tuple[str, WeightType | None]:
+    """Split `MODEL:TYPE`, in either case. Any other name comes back whole, with None."""
+    model, _, tag = name.rpartition(":")
+    weight_type = WeightType.__members__.get(tag.upper())
+    return (model, weight_type) if model and weight_type else (name, None)
+
+
 @dataclass(frozen=True)
 class RepoName:
     """`ORG/REPO[:TAG]`, where the tag is a quantization or a file's name."""
@@ -36,8 +55,11 @@ class RepoName:
     @classmethod
     def parse(cls, name: str) -> Self | None:
         """Parse such a name, an alias, or the address of a repository's page; else return None."""
-        match = _REPO_NAME.fullmatch(ALIASES.get(name, name))
-        return cls(match["repo"], match["tag"]) if match else None
+        alias, _, tag = name.partition(":")
+        match = _REPO_NAME.fullmatch(ALIASES.get(alias, name))
+        if not match:
+            return None
+        return cls(match["repo"], tag if tag and alias in ALIASES else match["tag"])
 
     def __str__(self) -> str:
         return f"{self.repo}:{self.tag}" if self.tag else self.repo

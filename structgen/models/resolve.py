@@ -6,24 +6,28 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from structgen.errors import ModelError, option
-from structgen.models import checkpoint, converted, folders, installed
+from structgen.models import checkpoint, converted, folders, header, installed
 from structgen.models.checkpoint import UnconvertibleError
+from structgen.models.converted import ConvertedModel
 from structgen.models.folders import files_under
 from structgen.models.interaction import Interaction
 from structgen.models.names import (
     ALIASES,
     RepoName,
+    WeightType,
     family_of,
     is_projector,
     parts_of,
     pick_model,
     pick_projector,
+    split_weight_type,
 )
 
 _FIRST_MODEL = {
     "default": "Qwen3.5 4B, a 3 GB download: the better answers",
     "small": "SmolLM2 360M, a 0.7 GB download: fast, and often wrong",
 }
+_UNQUANTIZED = ("F32", "BF16", "F16")
 _OTHER_WEIGHTS = {".bin", ".pt", ".pth", ".onnx", ".safetensors"}
 
 
@@ -36,17 +40,42 @@ class ModelFile:
     repo: str | None = None
 
 
-def resolve(name: str | None, *, offline: bool, ui: Interaction | None = None) -> ModelFile:
-    """Find the model, fetching and converting it if need be. Raises ModelError."""
+def resolve(
+    name: str | None, *, offline: bool, ui: Interaction | None = None, bf16_bytes: int = 0
+) -> ModelFile:
+    """Find the model, fetching and converting it if need be. Raises ModelError.
+
+    A converted model whose name has no type is BF16 if that takes at most `bf16_bytes`.
+    """
     ui = ui or Interaction()
     name = name or default_name(offline=offline, ui=ui)
     try:
-        return _resolve(name, offline, ui)
+        return _resolve(name, offline, ui, bf16_bytes)
     except OSError as error:
         raise ModelError(
             f"Cannot read the model {name}: {error.strerror or error}.",
             hint="Check the path, and that you may read it.",
         ) from error
+
+
+def find_checkpoint(name: str, *, offline: bool, ui: Interaction | None = None) -> Path:
+    """Return the folder of a model's safetensors, fetching them if need be. Raises ModelError."""
+    bare, _ = split_weight_type(name)
+    if path := as_path(bare):
+        folder: Path | None = path.parent if path.suffix == ".safetensors" else path
+    elif not (repo_name := RepoName.parse(bare)):
+        folder = None
+    elif not (folder := _checkpoint_of(repo_name.repo)):
+        _require_online(name, offline)
+        from structgen.models.hub import fetch_checkpoint
+
+        folder = fetch_checkpoint(repo_name.repo, ui or Interaction())
+    if not (folder and checkpoint.is_complete(folder)):
+        raise ModelError(
+            f"The model {name} has no original weights in safetensors.",
+            hint="Name tiny, small, medium, or a repository or folder of Llama safetensors.",
+        )
+    return folder
 
 
 def default_name(*, offline: bool, ui: Interaction | None = None) -> str:
@@ -70,7 +99,7 @@ def default_on_disk() -> str | None:
 def is_on_disk(name: str) -> bool:
     """Return whether an alias or a repository's name resolves with no download."""
     repo_name = RepoName.parse(name)
-    return bool(installed.find_installed(name) or (repo_name and _checkpoint_of(repo_name)))
+    return bool(installed.find_installed(name) or (repo_name and _checkpoint_of(repo_name.repo)))
 
 
 def projector(model: ModelFile, *, offline: bool, ui: Interaction | None = None) -> Path | None:
@@ -96,7 +125,7 @@ def projector(model: ModelFile, *, offline: bool, ui: Interaction | None = None)
 
 def as_path(name: str) -> Path | None:
     """Return the name as a path if it exists or looks like one. An alias is never a path."""
-    if name in ALIASES:
+    if name.partition(":")[0] in ALIASES:
         return None
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's raises for an unknown ~user.
     names_a_file = name.lower().endswith((".gguf", ".safetensors")) and ":" not in name
@@ -105,46 +134,68 @@ def as_path(name: str) -> Path | None:
     return None
 
 
-def _resolve(name: str, offline: bool, ui: Interaction) -> ModelFile:
-    if path := as_path(name):
-        return ModelFile(name, model_at(path, ui))
+def _resolve(name: str, offline: bool, ui: Interaction, bf16_bytes: int) -> ModelFile:
+    bare, weight_type = (name, None) if os.access(name, os.F_OK) else split_weight_type(name)
+
+    def converted_file(model: ConvertedModel, repo: str | None = None) -> ModelFile:
+        chosen = weight_type or model.choose(bf16_bytes)
+        return ModelFile(f"{bare}:{chosen}", checked_gguf(model.make(chosen, ui)), repo)
+
+    if path := as_path(bare):
+        source = _model_at(path, weight_type)
+        if source.is_dir():
+            return converted_file(ConvertedModel.of_path(source))
+        weight_type = weight_type or _type_for_learned(source, bf16_bytes)
+        file = _as_type(source, weight_type, ui) if weight_type else source
+        return ModelFile(f"{bare}:{weight_type}" if weight_type else name, file)
     repo_name = RepoName.parse(name)
     repo = repo_name.repo if repo_name else None
-    if found := installed.find_installed(name):
-        repo = None if found.origin == installed.OLLAMA else repo
-        return ModelFile(name, checked_gguf(found.path), repo)
+    listed = installed.find_installed(name)
+    is_ours = listed is None or listed.origin == installed.STRUCTGEN
+    if is_ours and repo_name and (weight_type or not repo_name.tag):
+        model = ConvertedModel.of_repo(repo_name.repo, _checkpoint_of(repo_name.repo))
+        if model.can_give(weight_type or model.choose(bf16_bytes)):
+            return converted_file(model, repo)
+    if listed:
+        repo = None if listed.origin == installed.OLLAMA else repo
+        return ModelFile(name, checked_gguf(listed.path), repo)
     if not repo_name:
         raise _unknown(name)
-    if folder := _checkpoint_of(repo_name):
-        return ModelFile(name, converted.from_repo(repo_name.repo, folder, ui), repo)
+    _require_online(name, offline)
+    from structgen.models.hub import fetch_model
+
+    fetched = fetch_model(repo_name, ui)
+    if fetched.is_dir():
+        return converted_file(ConvertedModel.of_repo(repo_name.repo, fetched), repo)
+    return ModelFile(name, checked_gguf(fetched), repo)
+
+
+def _require_online(name: str, offline: bool) -> None:
     if _is_offline(offline):
         raise ModelError(
             f"The model {name} is not on this machine, and {option('offline')} or HF_HUB_OFFLINE "
             "is set.",
             hint=f"Fetch it first with `structgen models pull {name}`.",
         )
-    from structgen.models.hub import fetch_model
-
-    return ModelFile(name, checked_gguf(fetch_model(repo_name, ui)), repo)
 
 
 def _projector_on_disk(model: ModelFile) -> Path | None:
     listed = installed.find_installed(model.name)
     if listed and listed.projector:
         return listed.projector
-    if beside := projector_beside(model.path):
-        return beside
+    given = as_path(split_weight_type(model.name)[0])
+    for file in filter(None, (model.path, given if given and given.is_file() else None)):
+        if beside := projector_beside(file):
+            return beside
     for copy in installed.copies_of(model.repo) if model.repo else ():
         if file := pick_projector(files_under(copy.folder)):
             return copy.folder / file
     return None
 
 
-def _checkpoint_of(name: RepoName) -> Path | None:
-    if not converted.gives(name.tag):
-        return None
-    folders = (copy.folder for copy in installed.copies_of(name.repo))
-    return next(filter(checkpoint.is_complete, folders), None)
+def _checkpoint_of(repo: str) -> Path | None:
+    copies = (copy.folder for copy in installed.copies_of(repo))
+    return next(filter(checkpoint.is_complete, copies), None)
 
 
 def _is_offline(asked: bool) -> bool:
@@ -170,22 +221,24 @@ def _unknown(name: str) -> ModelError:
     guess = f"Did you mean {guesses[0]}? " if guesses else ""
     return ModelError(
         f"There is no model named {name!r}.",
-        hint=f"{guess}Give a GGUF file, a safetensors folder, ORG/REPO[:QUANT], or a name from "
+        hint=f"{guess}Give a GGUF file, a safetensors folder, ORG/REPO[:TYPE], or a name from "
         "`structgen models list`.",
     )
 
 
-def model_at(path: Path, ui: Interaction) -> Path:
-    """Resolve the path of a GGUF file, a folder of them, or a safetensors checkpoint."""
+def _model_at(path: Path, weight_type: WeightType | None) -> Path:
+    """Return the GGUF file or checkpoint folder that a path means."""
     if path.suffix == ".safetensors" and path.is_file():
-        return _converted(path.parent, ui)
+        return _checked_checkpoint(path.parent)
     if not path.is_dir():
         return checked_gguf(path)
     files = [entry.name for entry in folders.entries_of(path)]
-    if file := pick_model(files, None):
+    if file := pick_model(files, weight_type):
         return checked_gguf(path / file)
     if any(Path(file).suffix in _OTHER_WEIGHTS for file in files):
-        return _converted(path, ui)
+        return _checked_checkpoint(path)
+    if file := pick_model(files, "BF16") or pick_model(files, "F16") or pick_model(files, None):
+        return checked_gguf(path / file)
     raise ModelError(
         f"The folder {path} holds no model.",
         hint="Name a GGUF file, or a folder with config.json and safetensors weights.",
@@ -222,10 +275,30 @@ def projector_beside(model: Path) -> Path | None:
     return model.with_name(file) if file else None
 
 
-def _converted(folder: Path, ui: Interaction) -> Path:
+def _checked_checkpoint(folder: Path) -> Path:
     if not checkpoint.has_weights([entry.name for entry in folders.entries_of(folder)]):
         raise UnconvertibleError(f"{folder} has no {checkpoint.SINGLE_FILE}")
-    return converted.from_folder(folder, ui)
+    return folder
+
+
+def _type_for_learned(model: Path, bf16_bytes: int) -> WeightType | None:
+    """Choose a type for a model that structgen trained. Any other GGUF file is run as it is."""
+    if not header.own_metadata(model) or header.file_type(model) not in _UNQUANTIZED:
+        return None
+    return WeightType.BF16 if model.stat().st_size <= bf16_bytes else WeightType.Q8_0
+
+
+def _as_type(model: Path, wanted: WeightType, ui: Interaction) -> Path:
+    """Return a GGUF file itself if it has the wanted type, or else a copy of it that has."""
+    if (stored := header.file_type(model)) == wanted:
+        return model
+    copies = ConvertedModel.of_path(model)
+    if stored not in _UNQUANTIZED and not copies.has(wanted):
+        ui.notice(
+            f"{model.name} is already quantized, so {wanted} made from it is less accurate than "
+            "from the original weights."
+        )
+    return copies.make(wanted, ui)
 
 
 def _require_gguf(path: Path) -> None:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 models = typer.Typer(help="List, fetch and describe models.")
 
-_NAMES = "ORG/REPO:QUANT, a path, or default, small, tiny or tiny-vision."
+_NAMES = "A path, ORG/REPO, or default, medium, small, tiny or tiny-vision; add :TYPE to choose one."
 _AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with paths and exact sizes.")]
 
 

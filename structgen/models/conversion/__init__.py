@@ -1,1 +1,1 @@
-"""Llama-architecture safetensors to Q8_0 GGUF, with numpy alone."""
+"""Llama-architecture safetensors to GGUF without torch, and one weight type to another."""

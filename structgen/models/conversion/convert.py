@@ -3,18 +3,26 @@
 import errno
 import shutil
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import filterfalse
 from pathlib import Path
 
 import gguf
 
 from structgen.models.checkpoint import REQUIRED_FILES, UnconvertibleError, read_config
 from structgen.models.conversion.architectures import Llama, VisionEncoder, is_visual
-from structgen.models.conversion.tensors import Tensor, read_tensors, write_file
+from structgen.models.conversion.quantize import quantize
+from structgen.models.conversion.tensors import GgufFile, Storage, read_tensors
 from structgen.models.conversion.tokenizer import CheckpointTokenizer
 from structgen.models.interaction import Report, format_size
+from structgen.models.names import WeightType
 
+_DIRECT = {
+    WeightType.BF16: Storage.BF16,
+    WeightType.F16: Storage.F16,
+    WeightType.Q8_0: Storage.Q8_0,
+}
 _TEXT_ONLY = {"LlamaForCausalLM", "LLaMAForCausalLM"}
 _WITH_VISION = {"Idefics3ForConditionalGeneration", "SmolVLMForConditionalGeneration"}
 
@@ -26,23 +34,46 @@ def check_convertible(folder: Path) -> None:
         CheckpointTokenizer(folder, llama.config)
 
 
-def convert(folder: Path, title: str, model: Path, projector: Path, report: Report) -> None:
-    """Write `model`, and `projector` too if the checkpoint can see."""
+def convert(
+    folder: Path,
+    model: Path,
+    weight_type: WeightType,
+    *,
+    title: str,
+    metadata: Mapping[str, str] | None = None,
+    projector: Path | None = None,
+    report: Report = lambda done, total: None,
+) -> None:
+    """Write a checkpoint as the GGUF file `model`, with `metadata` as further string keys.
+
+    A vision encoder goes to `projector`, always as Q8_0. Raises ModelError or OSError, and may then
+    leave part of a file.
+    """
+    # The gguf package has the simple types. The others need llama.cpp, which starts from a GGUF.
+    is_direct = weight_type in _DIRECT
+    first = model if is_direct else model.with_name(f".{model.name}.bf16")
     with _config_errors():
         llama, vision = _architecture(folder)
         writer = gguf.GGUFWriter(None, "llama")
         writer.add_name(title)
+        for key, value in (metadata or {}).items():
+            writer.add_string(key, value)
         llama.write_metadata(writer)
         CheckpointTokenizer(folder, llama.config).write_metadata(writer)
         stored = read_tensors(folder)
-        files = {
-            model: (writer, llama.convert_tensors(one for one in stored if not is_visual(one)))
-        }
-        if vision:
+        tensors = llama.convert_tensors(filterfalse(is_visual, stored))
+        files = [GgufFile(first, writer, tensors, _DIRECT.get(weight_type, Storage.BF16))]
+        if vision and projector:
             writer = gguf.GGUFWriter(None, "clip")
             vision.write_metadata(writer)
-            files[projector] = (writer, vision.convert_tensors(filter(is_visual, stored)))
+            tensors = vision.convert_tensors(filter(is_visual, stored))
+            files.append(GgufFile(projector, writer, tensors, Storage.Q8_0))
         _write(files, report)
+    if not is_direct:
+        try:
+            quantize(first, model, weight_type, report)
+        finally:
+            first.unlink()
 
 
 def _architecture(folder: Path) -> tuple[Llama, VisionEncoder | None]:
@@ -60,9 +91,9 @@ def _architecture(folder: Path) -> tuple[Llama, VisionEncoder | None]:
     return Llama.from_config(config["text_config"]), VisionEncoder(config, preprocessor)
 
 
-def _write(files: dict[Path, tuple[gguf.GGUFWriter, list[Tensor]]], report: Report) -> None:
-    total = sum(tensor.stored_bytes for _, tensors in files.values() for tensor in tensors)
-    free = shutil.disk_usage(next(iter(files)).parent).free
+def _write(files: list[GgufFile], report: Report) -> None:
+    total = sum(file.size for file in files)
+    free = shutil.disk_usage(files[0].path.parent).free
     if total > free:
         raise OSError(errno.ENOSPC, f"it needs {format_size(total)}; {format_size(free)} is free")
     done = 0
@@ -72,8 +103,8 @@ def _write(files: dict[Path, tuple[gguf.GGUFWriter, list[Tensor]]], report: Repo
         done += size
         report(done, total)
 
-    for path, (writer, tensors) in files.items():
-        write_file(writer, tensors, path, wrote)
+    for file in files:
+        file.write(wrote)
 
 
 @contextmanager

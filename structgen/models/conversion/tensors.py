@@ -1,11 +1,11 @@
 """Weights read from safetensors and written to GGUF, one in memory at a time."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import gguf
 import numpy as np
@@ -29,16 +29,15 @@ class Tensor:
     load: Callable[[], Floats]
     exact: bool = False
 
-    @property
-    def storage(self) -> Storage:
+    def storage(self, wanted: Storage) -> Storage:
+        """Return the type to store it in. Vectors stay exact, and a row must be whole blocks."""
         if self.exact or len(self.shape) != 2:
             return Storage.F32
-        block, _ = gguf.GGML_QUANT_SIZES[Storage.Q8_0]
-        return Storage.F16 if self.shape[-1] % block else Storage.Q8_0
+        block, _ = gguf.GGML_QUANT_SIZES[wanted]
+        return Storage.F16 if self.shape[-1] % block else wanted
 
-    @property
-    def stored_bytes(self) -> int:
-        block, block_bytes = gguf.GGML_QUANT_SIZES[self.storage]
+    def stored_bytes(self, wanted: Storage) -> int:
+        block, block_bytes = gguf.GGML_QUANT_SIZES[self.storage(wanted)]
         return math.prod(self.shape) // block * block_bytes
 
 
@@ -52,27 +51,44 @@ def renamed(name: str, names: gguf.TensorNameMap) -> str:
     raise UnconvertibleError(f"its tensor {name} has no place in this architecture")
 
 
-def write_file(
-    writer: gguf.GGUFWriter, tensors: Sequence[Tensor], path: Path, wrote: Callable[[int], None]
-) -> None:
-    """Write the writer's metadata and then the tensors, telling `wrote` each one's size."""
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
-    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
-    for tensor in tensors:
-        writer.add_tensor_info(
-            tensor.name, tensor.shape, np.dtype(np.float32), tensor.stored_bytes, tensor.storage
-        )
-    try:
-        writer.write_header_to_file(path)
-        writer.write_kv_data_to_file()
-        writer.write_ti_data_to_file()
-        for tensor in tensors:
-            writer.write_tensor_data(gguf.quants.quantize(tensor.load(), tensor.storage))
-            wrote(tensor.stored_bytes)
-    finally:
-        writer.close()
-    with path.open("rb+") as file:
-        os.fsync(file.fileno())
+@dataclass(frozen=True)
+class GgufFile:
+    """A GGUF file that is still to be written: its metadata, its tensors and their type."""
+
+    path: Path
+    writer: gguf.GGUFWriter
+    tensors: Sequence[Tensor]
+    storage: Storage
+
+    @property
+    def size(self) -> int:
+        return sum(tensor.stored_bytes(self.storage) for tensor in self.tensors)
+
+    def write(self, wrote: Callable[[int], None]) -> None:
+        """Write the metadata and then the tensors, telling `wrote` each one's size."""
+        writer = self.writer
+        writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{self.storage.name}"])
+        writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
+        for tensor in self.tensors:
+            size, storage = tensor.stored_bytes(self.storage), tensor.storage(self.storage)
+            writer.add_tensor_info(tensor.name, tensor.shape, np.dtype(np.float32), size, storage)
+        try:
+            writer.write_header_to_file(self.path)
+            writer.write_kv_data_to_file()
+            writer.write_ti_data_to_file()
+            for tensor in self.tensors:
+                writer.write_tensor_data(_encoded(tensor.load(), tensor.storage(self.storage)))
+                wrote(tensor.stored_bytes(self.storage))
+        finally:
+            writer.close()
+
+
+def _encoded(values: Floats, storage: Storage) -> NDArray[Any]:
+    if storage == Storage.BF16:
+        halves = np.ascontiguousarray(values).view("<u2")
+        if not halves[..., ::2].any():  # Weights that came as bfloat16 need no rounding.
+            return np.ascontiguousarray(halves[..., 1::2])
+    return gguf.quants.quantize(values, storage)
 
 
 def _read_file(path: Path) -> list[Tensor]:

@@ -1,0 +1,60 @@
+"""Reads a GGUF file's metadata on demand. The gguf package takes seconds over a vocabulary."""
+
+import struct
+from collections.abc import Iterator
+from itertools import takewhile
+from pathlib import Path
+from typing import BinaryIO
+
+from structgen.models.checkpoint import damaged
+
+OWN_PREFIX = "structgen."
+"""What the keys start with that structgen adds to a model that it has trained."""
+
+_STRING, _ARRAY = 8, 9
+_NUMBERS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
+_FILE_TYPES = {0: "F32", 1: "F16", 2: "Q4_0", 7: "Q8_0", 15: "Q4_K_M", 32: "BF16"}
+_LONGEST_STRING = 1 << 28
+
+
+def own_metadata(path: Path) -> dict[str, str]:
+    """Return the keys that start with OWN_PREFIX, which are written before the vocabulary."""
+    leading = takewhile(lambda pair: not pair[0].startswith("tokenizer."), _metadata(path))
+    return {key: str(value) for key, value in leading if key.startswith(OWN_PREFIX)}
+
+
+def file_type(path: Path) -> str | None:
+    """Return the type of the weights, if it is F32 or one that structgen can make."""
+    stated = next((value for key, value in _metadata(path) if key == "general.file_type"), None)
+    return _FILE_TYPES.get(stated) if isinstance(stated, int) else None
+
+
+def _metadata(path: Path) -> Iterator[tuple[str, object]]:
+    """Yield each key with its value, which for an array is None."""
+    with path.open("rb") as file:
+        try:
+            *_, count = struct.unpack("<4sIQQ", file.read(24))
+            for _ in range(count):
+                yield _string(file), _value(file, _number(file, "I"))
+        except (struct.error, KeyError, RecursionError) as error:
+            raise damaged(path, "it is not a whole GGUF file") from error
+
+
+def _value(file: BinaryIO, kind: int) -> object:
+    if kind == _STRING:
+        return _string(file)
+    if kind != _ARRAY:
+        return _number(file, _NUMBERS[kind])
+    item_kind, count = _number(file, "I"), _number(file, "Q")
+    for _ in range(count):
+        _value(file, item_kind)
+    return None
+
+
+def _string(file: BinaryIO) -> str:
+    return file.read(min(_number(file, "Q"), _LONGEST_STRING)).decode(errors="replace")
+
+
+def _number(file: BinaryIO, code: str) -> int:
+    number: int = struct.unpack(f"<{code}", file.read(struct.calcsize(code)))[0]
+    return number
