@@ -26,7 +26,7 @@ def load(name: str) -> ctypes.CDLL:
 
 
 def square_of_ones(llama: ctypes.CDLL) -> float:
-    """Multiply a block of ones by itself, with the vector code that a model's weights go through."""
+    """Multiply a block of ones by itself, with the vector code that weights go through."""
     ones = (ctypes.c_float * BLOCK_VALUES)(*[1.0] * BLOCK_VALUES)
     block, product = ctypes.create_string_buffer(BLOCK_BYTES), ctypes.c_float()
     stride = ctypes.c_size_t(0)

@@ -137,14 +137,13 @@ class _ModelLoader:
     def stored_name(self, output: Path) -> str:
         """Return the name for the store to keep: one that means the same model from any folder."""
         from structgen.engine.server.address import ServerAddress, names_a_server
-        from structgen.models.resolve import as_path, default_name
+        from structgen.models.resolve import absolute_name, default_name
 
         asked = os.fspath(self.spec.name) if self.spec.name else None
         if self.spec.server is not None:
             return ServerAddress.parse(self.spec.server).naming(asked, self.spec.server_kind)
         if asked:
-            path = as_path(asked)
-            return os.path.abspath(path) if path else asked  # noqa: PTH100  (links keep their names)
+            return absolute_name(asked)
         if (kept := model_in_use(output)) and names_a_server(kept):
             raise UsageError(
                 f"The results in {output} came from {kept}.",

@@ -42,6 +42,8 @@ class ModelSpec:
     threads: int | None = None
     parallel: int | None = None
     cache: bool = True
+    bulk: bool = False
+    weight_type: str | None = None
     server: str | None = None
     server_kind: str | None = None
 
@@ -63,6 +65,8 @@ class ModelSpec:
             threads=self.threads,
             parallel=self.parallel,
             cache=self.cache,
+            bulk=self.bulk,
+            weight_type=self.weight_type,
             ui=ui,
         )
 
@@ -95,13 +99,18 @@ class Model:
         threads: int | None = None,
         parallel: int | None = None,
         cache: bool = True,
+        bulk: bool = False,
+        weight_type: str | None = None,
         ui: Interaction | None = None,
     ) -> Self:
         """Load a GGUF by alias, path or repository, fetching it if need be.
 
-        A setting that is None is chosen automatically.
+        A setting that is None is chosen automatically. A converted or learned model whose name
+        has no type gets `weight_type`, or else the fastest for one answer or, with `bulk`, many.
         """
         from structgen.engine.llama.engine import LlamaEngine
+        from structgen.engine.llama.runtime.processor import bf16_budget
+        from structgen.models.names import split_weight_type
         from structgen.models.resolve import checked_projector, projector, resolve
 
         settings = EngineSettings(
@@ -112,13 +121,20 @@ class Model:
             cache=cache,
         )
         named = None if mmproj is None else checked_projector(Path(mmproj))
-        found = resolve(None if name is None else fspath(name), offline=offline, ui=ui)
+        found = resolve(
+            None if name is None else fspath(name),
+            offline=offline,
+            ui=ui,
+            weight_type=weight_type,
+            bf16_bytes=bf16_budget(gpu_layers) if bulk else 0,
+        )
 
         def find_projector() -> Path | None:
             return named or projector(found, offline=offline, ui=ui)
 
         engine = LlamaEngine(found.path, found.name, settings, find_projector)
-        return cls(engine, ModelSpec(found.name, mmproj=mmproj))
+        asked = name or split_weight_type(found.name)[0]
+        return cls(engine, ModelSpec(asked, mmproj=mmproj, weight_type=found.weight_type))
 
     @classmethod
     def connect(

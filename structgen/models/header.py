@@ -2,10 +2,12 @@
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
+from structgen.errors import ModelError
 from structgen.models.checkpoint import damaged
 
 OWN_PREFIX = "structgen."
@@ -20,7 +22,9 @@ _LONGEST_STRING = 1 << 28
 def own_metadata(path: Path) -> dict[str, str]:
     """Return the keys that start with OWN_PREFIX, which are written before the vocabulary."""
     leading = takewhile(lambda pair: not pair[0].startswith("tokenizer."), _metadata(path))
-    return {key: str(value) for key, value in leading if key.startswith(OWN_PREFIX)}
+    with suppress(ModelError):  # llama.cpp says more of what is wrong, when it loads the file.
+        return {key: str(value) for key, value in leading if key.startswith(OWN_PREFIX)}
+    return {}
 
 
 def file_type(path: Path) -> str | None:

@@ -33,24 +33,37 @@ _OTHER_WEIGHTS = {".bin", ".pt", ".pth", ".onnx", ".safetensors"}
 
 @dataclass(frozen=True)
 class ModelFile:
-    """A resolved model. `name` resolves to `path` again, and `repo` is its repository, if any."""
+    """A resolved model. `name` resolves to `path` again, and `repo` is its repository, if any.
+
+    `weight_type` is None for a GGUF file that is run as its publisher made it. Otherwise it is
+    also the end of `name`.
+    """
 
     name: str
     path: Path
     repo: str | None = None
+    weight_type: WeightType | None = None
 
 
 def resolve(
-    name: str | None, *, offline: bool, ui: Interaction | None = None, bf16_bytes: int = 0
+    name: str | None,
+    *,
+    offline: bool,
+    ui: Interaction | None = None,
+    weight_type: str | None = None,
+    bf16_bytes: int = 0,
 ) -> ModelFile:
     """Find the model, fetching and converting it if need be. Raises ModelError.
 
-    A converted model whose name has no type is BF16 if that takes at most `bf16_bytes`.
+    Where a converted or learned model's name has no type, it gets `weight_type`, or else BF16 if
+    that takes at most `bf16_bytes`.
     """
     ui = ui or Interaction()
     name = name or default_name(offline=offline, ui=ui)
     try:
-        return _resolve(name, offline, ui, bf16_bytes)
+        return _resolve(
+            name, offline, ui, WeightType(weight_type) if weight_type else None, bf16_bytes
+        )
     except OSError as error:
         raise ModelError(
             f"Cannot read the model {name}: {error.strerror or error}.",
@@ -60,7 +73,7 @@ def resolve(
 
 def find_checkpoint(name: str, *, offline: bool, ui: Interaction | None = None) -> Path:
     """Return the folder of a model's safetensors, fetching them if need be. Raises ModelError."""
-    bare, _ = split_weight_type(name)
+    bare, _ = _split(name)
     if path := as_path(bare):
         folder: Path | None = path.parent if path.suffix == ".safetensors" else path
     elif not (repo_name := RepoName.parse(bare)):
@@ -134,28 +147,41 @@ def as_path(name: str) -> Path | None:
     return None
 
 
-def _resolve(name: str, offline: bool, ui: Interaction, bf16_bytes: int) -> ModelFile:
-    bare, weight_type = (name, None) if os.access(name, os.F_OK) else split_weight_type(name)
+def absolute_name(name: str) -> str:
+    """Return a name that means the same model from any folder. A link keeps its own name."""
+    bare, weight_type = _split(name)
+    if not (path := as_path(bare)):
+        return name
+    return os.path.abspath(path) + (f":{weight_type}" if weight_type else "")  # noqa: PTH100
+
+
+def _resolve(
+    name: str, offline: bool, ui: Interaction, usual: WeightType | None, bf16_bytes: int
+) -> ModelFile:
+    bare, named = _split(name)
 
     def converted_file(model: ConvertedModel, repo: str | None = None) -> ModelFile:
-        chosen = weight_type or model.choose(bf16_bytes)
-        return ModelFile(f"{bare}:{chosen}", checked_gguf(model.make(chosen, ui)), repo)
+        chosen = named or usual or model.choose(bf16_bytes)
+        return ModelFile(f"{bare}:{chosen}", checked_gguf(model.make(chosen, ui)), repo, chosen)
 
     if path := as_path(bare):
-        source = _model_at(path, weight_type)
+        source = _model_at(path, named)
         if source.is_dir():
             return converted_file(ConvertedModel.of_path(source))
-        weight_type = weight_type or _type_for_learned(source, bf16_bytes)
-        file = _as_type(source, weight_type, ui) if weight_type else source
-        return ModelFile(f"{bare}:{weight_type}" if weight_type else name, file)
+        if not (named or _is_learned_original(source)):
+            return ModelFile(name, source)
+        fastest = WeightType.BF16 if source.stat().st_size <= bf16_bytes else WeightType.Q8_0
+        chosen = named or usual or fastest
+        return ModelFile(f"{bare}:{chosen}", _as_type(source, chosen, ui), None, chosen)
     repo_name = RepoName.parse(name)
     repo = repo_name.repo if repo_name else None
     listed = installed.find_installed(name)
     is_ours = listed is None or listed.origin == installed.STRUCTGEN
-    if is_ours and repo_name and (weight_type or not repo_name.tag):
+    if is_ours and repo_name and (named or not repo_name.tag):
         model = ConvertedModel.of_repo(repo_name.repo, _checkpoint_of(repo_name.repo))
-        if model.can_give(weight_type or model.choose(bf16_bytes)):
+        if model.can_give(named or usual or model.choose(bf16_bytes)):
             return converted_file(model, repo)
+        listed = None
     if listed:
         repo = None if listed.origin == installed.OLLAMA else repo
         return ModelFile(name, checked_gguf(listed.path), repo)
@@ -168,6 +194,11 @@ def _resolve(name: str, offline: bool, ui: Interaction, bf16_bytes: int) -> Mode
     if fetched.is_dir():
         return converted_file(ConvertedModel.of_repo(repo_name.repo, fetched), repo)
     return ModelFile(name, checked_gguf(fetched), repo)
+
+
+def _split(name: str) -> tuple[str, WeightType | None]:
+    """Split off a name's weight type, unless a file has that whole name."""
+    return (name, None) if os.access(name, os.F_OK) else split_weight_type(name)
 
 
 def _require_online(name: str, offline: bool) -> None:
@@ -183,7 +214,7 @@ def _projector_on_disk(model: ModelFile) -> Path | None:
     listed = installed.find_installed(model.name)
     if listed and listed.projector:
         return listed.projector
-    given = as_path(split_weight_type(model.name)[0])
+    given = as_path(_split(model.name)[0])
     for file in filter(None, (model.path, given if given and given.is_file() else None)):
         if beside := projector_beside(file):
             return beside
@@ -281,11 +312,9 @@ def _checked_checkpoint(folder: Path) -> Path:
     return folder
 
 
-def _type_for_learned(model: Path, bf16_bytes: int) -> WeightType | None:
-    """Choose a type for a model that structgen trained. Any other GGUF file is run as it is."""
-    if not header.own_metadata(model) or header.file_type(model) not in _UNQUANTIZED:
-        return None
-    return WeightType.BF16 if model.stat().st_size <= bf16_bytes else WeightType.Q8_0
+def _is_learned_original(model: Path) -> bool:
+    """Return whether a GGUF file holds weights that structgen trained, not yet quantized."""
+    return bool(header.own_metadata(model)) and header.file_type(model) in _UNQUANTIZED
 
 
 def _as_type(model: Path, wanted: WeightType, ui: Interaction) -> Path:

@@ -29,7 +29,7 @@ def test_pull_prints_only_the_path_and_list_then_shows_the_model(cli, hybrid):
 
     listed = cli("models", "list")
     assert listed.stdout.splitlines()[1].split()[:2] == [f"{SMALL}:Q4_K_M", "small"]
-    assert "Not on disk: default, tiny, tiny-vision" in listed.stderr
+    assert "Not on disk: default, medium, tiny, tiny-vision" in listed.stderr
     (entry,) = json.loads(cli("models", "list", "--json").stdout)
     assert (entry["path"], entry["bytes"]) == (pulled.stdout.strip(), hybrid.stat().st_size)
 
