@@ -1,10 +1,17 @@
-"""The decisions of scripts/install.py, on a machine made of small shell scripts."""
+"""scripts/install.py: its decisions on a machine of shell scripts, and real wheels on loopback."""
 
+import os
+import runpy
 import shutil
 import subprocess
 import sys
-from importlib.metadata import version
+import threading
+import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from importlib.metadata import distribution, version
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,6 +21,12 @@ SITE = "venv/lib/python3/site-packages"
 PYTHON = f"""
 case "$*" in
 *"cache dir") echo /cache ;;
+*"config list") echo "$PIP_SAYS" ;;
+*"--only-binary"*)
+    echo "fetch $*" >> calls
+    case "$*" in *"${{WHEEL_AT:-nowhere}}"*) ;; *) exit 1 ;; esac
+    mkdir -p {SITE}/llama_cpp_python-$PINNED.dist-info ;;
+*try_binding.py*) [ -z "$WHEEL_DIES" ] || kill -ILL $$ ;;
 *" install "*llama-cpp-python)
     echo "build $* CMAKE_ARGS=$CMAKE_ARGS" >> calls
     [ -z "$BUILD_FAILS" ] || exit 1
@@ -39,10 +52,10 @@ class Machine:
 
     def add_cuda(self):
         self.add("cuda/bin/nvcc")
-        self.add("bin/nvidia-smi", "echo 'GPU 0: NVIDIA H100'")
+        self.add("bin/nvidia-smi", "echo 'GPU 0: NVIDIA H100, CUDA Version: 12.8'")
 
     def install(self, *extras, **variables):
-        """Sets `builds` and `installs` to the calls of pip that it made."""
+        """Sets `fetches`, `builds` and `installs` to the calls of pip that it made."""
         calls = self.root / "calls"
         calls.write_text("")
         result = subprocess.run(
@@ -58,6 +71,7 @@ class Machine:
             text=True,
         )
         lines = calls.read_text().splitlines()
+        self.fetches = [line for line in lines if line.startswith("fetch")]
         self.builds = [line for line in lines if line.startswith("build")]
         self.installs = [line for line in lines if line.startswith("install")]
         return result
@@ -69,8 +83,9 @@ def machine(tmp_path):
 
 
 def test_the_long_build_is_announced_and_done_once(machine):
-    assert "about 7 minutes" in machine.install().stdout
+    assert "minutes on two cores" in machine.install().stdout
     assert (len(machine.builds), len(machine.installs)) == (1, 1)
+    assert "-DCMAKE_PROJECT_llama.cpp_INCLUDE=" in machine.builds[0]
     assert "requirements.lock" in machine.installs[0]
     assert machine.install().stdout == ""
     assert machine.builds == machine.installs == []
@@ -126,7 +141,7 @@ def test_each_back_end_is_built_anew_in_a_wheel_cache_of_its_own(machine):
 def test_a_cuda_wheel_out_of_pips_shared_cache_is_replaced(machine):
     machine.add(f"{SITE}/llama_cpp/lib/libggml-cuda.so")
     machine.install()
-    assert machine.builds[-1].endswith("CMAKE_ARGS=-DGGML_CUDA=off")
+    assert machine.builds[-1].endswith(" -DGGML_CUDA=off")
 
 
 def test_a_failed_build_is_tried_again(machine):
@@ -150,3 +165,111 @@ def test_a_missing_compiler_is_named_with_its_package_before_any_build(machine):
 def test_a_choice_of_cuda_that_cannot_be_met_is_an_error(machine, choice, reason):
     assert reason in machine.install(CUDA=choice).stderr
     assert machine.builds == []
+
+
+def test_a_wheel_that_runs_needs_no_compiler_and_is_kept_until_a_build_is_asked_for(machine):
+    (machine.root / "bin/c++").unlink()
+    assert "Installed a prebuilt" in machine.install(WHEEL_AT="/whl/").stdout
+    assert machine.fetches[0].endswith(f"llama-cpp-python=={version('llama-cpp-python')}")
+    assert (machine.builds, len(machine.installs)) == ([], 1)
+    assert machine.install().stdout == ""
+    machine.add("bin/c++")
+    machine.install(PREBUILT="off")
+    assert (machine.fetches, len(machine.builds)) == ([], 1)
+    assert machine.install(WHEEL_AT="/whl/").stdout == ""
+
+
+def test_a_wheel_that_dies_in_its_trial_is_named_and_built_instead(machine):
+    said = machine.install(WHEEL_AT="/whl/", WHEEL_DIES="1").stdout
+    assert "does not run here (Illegal instruction" in said
+    assert len(machine.builds) == 1
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "global.index-url='https://mirror.example/simple'",
+        ":env:.extra-index-url='https://mirror.example/simple'",
+        "install.no-index='true'",
+    ],
+)
+def test_with_a_private_index_no_other_host_is_named(machine, setting):
+    machine.install(PIP_SAYS=setting)
+    (fetch,) = machine.fetches
+    assert "://" not in fetch + machine.builds[0]
+
+
+def test_a_gpu_gets_the_newest_wheel_for_its_driver_and_never_the_cpus_if_it_can_build(machine):
+    machine.add_cuda()
+    machine.install()
+    (fetch,) = machine.fetches
+    assert "/whl/cu125 " in fetch
+
+
+def test_options_for_the_build_mean_a_build(machine):
+    machine.install(WHEEL_AT="/whl/", CMAKE_ARGS="-DGGML_VULKAN=on")
+    assert (machine.fetches, len(machine.builds)) == ([], 1)
+
+
+@pytest.fixture(scope="module")
+def installer():
+    return SimpleNamespace(**runpy.run_path(str(SCRIPT)))
+
+
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory, installer):
+    """A real environment that has nothing but a link to this one's pip."""
+    folder = tmp_path_factory.mktemp("venv")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    (site,) = folder.glob("lib/*/site-packages")
+    (site / "pip").symlink_to(distribution("pip").locate_file("pip"))
+    return folder
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """The folder of the binding's files on an index on loopback, the only one that pip knows."""
+    for variable in [name for name in os.environ if name.startswith("PIP_")]:
+        monkeypatch.delenv(variable)
+    for variable, value in {"PIP_CONFIG_FILE": os.devnull, "PIP_NO_CACHE_DIR": "1"}.items():
+        monkeypatch.setenv(variable, value)
+    monkeypatch.delenv("CMAKE_ARGS", raising=False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("PREBUILT", f"http://me:secret@127.0.0.1:{server.server_port}")
+        (tmp_path / "llama-cpp-python").mkdir()
+        yield tmp_path / "llama-cpp-python"
+        server.shutdown()
+
+
+def publish(index, *, without=None):
+    """Pack the binding that was built for this machine into a wheel again."""
+    binding = distribution("llama-cpp-python")
+    name = f"llama_cpp_python-{binding.version}-py3-none-any.whl"
+    with zipfile.ZipFile(index / name, "w") as wheel:
+        for file in binding.files:
+            is_wanted = file.parts[0].startswith("llama_cpp") and file.suffix != ".pyc"
+            if is_wanted and not (without and without in file.name):
+                wheel.write(file.locate(), file)
+
+
+def test_a_real_wheel_is_fetched_and_run(installer, venv, index, capsys):
+    publish(index)
+    assert installer.install_prebuilt(venv, "")
+    assert installer.has_pinned_binding(venv)
+    assert "secret" not in capsys.readouterr().out
+
+
+def test_a_real_wheel_that_cannot_read_images_is_removed_again(installer, venv, index, capsys):
+    publish(index, without="libmtmd")
+    assert not installer.install_prebuilt(venv, "")
+    assert "libmtmd" in capsys.readouterr().out
+    assert not installer.has_pinned_binding(venv)
+
+
+def test_a_real_index_with_only_the_source_builds_nothing(installer, venv, index, capsys):
+    (index / f"llama_cpp_python-{version('llama-cpp-python')}.tar.gz").write_bytes(b"")
+    assert not installer.install_prebuilt(venv, "")
+    assert "none for this machine" in capsys.readouterr().out
