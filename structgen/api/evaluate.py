@@ -15,6 +15,7 @@ from structgen.documents.labelled import read_labelled
 from structgen.documents.reader import DocumentReader
 from structgen.errors import UsageError, option
 from structgen.evaluation.scoring import Evaluation
+from structgen.extraction.cells import golds_of
 from structgen.extraction.driver import in_order
 from structgen.extraction.prompt import examples
 from structgen.extraction.task import Example, Task
@@ -42,8 +43,8 @@ def evaluate(
         raise UsageError(f"{option('limit')} must be at least 1, not {limit}.")
     images = KeepImages.OF_ALL if task.vision else KeepImages.OF_SCANS
     with DocumentReader(ocr, images if vision else KeepImages.NONE, encoding) as reader:
-        rows = read_labelled(Path(labelled), reader)[:limit]
-    golds = [examples.gold_of(row, task.constraint, task.locale) for row in rows]
+        rows = read_labelled(Path(labelled), reader)
+    rows, golds = rows[:limit], golds_of(rows, task.constraint, task.locale)[:limit]
     warnings = []
     shown = {example.text for example in task.examples}
     if leaked := sum(row.document.text in shown for row in rows):

@@ -1,13 +1,13 @@
 """Documents with their right answers, for examples and for scoring."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from structgen.documents.document import Document
 from structgen.documents.reader import DocumentReader, SourceResolver
-from structgen.documents.tables.columns import Columns, MissingColumnError, Row, find_name
+from structgen.documents.tables.columns import Columns, MissingColumnError, Row, find_name, nested
 from structgen.documents.tables.reading import table_in
 from structgen.documents.tables.rows import cell_text
 from structgen.documents.tables.streams import LineDecoder
@@ -89,19 +89,4 @@ def _gold(cells: dict[str, Json], is_json: bool) -> Json:
     fields = {name: cell for name, cell in cells.items() if name not in _OF_A_BATCH}
     if is_json or not fields:
         raise InputError('The row has no "gold".', hint=_SHAPE)
-    return _nested(fields)
-
-
-def _nested(fields: Mapping[str, Json]) -> Json:
-    gold: dict[str, Json] = {}
-    for name, cell in fields.items():
-        *outer, last = name.split(".")
-        holder = gold
-        for step in outer:
-            holder = holder.setdefault(step, {})
-            if not isinstance(holder, dict):
-                break
-        if not isinstance(holder, dict) or last in holder:
-            raise InputError(f'The column "{name}" overlaps another.', hint="Keep one of them.")
-        holder[last] = cell
-    return gold
+    return nested(fields)

@@ -1,105 +1,31 @@
-"""Coerces a value toward a schema, changing only the places that fail validation."""
+"""Coerces a value toward a schema, changing only the places that are invalid or misnamed."""
 
 import contextlib
 import copy
-import re
-import unicodedata
+from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
+from typing import NamedTuple
 
 from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.errors import option
-from structgen.repair.parser import Repaired, RepairError
-from structgen.text.dates import find_dates
-from structgen.text.exact_json import Json, dumps, loads, shown
-from structgen.text.numbers import find_numbers
+from structgen.repair.scalars import read_scalar, respellings
+from structgen.repair.scanner import Repaired, RepairError
+from structgen.text.exact_json import Json, dumps, loads, pointer, shown
 from structgen.validation import Problem, Validator
-
-_TRUTHS = {
-    **dict.fromkeys(["true", "yes", "y", "1"], True),
-    **dict.fromkeys(["false", "no", "n", "0"], False),
-}
-_NULLS = ("", "null", "none", "nil", "n/a")
-_CURRENCY_WORDS = {"kr", "zł", "kč", "rm", "rp", "rs", "руб", "р", "грн", "元", "円", "원"}
 
 _MOST_ROUNDS = 100  # Inside alternatives, the validator reports one fault at a time.
 _MOST_PROBLEMS = 10
 # A number that breaks one of these must not slip past it as a string.
 _NUMERIC_LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 
-_Coercion = tuple[Json, str]
-"""A new value, and what was done to get it."""
 
+class _Coercion(NamedTuple):
+    """A new value, what was done to get it, and whether part of the answer may have been lost."""
 
-def meanings(text: str, expected: Expectation, locale: str | None) -> list[Json]:
-    """Return what a string may mean as a choice, date, number, boolean or null.
-
-    Only the first of those kinds that fits is used. More than one result means it is ambiguous.
-    """
-    text, types = text.strip(), expected.types
-    if choices := respellings(text, [each for each in expected.choices if isinstance(each, str)]):
-        return choices
-    if "date" in expected.stated("format") and (dates := _dates(text, locale)):
-        return dates
-    if types & {"number", "integer"} and (numbers := _numbers(text, locale)):
-        return numbers if "number" in types else _integers(text, numbers)
-    if "boolean" in types and text.lower().rstrip(".") in _TRUTHS:
-        return [_TRUTHS[text.lower().rstrip(".")]]
-    return [None] if "null" in types and text.lower() in _NULLS else []
-
-
-def respellings(text: str, known: list[str]) -> list[str]:
-    """Return the known words that differ from the text only in case, or else in separators too."""
-    for fold in (str, _caseless, lambda word: re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", _caseless(word))):
-        if same := sorted({each for each in known if fold(each) == fold(text)}):
-            return same
-    return []
-
-
-def _caseless(word: str) -> str:
-    return unicodedata.normalize("NFC", word).casefold()
-
-
-def _dates(text: str, locale: str | None) -> list[str]:
-    for found in find_dates(text, locale):
-        if found.span[0] == 0 and text[found.span[1] :].strip(" .") in ("", "г"):
-            return list(found.readings)
-    return []
-
-
-def _numbers(text: str, locale: str | None) -> list[Json]:
-    """Read a number that has at most a currency beside it. A unit, % or "k" changes its meaning."""
-    if not (found := find_numbers(text, locale)):
-        return []
-    (start, end), readings = found[0].span, found[0].readings
-    before, after = text[:start].strip(), text[end:].strip()
-    if not all(map(_is_currency, filter(None, (before, after)))):
-        return []
-    # Those who write `$1,200` or `1.200 €` mean thousands by it.
-    written = text[:end].lstrip("-(")
-    if (_is_symbol(written[:1]) and "," in written) or (after == "€" and "." in written):
-        readings = tuple(each for each in readings if "." not in each) or readings
-    return [loads(reading) for reading in readings]
-
-
-def _integers(text: str, numbers: list[Json]) -> list[Json]:
-    """Choose the readings that suit an integer: `1,000` is a thousand, but `1.000` may be one."""
-    plain = [number for number in numbers if isinstance(number, int)]
-    if plain and "," in text:
-        return plain
-    return [number for number in numbers if number == int(number)] or numbers[:1]
-
-
-def _is_currency(word: str) -> bool:
-    if re.fullmatch(r"[A-Z]{0,2}\W", word) and _is_symbol(word[-1]):
-        return True
-    from babel.numbers import is_currency
-
-    return word.lower().rstrip(".") in _CURRENCY_WORDS or is_currency(word)
-
-
-def _is_symbol(character: str) -> bool:
-    return unicodedata.category(character) == "Sc"
+    value: Json
+    description: str
+    is_lossy: bool = False
 
 
 class Coercer:
@@ -110,22 +36,29 @@ class Coercer:
 
     def coerce(self, reading: Repaired) -> Repaired:
         """Return the value coerced to fit the schema. Raises RepairError if it cannot be."""
-        holder, changes = [copy.deepcopy(reading.value)], list(reading.changes)
+        holder = [copy.deepcopy(reading.value)]
+        changes, warnings = reading.changes, reading.warnings
         problems = self._validator.problems(holder[0])
         tried: set[tuple[str, str]] = set()
         for _ in range(_MOST_ROUNDS):
             # The deepest first, so that no change moves a place that is still to be visited.
-            places = sorted(dict.fromkeys(p.pointer for p in problems), key=lambda p: -p.count("/"))
+            faulty = [*(p.pointer for p in problems), *_misnamed(holder[0], self._expected, ())]
+            places = sorted(dict.fromkeys(faulty), key=lambda place: -place.count("/"))
             made = [change for place in places if (change := self._coerce_at(holder, place, tried))]
             if not made:
                 break
-            changes += made
+            changes += tuple(each.description for each in made if not each.is_lossy)
+            warnings += tuple(each.description for each in made if each.is_lossy)
             problems = self._validator.problems(holder[0])
         if problems:
             raise _still_invalid(problems)
-        return Repaired(holder[0], tuple(changes), reading.warnings)
+        if _has_no_known_key(holder[0], self._expected):
+            warnings += ("The value is valid, but has none of the keys that the schema names.",)
+        return Repaired(holder[0], changes, warnings)
 
-    def _coerce_at(self, holder: list[Json], place: str, tried: set[tuple[str, str]]) -> str | None:
+    def _coerce_at(
+        self, holder: list[Json], place: str, tried: set[tuple[str, str]]
+    ) -> _Coercion | None:
         parent: Json = holder
         step: str | int = 0
         around = expected = self._expected
@@ -139,17 +72,18 @@ class Coercer:
         tried.add(attempt)
         if value is None and isinstance(step, str) and step not in around.required:
             del parent[step]
-            return f"{label}: left out, since it is optional and may not be null."
+            return _Coercion(None, f"{label}: left out, since it is optional and may not be null.")
         change = self._reread(value, expected, label) or _reshaped(value, expected, label)
         if not change:
             return None
-        parent[step] = change[0]
-        return f"{label}: {change[1]}."
+        parent[step] = change.value
+        return change._replace(description=f"{label}: {change.description}.")
 
     def _reread(self, value: Json, expected: Expectation, label: str) -> _Coercion | None:
         found: list[Json] = []
         if isinstance(value, str):
-            found = [each for each in meanings(value, expected, self._locale) if each != value]
+            meanings = read_scalar(value, expected, self._locale).meanings(self._locale)
+            found = [each for each in meanings if each != value]
         elif isinstance(value, int | Decimal) and not isinstance(value, bool):
             if "boolean" in expected.types and value in (0, 1):
                 found = [bool(value)]
@@ -161,18 +95,47 @@ class Coercer:
                 f"{label} is ambiguous: {shown(value)} may be {' or '.join(map(shown, found))}.",
                 hint=None if expected.choices else hint,
             )
-        return (found[0], f"read {shown(value)} as {shown(found[0])}") if found else None
+        if not found:
+            return None
+        return _Coercion(found[0], f"read {shown(value)} as {shown(found[0])}")
+
+
+def _misnamed(value: Json, expected: Expectation, path: tuple[str | int, ...]) -> Iterator[str]:
+    """Yield the places where an object is wrapped, or misspells a key.
+
+    Where keys are optional, such an object is valid although its values are not where they belong.
+    """
+    if not isinstance(value, dict | list) or not expected.identity:
+        return
+    is_record = isinstance(value, dict) and not _is_map(expected)
+    if is_record and (_renamed(value, expected) or _unwrapped(value, expected)):
+        yield pointer(path)
+    for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(inner, dict | list):
+            yield from _misnamed(inner, expected.at(step), (*path, step))
+
+
+def _is_map(expected: Expectation) -> bool:
+    """Return whether the schema describes keys that it does not name."""
+    others = expected.stated("additionalProperties") + expected.stated("patternProperties")
+    return any(isinstance(each, dict) and each for each in others)
+
+
+def _has_no_known_key(value: Json, expected: Expectation) -> bool:
+    if not (isinstance(value, dict) and value and expected.keys) or _is_map(expected):
+        return False
+    return value.keys().isdisjoint(expected.keys)
 
 
 def _reshaped(value: Json, expected: Expectation, label: str) -> _Coercion | None:
-    types = expected.types
+    types = expected.types or ({"object"} if expected.keys else set())
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") and types & {"object", "array"}:
         with contextlib.suppress(ValueError):
-            return loads(value), "read the JSON inside the string"
+            return _Coercion(loads(value), "read the JSON inside the string")
         return None
     if isinstance(value, list):
         alone = len(value) == 1 and types and "array" not in types
-        return (value[0], "took the one item out of its list") if alone else None
+        return _Coercion(value[0], "took the one item out of its list") if alone else None
     if isinstance(value, dict) and (change := _rekeyed(value, expected)):
         return change
     if (
@@ -183,33 +146,62 @@ def _reshaped(value: Json, expected: Expectation, label: str) -> _Coercion | Non
         return None
     if isinstance(value, str) and "," in value:
         raise RepairError(f"{label} is ambiguous: {shown(value)} may be one item or several.")
-    return [value], "put the one value in a list"
+    return _Coercion([value], "put the one value in a list")
 
 
 def _rekeyed(value: dict[str, Json], expected: Expectation) -> _Coercion | None:
+    if change := _renamed(value, expected) or _unwrapped(value, expected):
+        return change
+    known = set(expected.keys)
+    unknown = [key for key in value if key not in known]
+    closed = any(each is False for each in expected.stated("additionalProperties"))
+    if closed and 0 < len(unknown) < len(value) and not expected.stated("patternProperties"):
+        kept = {key: held for key, held in value.items() if key in known}
+        return _Coercion(
+            kept, f"left out {', '.join(map(shown, unknown))}, which the schema forbids"
+        )
+    return None
+
+
+def _renamed(value: dict[str, Json], expected: Expectation) -> _Coercion | None:
     known = set(expected.keys)
     unknown = [key for key in value if key not in known]
     for key in unknown:
         meant = respellings(key, list(known - value.keys()))
         if len(meant) == 1 and len(respellings(meant[0], unknown)) == 1:
             renamed = {meant[0] if each == key else each: held for each, held in value.items()}
-            return renamed, f"renamed the key {shown(key)} to {shown(meant[0])}"
-    if len(value) == len(unknown) == 1 and _is_wrapper(unknown[0], value, expected):
-        return value[unknown[0]], f"took what is inside {shown(unknown[0])}"
-    closed = any(each is False for each in expected.stated("additionalProperties"))
-    if closed and 0 < len(unknown) < len(value) and not expected.stated("patternProperties"):
-        kept = {key: held for key, held in value.items() if key in known}
-        return kept, f"left out {', '.join(map(shown, unknown))}, which the schema forbids"
+            return _Coercion(renamed, f"renamed the key {shown(key)} to {shown(meant[0])}")
     return None
 
 
-def _is_wrapper(key: str, value: dict[str, Json], expected: Expectation) -> bool:
-    if isinstance(value[key], dict):
-        return any(inner in value[key] for inner in expected.keys)
-    return (
-        isinstance(value[key], list)
-        and "array" in expected.types
-        and key not in expected.at(0).keys
+def _unwrapped(value: dict[str, Json], expected: Expectation) -> _Coercion | None:
+    """Take the answer out of the one key that holds it: `{"status": "ok", "result": {…}}`."""
+    known = value.keys() & set(expected.keys)
+    # A tool call has a `name`, and an echoed schema a `type` or `title`, as the answer may.
+    envelope = value.keys() & {"arguments", "properties"} - known
+    if known and not (envelope and known <= {"name", "type", "title", "description"}):
+        return None
+    keys = [key for key in (envelope if known else value) if _wraps(key, value[key], expected)]
+    if len(keys) != 1:
+        return None
+    beside = ", ".join(shown(key) for key in value if key != keys[0])
+    left_out = f", and left out {beside} beside it" if beside else ""
+    return _Coercion(
+        value[keys[0]], f"took what is inside {shown(keys[0])}{left_out}", bool(beside)
+    )
+
+
+def _wraps(key: str, inner: Json, expected: Expectation) -> bool:
+    if isinstance(inner, str) and inner.lstrip().startswith("{"):
+        with contextlib.suppress(ValueError):
+            inner = loads(inner)
+    if isinstance(inner, list):
+        if "array" in expected.types:
+            return key not in expected.at(0).keys
+        return len(inner) == 1 and _wraps(key, inner[0], expected)
+    return isinstance(inner, dict) and any(
+        respellings(name, expected.keys) or _wraps(name, held, expected)
+        for name, held in inner.items()
     )
 
 

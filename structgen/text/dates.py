@@ -6,7 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
-from structgen.text.locales import LocaleConventions, find_locale, fold, month_numbers
+from structgen.text.locales import (
+    LocaleConventions,
+    find_locale,
+    fold,
+    month_numbers,
+    weekday_numbers,
+)
 
 _LANGUAGES = "de fr es it pt nl ru uk pl cs hr ro hu tr el sv da nb fi bg id ms ar hi"
 _FIRST_SHORT_YEAR = 1950
@@ -39,6 +45,30 @@ _WITH_UNITS = [
     re.compile(r"(?<!\d)(?P<day>\d\d?) tháng (?P<month>\d\d?),? (?:năm )?(?P<year>\d{4})", re.I),
 ]
 
+_ORDINALS = (
+    "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth "
+    "fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth"
+)
+_CARDINALS = (
+    "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+    "sixteen seventeen eighteen nineteen"
+)
+_TENS = "twent thirt fort fift sixt sevent eight ninet"
+_NUMBER_WORDS = {
+    **{word: n for words in (_ORDINALS, _CARDINALS) for n, word in enumerate(words.split(), 1)},
+    **{stem + end: 10 * n for n, stem in enumerate(_TENS.split(), 2) for end in ("y", "ieth")},
+}
+_NUMBER_IN_WORDS = re.compile(
+    rf"\b(?:((?:{_TENS.replace(' ', '|')})y)[ -](?=(?:{'|'.join(_ORDINALS.split()[:9])}"
+    rf"|{'|'.join(_CARDINALS.split()[:9])})\b))?({'|'.join(_NUMBER_WORDS)})\b",
+    re.I,
+)
+_YEAR_IN_PARTS = re.compile(r"\b(?:(19|20) (?=\d\d\W*$)|2 thousand (?:and )?)(\d\d?)\b", re.I)
+_MIDNIGHT = re.compile(r"[T ]+(?:0?0:00(?::00(?:\.0+)?)?Z?|12:00(?::00)? ?AM)\Z", re.I)
+# Articles and prepositions before a date, and the words for "year" after it, as `fold` spells them.
+_FILLERS = "the on this le el il den dem der am op o em dia dnia dne ngay г года році року р r roku"
+_MORE_WEEKDAYS = {"tues": 1, "weds": 2, "thur": 3, "thurs": 3}
+
 
 @dataclass(frozen=True)
 class WrittenDate:
@@ -61,6 +91,54 @@ def find_dates(text: str, locale: str | None = None) -> list[WrittenDate]:
         if each.readings and not (dates and each.span[1] <= dates[-1].span[1]):
             dates.append(each)
     return dates
+
+
+def read_date(text: str, locale: str | None = None) -> dict[str, str]:
+    """Read a text that is one date, such as `Friday, the fifth of June 2026`, as ISO dates.
+
+    A date in digits has a reading for each order that fits, keyed "DMY", "MDY" or "YMD". Other
+    readings are their own keys. A weekday rules out the readings that fall on another day.
+    """
+    text = _with_digits(_MIDNIGHT.sub("", text))
+    if not (found := find_dates(text, locale)):
+        return {}
+    (start, end), conventions = found[0].span, find_locale(locale) if locale else None
+    readings = {reading: reading for reading in found[0].readings}
+    if (digits := _NUMERIC.fullmatch(text, start, end)) and len(digits[1]) < 4:
+        readings = _by_order(*digits.group(1, 3, 4))
+        if len(readings) > 1 and not (conventions and conventions.date_order == "YMD"):
+            readings.pop("YMD", None)
+    for word in re.findall(r"[^\s,.()（）]+", fold(f"{text[:start]} {text[end:]}")):
+        if word not in _FILLERS.split():
+            days = _weekdays_named(word, conventions)
+            readings = {
+                key: iso
+                for key, iso in readings.items()
+                if date.fromisoformat(iso).weekday() in days
+            }
+    return readings
+
+
+def _with_digits(text: str) -> str:
+    """Write English number words as digits: `twenty-first`, `two thousand and six`."""
+
+    def number(words: re.Match[str]) -> str:
+        return str(sum(_NUMBER_WORDS[word.casefold()] for word in words.groups() if word))
+
+    spelled, count = _NUMBER_IN_WORDS.subn(number, text)
+    if not count:
+        return text
+    return _YEAR_IN_PARTS.sub(lambda year: f"{year[1] or 20}{year[2]:0>2}", spelled)
+
+
+def _weekdays_named(word: str, conventions: LocaleConventions | None) -> set[int]:
+    if word in _MORE_WEEKDAYS:
+        return {_MORE_WEEKDAYS[word]}
+    others = [*_LANGUAGES.split(), "ja", "zh", "ko"]
+    for locales in ([conventions.name] if conventions else [], ["en"], others):
+        if days := {weekday_numbers(name).get(word, -1) for name in locales} - {-1}:
+            return days
+    return set()
 
 
 def _numeric(text: str, conventions: LocaleConventions | None) -> Iterator[WrittenDate]:

@@ -48,6 +48,19 @@ def month_numbers(locale: str) -> dict[str, int]:
     }
 
 
+@functools.cache
+def weekday_numbers(locale: str) -> dict[str, int]:
+    """Map each long and short name of a weekday, as `fold` spells it, to 0 for Monday to 6."""
+    from babel import Locale
+
+    days = Locale.parse(locale).days["format"]
+    return {
+        fold(name): number
+        for width in ("short", "abbreviated", "wide")
+        for number, name in days[width].items()
+    }
+
+
 def fold(word: str) -> str:
     """Return the word without case, accents or a closing full stop, which writers often drop."""
     letters = unicodedata.normalize("NFKD", word.casefold().replace("ı", "i"))

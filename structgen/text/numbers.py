@@ -25,6 +25,15 @@ _FORMS = {
 }
 _MOST_GROUPS = 5
 
+_DIGITS_OF_AMOUNT = re.compile(
+    rf"((?:(?<![^\W\d_])[.,])?\d+(?:[{_MARKS} ]\d+)*)(?:([eE][+-]?[0-9]{{1,3}})|[.,][-–—]{{1,2}})?"
+)
+_SIGNS = re.compile(r"[-−–－+()]")
+_CURRENCY_WORDS = {
+    *("kr", "zł", "kč", "ft", "lei", "fr", "rm", "rp", "rs", "руб", "р", "грн", "元", "円", "원"),
+    *("dollar", "dollars", "euro", "euros"),
+}
+
 _Span = tuple[int, int]
 _ByMark = dict[str, str]
 """A number's JSON spelling under each decimal mark that can read it."""
@@ -57,6 +66,57 @@ def find_numbers(text: str, locale: str | None = None) -> list[WrittenNumber]:
         readings = tuple(dict.fromkeys(by_mark[mark] for mark in marks if mark in by_mark))
         numbers += _in_context(text, span, readings[:1] if settled else readings)
     return sorted(numbers, key=lambda number: (number.span[0], -number.span[1]))
+
+
+@dataclass(frozen=True)
+class Amount:
+    """A text that is one number. `by_mark` has its JSON spelling under each decimal mark that fits.
+
+    `usual_mark` is the one that writers of its currency mean: `$1,200` and `1.200 €` are thousands.
+    """
+
+    by_mark: dict[str, str]
+    usual_mark: str | None = None
+
+
+def read_amount(text: str) -> Amount | None:
+    """Read a text that holds one number, and at most a sign and a currency beside it.
+
+    The sign may stand anywhere among them: `-EUR 40`, `EUR -40`, `40.00-`, `($40)`, `$(40)`. A
+    unit, a % or a "k" changes what the number means, so such a text is no amount.
+    """
+    if not (digits := _DIGITS_OF_AMOUNT.search(text)):
+        return None
+    before, after = text[: digits.start()], text[digits.end() :]
+    signs = "#".join("".join(_SIGNS.findall(side)) for side in (before, after))
+    currencies = _SIGNS.sub(" ", f"{before} {after}").split()
+    if not re.fullmatch(r"[^()]?#|#[^()+]|\(#\)", signs) or len(currencies) > 2:
+        return None
+    if not all(map(_is_currency, currencies)):
+        return None
+    if len(signs) == 2 and signs[0] == "#" and digits[1].isdigit() and not currencies:
+        return None  # `40-` may as well be the start of a range.
+    minus = "" if signs in ("#", "+#") else "-"
+    spellings = _read(_plain(digits[1]))
+    by_mark = {mark: minus + each + (digits[2] or "") for mark, each in spellings.items()}
+    usual = None
+    if "," in digits[1] and any(map(_is_symbol, before)):
+        usual = None if "€" in before or "R$" in before else "."
+    elif "." in digits[1] and "€" in after:
+        usual = ","
+    return Amount(by_mark, usual) if by_mark else None
+
+
+def _is_currency(word: str) -> bool:
+    if re.fullmatch(r"[A-Z]{0,2}\W", word) and _is_symbol(word[-1]):
+        return True
+    from babel.numbers import is_currency
+
+    return word.lower().rstrip(".") in _CURRENCY_WORDS or is_currency(word)
+
+
+def _is_symbol(character: str) -> bool:
+    return unicodedata.category(character) == "Sc"
 
 
 def _plain(run: str) -> str:

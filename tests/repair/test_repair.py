@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import pytest
@@ -85,12 +86,13 @@ def test_syntax_is_fixed_and_the_fix_is_reported(text, expected):
         ('{"a": 1,\n "a": 2}', 'Line 2, column 2: the key "a" has two values'),
         ('{"a": "x, "b": "y"}', "where this string ends"),
         ('["a, "b"]', "where this string ends"),
-        (r'{"a": "C:\new\dir"}', "may or may not be an escape"),
+        (r'{"a": "use \alpha\nand go"}', "may or may not be an escape"),
         (r'{"a": "\ud83d"}', "surrogate"),
         ("[1 234, 5]", "where one item ends"),
         ("[$1,200]", "where one item ends"),
-        ('{"a": [1, 2}', "} stands where ] should"),
-        ('{"a": {"b": 1}}, "c": 2}', "more keys follow"),
+        ('[1, 2], "c": 2}', "no telling what ] closes"),
+        ('{"a": {"b": 1], 2}', "no telling what ] closes"),
+        ('<think>So {"a": 1}, or', "only reasoning"),
         ('{"outer": ?[, "inner": {"a": 1}}', "Line 1"),
         ('Either {"a": 1}\nor {"a": 2}', "different values that fit, on lines 1 and 2"),
         ("I could not find that [1].", "no JSON"),
@@ -270,3 +272,186 @@ def test_a_lone_word_is_a_value_and_a_sentence_is_not():
     assert repair("Yes\n", {"type": "boolean"}).value is True
     with pytest.raises(RepairError, match="no JSON"):
         repair("I am sorry.", {"type": "string"})
+
+
+@pytest.mark.parametrize(
+    "meant",
+    [
+        r"\frac{1}{2} \times \beta",
+        r"\theta = 2\pi \rho",
+        r"$x \neq 0 \to \nu$",
+        r"\text{speed}",
+        r"\begin{cases} \alpha \right)",
+        r"C:\Users\ines\notes.txt",
+        r"D:\reports\final.pdf",
+        r"C:\temp",
+        r"C:\Program Files\tools\x64\run.exe",
+        "C:\\temp\\new\\",
+        r"saved to E:\backup\new today",
+        r"\\nas\team\report.docx",
+        r"docs\new\Index.md",
+        r"\bcat\b",
+        r"^\d+\t\w+\b",
+    ],
+)
+def test_backslashes_that_were_not_escaped_are_kept(meant):
+    result = repair(f'{{"a": "{meant}", "b": 1}}')
+    assert result.value == {"a": meant, "b": 1}
+    assert result.changes or result.warnings
+
+
+@pytest.mark.parametrize(
+    "meant",
+    ["Plan A:\nyes", "Q:\nwhat\nnow", "one\ntwo\tthree\ne.g.", "C:\\new\ntext", "end\fPage"],
+)
+def test_real_escapes_stay_escapes(meant):
+    result = repair(json.dumps({"a": meant}))
+    assert (result.value, result.warnings) == ({"a": meant}, ())
+
+
+def test_a_line_break_beside_bare_backslashes_stays_one():
+    assert repair(r'["See C:\Users\new.txt\nThen \alpha"]').value == [
+        "See C:\\Users\\new.txt\nThen \\alpha"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('{"a": {"b": 1}}, "c": 2}', '{"a": {"b": 1}, "c": 2}'),
+        ('{"a": {"b": 1}}}\n,"c": 2}', '{"a": {"b": 1}, "c": 2}'),
+        ('{"a": {"b": 1}}\n "c": 2}', '{"a": {"b": 1}, "c": 2}'),
+        ("{a: {b: 1}}, c: 2}", '{"a": {"b": 1}, "c": 2}'),
+        ('{"a": 1}, "c": 2', '{"a": 1, "c": 2}'),
+        ('{"a": {"b": {"x": 1}}}, "c": 2}}', '{"a": {"b": {"x": 1}, "c": 2}}'),
+        ('{"a": [1, 2]], "c": 2}', '{"a": [1, 2], "c": 2}'),
+        ('{"a": [1, 2}, "c": 2}', '{"a": [1, 2], "c": 2}'),
+        ('{"a": [1, 2, "c": 2}', '{"a": [1, 2], "c": 2}'),
+        ('{"a": [{"b": 1}]}], "c": 2}', '{"a": [{"b": 1}], "c": 2}'),
+        ('{"a": [{"b": 1}], {"b": 2}]}', '{"a": [{"b": 1}, {"b": 2}]}'),
+        ('{"a": [1, 2}', '{"a": [1, 2]}'),
+        ('[{"a": 1}}, {"a": 2}]', '[{"a": 1}, {"a": 2}]'),
+        ('[{"a": 1], {"a": 2}]', '[{"a": 1}, {"a": 2}]'),
+        ('[{"a": 1, {"a": 2}]', '[{"a": 1}, {"a": 2}]'),
+        ('[{"a": 1}], {"a": 2}]', '[{"a": 1}, {"a": 2}]'),
+        ("[1, 2]], 3]", "[1, 2, 3]"),
+    ],
+)
+def test_a_wrong_bracket_loses_nothing_and_is_warned_of(text, expected):
+    result = repair(text)
+    assert dumps(result.value) == expected
+    assert "check the nesting" in result.warnings[0]
+
+
+def test_one_stray_bracket_never_loses_a_value_in_silence():
+    whole = '{"a": [11, {"b": 22}, [33]], "c": {"d": [44], "e": 55}, "f": 66}'
+    for at, stray in itertools.product(range(1, len(whole)), "]}"):
+        try:
+            result = repair(whole[:at] + stray + whole[at:])
+        except RepairError:
+            continue
+        kept = dumps(result.value).replace("]", "").replace("}", "")
+        assert result.warnings or kept == whole.replace("]", "").replace("}", ""), (at, stray)
+
+
+def test_keys_outside_the_value_are_warned_of():
+    result = repair('{"a": 1}\nand also "total": 9')
+    assert result.warnings == ('The key "total" on line 2 is outside that JSON, and is left out.',)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Maybe\n```json\n{"a": 0}\n```\nNo.\n</think>\n{"a": 1}',
+        'I had {"a": 0}.</think>{"a": 1}',
+        'Well. <thinking>{"a": 0}</thinking> <THINK>{"a": 2}</THINK> {"a": 1}',
+        '[THINK]{"a": 0, "b": [/THINK]{"a": 1}',
+        '<|channel|>analysis<|message|>{"a": 0}<|end|><|channel|>final<|message|>{"a": 1}',
+        '{"a": 1}\n<reflection>Not {"a": 0}.</reflection>',
+    ],
+)
+def test_a_draft_inside_reasoning_is_left_out(text):
+    result = repair(text)
+    assert (result.value, result.warnings) == ({"a": 1}, ())
+    assert result.changes[0] == "Left out the reasoning."
+
+
+def test_a_reasoning_tag_inside_a_string_is_text():
+    assert repair('{"a": "it ends with </think>"}').value == {"a": "it ends with </think>"}
+
+
+OPTIONAL = {"type": "object", "properties": {"name": {"type": "string"}, "total": NUMBER}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"Order": ANSWER}',
+        '{"data": {"order": ANSWER}}',
+        '{"status": "ok", "result": ANSWER}',
+        '{"orders": [ANSWER]}',
+        '{"type": "object", "properties": ANSWER}',
+        '{"name": "extract", "arguments": ANSWER}',
+        r'{"arguments": "{\"name\": \"Ada\", \"total\": 9}"}',
+        '{"Order": {"Name": "Ada", "TOTAL": 9}}',
+    ],
+)
+def test_a_wrapped_answer_is_unwrapped_even_where_it_is_valid(text):
+    result = repair(text.replace("ANSWER", '{"name": "Ada", "total": 9}'), OPTIONAL)
+    assert result.value == {"name": "Ada", "total": 9}
+    assert "took what is inside" in (result.warnings or result.changes)[0]
+    assert bool(result.warnings) == any(key in text for key in ("status", "type", "extract"))
+
+
+def test_the_items_of_a_list_are_unwrapped_too():
+    assert mended('[{"order": {"total": 9}}]', {"items": OPTIONAL}) == '[{"total": 9}]'
+
+
+@pytest.mark.parametrize("text", ['{"sum": 9}', '{"a": {"total": 1}, "b": {"total": 2}}'])
+def test_a_value_with_none_of_the_keys_is_warned_of(text):
+    assert "none of the keys" in repair(text, OPTIONAL).warnings[0]
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["-EUR 40.50", "EUR -40.50", "(EUR 40.50)", "$(40.50)", "(40.50 €)", "40,50 €-", "− US$40.50"],
+)
+def test_a_sign_counts_wherever_it_stands_in_an_amount(written):
+    assert mended(f'["{written}"]', {"items": NUMBER}) == "[-40.50]"
+
+
+@pytest.mark.parametrize("written", ["-(40.50)", "40-", "(40.50", "--4", "40.50 CR", "4 5"])
+def test_an_amount_with_a_doubtful_sign_is_refused(written):
+    with pytest.raises(RepairError, match="must be a number"):
+        repair(f'["{written}"]', {"items": NUMBER})
+
+
+def test_a_dash_for_no_cents_is_no_minus():
+    assert mended('["40,- €", "Fr. 7.–", "+$3"]', {"items": NUMBER}) == "[40, 7, 3]"
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "the 21st of May 2026",
+        "Thursday, May 21, 2026",
+        "Thurs. 21 May 2026",
+        "on the twenty-first day of May, two thousand and twenty-six",
+        "May twenty-first, twenty twenty-six",
+        "Donnerstag, den 21. Mai 2026",
+        "le jeudi 21 mai 2026",
+        "quinta-feira, 21 de maio de 2026",
+        "21 мая 2026 года",
+        "2026年5月21日(木)",
+        "2026-05-21T00:00:00",
+    ],
+)
+def test_a_date_in_words_is_read(written):
+    assert mended(f'["{written}"]', {"items": DATE}) == '["2026-05-21"]'
+
+
+def test_a_weekday_settles_a_date_or_refutes_it():
+    assert mended('["Friday 03/04/2026"]', {"items": DATE}) == '["2026-04-03"]'
+    for written in ("Monday, 21 May 2026", "before 21 May 2026", "21 May 2026 14:30"):
+        with pytest.raises(RepairError, match="does not fit"):
+            repair(f'["{written}"]', {"items": DATE})

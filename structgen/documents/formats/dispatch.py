@@ -34,7 +34,7 @@ def parts_of(
 
             yield from image_pages(data, options.ocr, options.images)
         case FileType.WORKBOOK:
-            from structgen.documents.formats.workbook import workbook_pages
+            from structgen.documents.formats.workbook.sheets import workbook_pages
 
             yield from workbook_pages(data)
         case FileType.DOCX:

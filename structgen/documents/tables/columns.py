@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from structgen.documents.formats.delimited import Cells
 from structgen.documents.formats.parts import distinct
+from structgen.documents.formats.workbook.cells import NumberCell, column_letters
 from structgen.errors import InputError, UsageError
 from structgen.text.exact_json import Json
 
@@ -68,6 +69,22 @@ def find_name(name: str, present: Sequence[str] | Mapping[str, Json]) -> str | N
     return next((each for each in present if _key(each) == key), None)
 
 
+def nested(fields: Mapping[str, Json]) -> Json:
+    """Nest a row's cells at the dots in their column names: `seller.city`."""
+    value: dict[str, Json] = {}
+    for name, cell in fields.items():
+        *outer, last = name.split(".")
+        holder = value
+        for step in outer:
+            holder = holder.setdefault(step, {})
+            if not isinstance(holder, dict):
+                break
+        if not isinstance(holder, dict) or last in holder:
+            raise InputError(f'The column "{name}" overlaps another.', hint="Keep one of them.")
+        holder[last] = cell
+    return value
+
+
 def _key(name: str) -> str:
     words = unicodedata.normalize("NFKC", name).casefold()
     return " ".join((words[:1] + words[1:].replace("_", " ")).split())
@@ -119,13 +136,15 @@ def likeliest_names(readings: Sequence[Sequence[Cells]], columns: Columns) -> li
 def rows_under(header: Header, rows: Iterable[Cells], prefix: str = "") -> Iterator[Row]:
     names = header.names
     for number, written, doubt in rows:
-        cells = [cell.strip() for cell in written]
-        if number <= header.number or _is_filler(cells, names):
+        cells = [cell if isinstance(cell, NumberCell) else cell.strip() for cell in written]
+        if number <= header.number or (_is_filler(cells, names) and not doubt):
             continue
         named = dict.fromkeys(filter(None, names), "")
         for index, cell in enumerate(cells):
             if cell:
-                named[(index < len(names) and names[index]) or _lettered(index)] = cell
+                named[
+                    (index < len(names) and names[index]) or f"column {column_letters(index)}"
+                ] = cell
         if any(cells[len(names) :]):
             doubt = doubt or "The row has more cells than the header; they may be out of place."
         yield Row(f"{prefix}{number}", named, doubt)
@@ -138,11 +157,3 @@ def _is_filler(cells: list[str], names: list[str]) -> bool:
 
 def _names(row: Cells) -> list[str]:
     return distinct(" ".join(cell.split()) for cell in row.cells)
-
-
-def _lettered(index: int) -> str:
-    letters = ""
-    while index >= 0:
-        letters = chr(ord("A") + index % 26) + letters
-        index = index // 26 - 1
-    return f"column {letters}"

@@ -11,7 +11,7 @@ from structgen.documents.file_types import FileType, detect_file_type, open_file
 from structgen.documents.formats import delimited
 from structgen.documents.formats.delimited import Cells
 from structgen.documents.formats.dispatch import parse_isolated
-from structgen.documents.formats.workbook import workbook_rows
+from structgen.documents.formats.workbook.sheets import workbook_rows
 from structgen.documents.tables.columns import (
     HEADER_ROWS,
     Columns,

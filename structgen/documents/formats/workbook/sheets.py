@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from structgen.documents.file_types import locked
-from structgen.documents.formats.number_formats import shown
 from structgen.documents.formats.parts import Page, table_text
+from structgen.documents.formats.workbook.number_formats import shown
 
 SheetRow = tuple[str, int, list[str]]
 """The sheet's name, the row's number and its cells."""

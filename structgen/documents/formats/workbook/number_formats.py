@@ -4,6 +4,8 @@ import datetime
 import re
 from decimal import ROUND_HALF_UP, Context, Decimal
 
+from structgen.documents.formats.workbook.cells import NumberCell
+
 _TOKEN = re.compile(r'"[^"]*"|\\.|[_*].|\[[^\]]*\]|[#0?][#0?,]*(?:\.[#0?]*)?|\.[#0?]+|.', re.DOTALL)
 _DIGITS = re.compile(r"[#0?,]*(\.[#0?]*)?")
 _ESCAPED_CHARACTER = re.compile(r"_x(000[0-9A-D]|001[0-9A-F])_")
@@ -21,7 +23,8 @@ def shown(value: object, number_format: str = "") -> str:
         case int() | float():
             # A spreadsheet shows 15 digits, which hides the error in 0.1 + 0.2.
             number = Decimal(value if isinstance(value, int) else f"{value:.15g}")
-            return _formatted(number, number_format) or f"{number:f}"
+            text = _formatted(number, number_format) or f"{number:f}"
+            return NumberCell(text, int(number) if number == int(number) else number)
         case datetime.datetime():
             return _moment(value, number_format)
         case datetime.time():

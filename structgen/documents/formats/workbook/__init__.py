@@ -1,0 +1,1 @@
+"""Workbooks: a reader for each file format, and the number formats that their cells share."""

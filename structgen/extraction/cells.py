@@ -1,0 +1,150 @@
+"""Gives the cells of a spreadsheet the types of a schema, a column at a time.
+
+Alone, `3/4/2026` and `1.250` each have two readings. A column is written in one notation, so a
+cell that has only one, such as `3/15/2026` or `2.500,75`, settles all the others.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+
+from structgen.compiler.jsonschema.expectations import Expectation
+from structgen.constraints.constraint import Constraint
+from structgen.constraints.tools.calls import labelled_turn
+from structgen.documents.formats.workbook.cells import NumberCell
+from structgen.documents.labelled import LabelledDocument
+from structgen.documents.tables.columns import find_name, nested
+from structgen.errors import InputError, option
+from structgen.repair.scalars import Readings, read_scalar
+from structgen.text.exact_json import Json, dumps, loads
+
+_PERCENTAGE = re.compile(r"(.*\d)\s?%")
+
+
+class ColumnReader:
+    """Reads the cells of one column, in the notation that its unambiguous cells are written in."""
+
+    def __init__(self, cells: Iterable[Json], expected: Expectation, locale: str | None) -> None:
+        self._expected, self._locale = expected, locale
+        self._is_text = "string" in expected.types and not (
+            expected.choices or expected.stated("format")
+        )
+        self._readings = cache(self._read_text)
+        typed = [] if self._is_text else [self._readings(cell) for cell in cells if _is_typed(cell)]
+        self._proven = {
+            key for each in typed if len(each.by_notation) == 1 for key in each.by_notation
+        }
+        if not self._proven & {".", ","} and not locale:
+            self._proven |= {each.usual for each in typed if each.usual}
+
+    def read(self, cell: Json) -> Json:
+        """Return the cell's value, or the cell as it is if it has none of the expected type.
+
+        Raises InputError for a cell that has two readings.
+        """
+        expected = self._expected
+        if not isinstance(cell, str):
+            return cell
+        if not cell.strip():
+            return "" if expected.types == {"string"} and not expected.choices else None
+        if cell.lstrip()[0] in "[{" and expected.types & {"array", "object"}:
+            with contextlib.suppress(ValueError):
+                return loads(cell)
+        if self._is_text:
+            return str(cell)
+        if expected.types & {"number", "integer"} and cell not in expected.choices:
+            if percentage := _PERCENTAGE.fullmatch(cell):
+                return self._percentage(cell, percentage[1])
+            if isinstance(cell, NumberCell):
+                return cell.value
+        meanings = self._readings(str(cell)).meanings(self._locale, self._proven)
+        if len(meanings) > 1:
+            hint = f"No other cell in the column settles it. Set {option('locale')}: en_US, de_DE."
+            raise _ambiguous(cell, meanings, "Write it exactly." if expected.choices else hint)
+        return meanings[0] if meanings else str(cell)
+
+    def _read_text(self, text: str) -> Readings:
+        return read_scalar(text, self._expected, self._locale)
+
+    def _percentage(self, cell: str, digits: str) -> Json:
+        """`15%` is 15 or 0.15, and only the field's type or maximum can tell which."""
+        percent = cell.value * 100 if isinstance(cell, NumberCell) else self.read(digits)
+        if isinstance(percent, str):
+            return str(cell)
+        whole, share = (loads(f"{float(percent) / scale:.15g}") for scale in (1, 100))
+        limits = self._expected.stated("maximum") + self._expected.stated("exclusiveMaximum")
+        if not whole or "number" not in self._expected.types or 100 in limits:
+            return whole
+        if 1 in limits:
+            return share
+        raise _ambiguous(cell, [whole, share], "Write the number that the field holds, with no %.")
+
+
+def golds_of(
+    rows: Sequence[LabelledDocument], constraint: Constraint | None, locale: str | None
+) -> list[Json]:
+    """Return the labels of all of a file's rows, in the form that the constraint's answers have."""
+    golds = [row.gold for row in rows]
+    if constraint is None or not constraint.is_json:
+        # A table that `batch` wrote has the answer in a column of that name.
+        golds = [g["answer"] if isinstance(g, dict) and list(g) == ["answer"] else g for g in golds]
+        return [str(gold) if isinstance(gold, str) else dumps(gold) for gold in golds]
+    if constraint.tools:
+        return [labelled_turn(row.gold, row.line) for row in rows]
+    if not any(row.from_cells for row in rows):
+        return golds
+    return _typed(golds, [row.line for row in rows], constraint.expected, locale)
+
+
+def typed_rows(
+    rows: Sequence[Mapping[str, Json]],
+    places: Sequence[str],
+    expected: Expectation,
+    locale: str | None,
+) -> list[Json]:
+    """Return the value that each row's cells spell, with dots in column names as nesting.
+
+    Columns that the schema lacks are passed over. An empty cell is a key left out, or null if the
+    key is required. An InputError names the row, by its place, and the column of an ambiguous cell.
+    """
+    return _typed([nested(row) for row in rows], places, expected, locale)
+
+
+def _typed(
+    cells: Sequence[Json],
+    places: Sequence[str],
+    expected: Expectation,
+    locale: str | None,
+    column: str = "",
+) -> list[Json]:
+    """Type one column, or each of the columns that are nested under `column`."""
+    reader = ColumnReader(cells, expected, locale)
+    values: list[Json] = []
+    for cell, place in zip(cells, places, strict=True):
+        try:
+            values.append({} if isinstance(cell, dict) else reader.read(cell))
+        except InputError as error:
+            where = f'Row {place}, column "{column}"' if column else f"Row {place}"
+            raise InputError(f"{where}: {error.message}", hint=error.hint) from None
+    objects = {at: cell for at, cell in enumerate(cells) if isinstance(cell, dict)}
+    required = expected.required
+    for key in expected.keys or dict.fromkeys(name for row in objects.values() for name in row):
+        inner = {at: row[name] for at, row in objects.items() if (name := find_name(key, row))}
+        if not inner:
+            continue
+        path, at_rows = f"{column}.{key}" if column else key, [places[at] for at in inner]
+        fields = _typed(list(inner.values()), at_rows, expected.at(key), locale, path)
+        for at, field in zip(inner, fields, strict=True):
+            if key in required or field not in (None, "", {}):
+                values[at][key] = field
+    return values
+
+
+def _is_typed(cell: Json) -> bool:
+    """Tell text that a person typed from a workbook's number, whose format proves no notation."""
+    return isinstance(cell, str) and not isinstance(cell, NumberCell)
+
+
+def _ambiguous(cell: str, meanings: list[Json], hint: str) -> InputError:
+    return InputError(f'"{cell}" may be {" or ".join(map(dumps, meanings))}.', hint=hint)
