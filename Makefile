@@ -15,6 +15,7 @@ help:
 	@echo "make install  set up only; the command is then $(RUN)"
 	@echo "make test     run the tests, with real inference on a tiny model"
 	@echo "make lint     ruff, mypy and import-linter"
+	@echo "make accuracy score the labelled tasks in TASKS=FOLDER"
 	@echo "make bench    compare with other tools on TASKS=FOLDER"
 	@echo "make server   start a llama-server, to try --server with"
 	@echo "make docs     renew docs/cli.md from --help"

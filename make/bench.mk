@@ -7,9 +7,13 @@ LLAMA_SERVER := $(PEERS)/server/bin/llama-server
 CORES := $(shell getconf _NPROCESSORS_ONLN)
 PORT ?= 8080
 
-.PHONY: bench server llama-server
+.PHONY: accuracy bench server llama-server
 
-# ARGS=--help lists the options.
+# For this target and the next, ARGS=--help lists the options.
+accuracy: install
+	@test -d "$(TASKS)" || { echo "Give TASKS=FOLDER, a folder of labelled tasks." >&2; exit 2; }
+	@$(BIN)/python -m benchmarks.accuracy "$(TASKS)" --model $(MODEL) $(ARGS)
+
 bench: install
 	@test -d "$(TASKS)" || { echo "Give TASKS=FOLDER, a folder of labelled tasks." >&2; exit 2; }
 	@$(MAKE) --no-print-directory --silent $(PEERS)/venv/installed $(LLAMA_SERVER)

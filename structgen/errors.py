@@ -41,6 +41,7 @@ class FailureKind(StrEnum):
     LOOP = "loop"
     TIMEOUT = "timeout"
     INVALID = "invalid"
+    DOUBTFUL = "doubtful"
     SERVER = "server"
     INTERNAL = "internal"
 

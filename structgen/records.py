@@ -23,6 +23,7 @@ class NoteKind(StrEnum):
     CORRECTED = "corrected"
     DATE = "date"
     DISAGREEMENT = "disagreement"
+    DOUBTFUL = "doubtful"
     ENCODING = "encoding"
     GUESS = "guess"
     IGNORED = "ignored"
@@ -38,20 +39,29 @@ class NoteKind(StrEnum):
     SKIPPED = "skipped"
     SPLIT = "split"
     STEERED = "steered"
+    UNGROUNDED = "ungrounded"
     UNREAD_PAGE = "unread-page"
     VERBATIM = "verbatim"
 
 
 @dataclass(frozen=True)
 class Note:
-    """Something that a reader of the result should know, though it is no failure."""
+    """Something that a reader of the result should know, though it is no failure.
+
+    `fields` has the JSON Pointers of the values that it is about.
+    """
 
     kind: NoteKind
     message: str
+    fields: tuple[str, ...] = ()
+
+    def to_json(self) -> Json:
+        about = {"fields": list(self.fields)} if self.fields else {}
+        return {"kind": self.kind, "message": self.message, **about}
 
     @classmethod
     def from_json(cls, data: Json) -> Self:
-        return cls(NoteKind(data["kind"]), data["message"])
+        return cls(NoteKind(data["kind"]), data["message"], tuple(data.get("fields", ())))
 
 
 @dataclass(frozen=True)
@@ -125,7 +135,8 @@ class Usage:
 class Record:
     """The result for one document. Unless it has an `error`, its `value` satisfies the constraint.
 
-    `fields` is keyed by JSON Pointer.
+    `fields` is keyed by JSON Pointer. A failed record may have `rejected`, a whole answer that
+    failed a check, or `partial`, the values that were finished before the answer broke off.
     """
 
     source: str = ""
@@ -138,6 +149,7 @@ class Record:
     input: Json = None
     rejected: Json = None
     reasoning: str | None = None
+    partial: Json = None
 
     @property
     def confidence(self) -> float | None:
@@ -146,14 +158,19 @@ class Record:
         return min((confidence for confidence in known if confidence is not None), default=None)
 
     def to_json(self) -> Json:
-        occasional = {"input": self.input, "rejected": self.rejected, "reasoning": self.reasoning}
+        occasional = {
+            "input": self.input,
+            "rejected": self.rejected,
+            "partial": self.partial,
+            "reasoning": self.reasoning,
+        }
         return {
             "version": RECORD_VERSION,
             "source": self.source,
             "value": self.value,
             "error": self.error and asdict(self.error),
             "fields": {pointer: report.to_json() for pointer, report in self.fields.items()},
-            "notes": [asdict(note) for note in self.notes],
+            "notes": [note.to_json() for note in self.notes],
             "model": self.model,
             "usage": asdict(self.usage),
             **{key: value for key, value in occasional.items() if value is not None},
@@ -172,4 +189,5 @@ class Record:
             input=data.get("input"),
             rejected=data.get("rejected"),
             reasoning=data.get("reasoning"),
+            partial=data.get("partial"),
         )

@@ -5,13 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, product
 from statistics import NormalDist
 from typing import Self
 
 from structgen.records import Record, Usage
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
+from structgen.text.json_values import JsonPath, leaves
 
 _Z = NormalDist().inv_cdf(0.975)
 _MISTAKES_SHOWN = 10
@@ -47,17 +48,20 @@ class Accuracy:
 def compare_fields(gold: Json, record: Record) -> list[FieldComparison]:
     """Compare each field that the label or the answer has.
 
-    Null and an empty list count as an absent field. Items of lists are paired by position.
+    Null and an empty list count as an absent field. Items of lists are paired by likeness.
     """
-    golds = dict(_leaves(gold, ()))
-    answers = {} if record.error else dict(_leaves(record.value, ()))
     found = []
-    for path in {**golds, **answers}:
-        report = record.fields.get(exact_json.pointer(path))
+    for path, wanted, given in _paired(gold, None if record.error else record.value, ()):
+        report = record.fields.get(exact_json.pointer(path)) if given is not None else None
         name = ".".join("*" if isinstance(step, int) else step for step in path) or "answer"
-        confidence = report.confidence if report else None
-        found.append(FieldComparison(name, golds.get(path), answers.get(path), confidence))
+        found.append(FieldComparison(name, wanted, given, report.confidence if report else None))
     return found
+
+
+def invented_share(found: Iterable[FieldComparison]) -> float:
+    """Return the share of the answers' values that are for a field which the label leaves empty."""
+    given = [each.gold is None for each in found if each.answer is not None]
+    return sum(given) / len(given) if given else 0.0
 
 
 def accuracy(documents: Iterable[Sequence[FieldComparison]]) -> Accuracy:
@@ -110,14 +114,49 @@ def auroc(found: Iterable[FieldComparison]) -> float | None:
     return wins / (wrong_below * all_right) if wrong_below and all_right else None
 
 
-def _leaves(
-    value: Json, path: tuple[str | int, ...]
-) -> Iterator[tuple[tuple[str | int, ...], Json]]:
-    if isinstance(value, dict | list):
-        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(inner, (*path, step))
-    elif value is not None:
-        yield path, value
+def _paired(gold: Json, answer: Json, path: JsonPath) -> Iterator[tuple[JsonPath, Json, Json]]:
+    """Yield each scalar's path in the answer, its label and its value. One of them may be None."""
+    if not isinstance(gold, dict | list) and not isinstance(answer, dict | list):
+        if gold is not None or answer is not None:
+            yield path, gold, answer
+    elif gold is not None and answer is not None and type(gold) is not type(answer):
+        yield from _paired(gold, None, path)
+        yield from _paired(None, answer, path)
+    elif isinstance(gold, dict) or isinstance(answer, dict):
+        gold, answer = gold or {}, answer or {}
+        for key in {**gold, **answer}:
+            yield from _paired(gold.get(key), answer.get(key), (*path, key))
+    else:
+        gold, answer = gold or [], answer or []
+        partners = _partners(gold, answer)
+        for index, item in enumerate(answer):
+            wanted = gold[partners[index]] if index in partners else None
+            yield from _paired(wanted, item, (*path, index))
+        for index in sorted(set(range(len(gold))) - set(partners.values())):
+            yield from _paired(gold[index], None, (*path, index))
+
+
+def _partners(gold: Sequence[Json], answer: Sequence[Json]) -> dict[int, int]:
+    """Give the answer's items each a labelled one, by index: the most alike pairs first."""
+
+    def unlikeness(pair: tuple[int, int]) -> tuple[int, int, int]:
+        given, wanted = pair
+        compared = _paired(gold[wanted], answer[given], ())
+        equal = sum(_folded(one) == _folded(other) for _, one, other in compared)
+        return -equal, -len(gold_words[wanted] & answer_words[given]), abs(given - wanted)
+
+    gold_words, answer_words = [*map(_words, gold)], [*map(_words, answer)]
+    partners: dict[int, int] = {}
+    free = set(range(len(gold)))
+    for given, wanted in sorted(product(range(len(answer)), range(len(gold))), key=unlikeness):
+        if given not in partners and wanted in free:
+            partners[given] = wanted
+            free.remove(wanted)
+    return partners
+
+
+def _words(item: Json) -> set[str]:
+    return {word for _, value in leaves(item) for word in str(value).casefold().split()}
 
 
 def _folded(value: Json) -> object:
@@ -141,6 +180,7 @@ class Evaluation:
     mistakes: list[tuple[tuple[str, str, str], int]]
     errors: dict[str, int]
     auroc: float | None
+    invented: float
     usage: Usage
     seconds: float
     records: Sequence[Record] = ()
@@ -163,6 +203,7 @@ class Evaluation:
             mistakes=commonest_mistakes(chain(*answered), _MISTAKES_SHOWN),
             errors=dict(Counter(record.error.kind for record in records if record.error)),
             auroc=auroc(chain(*answered)),
+            invented=invented_share(chain(*answered)),
             usage=sum((record.usage for record in records), Usage()),
             seconds=seconds,
         )
@@ -182,6 +223,7 @@ class Evaluation:
             "fields": {name: _figures(accuracy) for name, accuracy in self.fields.items()},
             "documents": self.documents,
             "all_right": self.all_right,
+            "invented": round(self.invented, 4),
             "errors": self.errors,
             "mistakes": mistakes,
             "auroc": self.auroc and round(self.auroc, 4),

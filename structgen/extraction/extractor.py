@@ -7,11 +7,12 @@ from functools import cached_property
 from structgen.documents.document import Document
 from structgen.engine.protocol import Engine, Message
 from structgen.errors import FailureKind, InputError, StructgenError
+from structgen.extraction.checks import Outcome
 from structgen.extraction.chunking import chunks
 from structgen.extraction.prompt import vision
 from structgen.extraction.prompt.builder import PromptBuilder
 from structgen.extraction.prompt.conversations import conversation_of
-from structgen.extraction.retry import Outcome, answer
+from structgen.extraction.retry import answer
 from structgen.extraction.session import Callbacks, NoAnswerError, Session, Work
 from structgen.extraction.task import Task
 from structgen.records import Failure, NoteKind, Record
@@ -26,17 +27,17 @@ class Extractor:
         vision.check_vision(task, engine)
         self._task = task
         self._engine = engine
-        self._audience = callbacks or Callbacks()
+        self._callbacks = callbacks or Callbacks()
         self._builder = PromptBuilder(task)
 
     def extract(self, document: Document | None) -> Work[Record]:
         """Answer one document. With none, the task's prompt is the text."""
-        session = Session(self._task, self._engine, self._audience)
-        outcome, failure, rejected = Outcome(None, {}), None, None
+        session = Session(self._task, self._engine, self._callbacks)
+        outcome, failure, rejected, partial = Outcome(None, {}), None, None, None
         try:
             outcome = yield from self._answer(session, document)
         except NoAnswerError as error:
-            failure, rejected = error.failure, error.rejected
+            failure, rejected, partial = error.failure, error.rejected, error.partial
         except StructgenError:
             raise  # What is wrong with the task or the model is wrong for every document.
         except Exception as error:
@@ -56,6 +57,7 @@ class Extractor:
             input=document.input,
             rejected=rejected,
             reasoning=session.reasoning,
+            partial=partial,
         )
 
     def _answer(self, session: Session, document: Document | None) -> Work[Outcome]:

@@ -1,11 +1,10 @@
 """The retry loop: ask until an answer passes its checks, showing the model each that failed."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 from structgen.compiler.gbnf.match import mismatch
 from structgen.constraints.constraint import Constraint
-from structgen.constraints.tools.calls import delivered_fields
 from structgen.engine.protocol import Message, Prompt, Ranking, Request
 from structgen.errors import ConstraintError, FailureKind, InvalidAnswerError, option
 from structgen.extraction.assist.logit_bias import DocumentBias
@@ -15,11 +14,11 @@ from structgen.extraction.assist.postprocessing import (
     repaired_for_server,
     without_guesses,
 )
+from structgen.extraction.checks import Outcome, Verdict, accept, as_read, check
 from structgen.extraction.decoding.generation import Generation, generate, think
 from structgen.extraction.grounding import reports
 from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.extraction.prompt.builder import PromptBuilder
-from structgen.extraction.requirements import unmet
 from structgen.extraction.session import NoAnswerError, Session, Work
 from structgen.extraction.task import Calibration, Task
 from structgen.records import FieldReport, Note, NoteKind, Usage
@@ -31,26 +30,6 @@ _RANKING_MARGIN = 7.0  # A choice this far behind has less than a thousandth of 
 _SPARE_BEAMS = 3
 _MOST_BEAMS = 32
 _TEMPERATURE_FOR_ANOTHER = 0.8  # A server has no beams, so chance must find another answer.
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A valid answer, with a report on each of its values."""
-
-    value: Json
-    fields: Mapping[str, FieldReport]
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """The result of checking an answer. With a `problem`, `value` is as much as could be read.
-
-    `written` is the model's own form of the value, which differs only for tool calls.
-    """
-
-    value: Json
-    problem: str | None = None
-    written: Json = None
 
 
 def answer(session: Session, builder: PromptBuilder, document: str | None) -> Work[Outcome]:
@@ -76,7 +55,8 @@ def answer(session: Session, builder: PromptBuilder, document: str | None) -> Wo
         if verdict.problem is None:
             if failed:
                 session.notes += _changes(failed[0].written, verdict.written)
-            return _outcome(session, task, verdict.value, generation, source)
+            fields = _fields(session, task, generation, source)
+            return accept(session, task, verdict, fields, source.text)
         failed.append(verdict)
         # An answer that a stop text cut short would be cut there again.
         if len(failed) > task.retries or generation.text.endswith(task.sampling.stop):
@@ -85,24 +65,6 @@ def answer(session: Session, builder: PromptBuilder, document: str | None) -> Wo
             request, prompt=_with_feedback(request.prompt, generation.text, verdict.problem)
         )
     raise _gave_up(failed)
-
-
-def check(task: Task, text: str, document: str) -> Verdict:
-    """Check an answer against the task's constraint and requirements."""
-    written = as_read(task, text)
-    try:
-        value = task.constraint.parse(text, turn=len(task.messages)) if task.constraint else text
-    except InvalidAnswerError as error:
-        return Verdict(written, error.message, written)
-    return Verdict(value, " ".join(unmet(task.require, value, document)) or None, written)
-
-
-def as_read(task: Task, text: str) -> Json:
-    """Parse an answer if it should be JSON and is, and else return its text."""
-    try:
-        return exact_json.loads(text) if task.constraint and task.constraint.is_json else text
-    except ValueError:
-        return text
 
 
 def _held(task: Task, source: SourceIndex) -> Constraint | None:
@@ -131,7 +93,8 @@ def _best_choice(session: Session, request: Request, source: SourceIndex) -> Wor
     for choice in sorted(scores, key=lambda choice: -scores[choice]):
         verdict = check(task, choice, source.text)
         if verdict.problem is None:
-            return Outcome(verdict.value, reports.ranked_field(choice, scores, source))
+            fields = {"": reports.ranked_field(choice, scores, source)}
+            return accept(session, task, verdict, fields, source.text)
         failed.append(verdict)
     raise _gave_up(failed[::-1] or [Verdict(None, "The model can write none of the choices.")])
 
@@ -205,14 +168,17 @@ def _with_feedback(prompt: Prompt, text: str, problem: str) -> Prompt:
     return replace(prompt, messages=(*prompt.messages, *turns), thought=None)
 
 
-def _outcome(
-    session: Session, task: Task, value: Json, generation: Generation, source: SourceIndex
-) -> Outcome:
+def _fields(
+    session: Session, task: Task, generation: Generation, source: SourceIndex
+) -> dict[str, FieldReport]:
     if task.constraint is None or not task.constraint.is_json:
-        return Outcome(value, reports.text_field(generation, source))
-    session.notes += reports.ambiguities(generation, source)
-    fields, tools = reports.json_fields(generation, source), task.constraint.tools
-    return Outcome(value, delivered_fields(fields, tools.format) if tools else fields)
+        return reports.text_field(generation, source)
+    fields, notes = reports.json_fields(generation, source, task.constraint.expected)
+    # A reply to the user is not meant to be in the text, and calls are delivered at other pointers.
+    if task.constraint.tools:
+        notes = [replace(note, fields=()) for note in notes if note.fields != ("/reply",)]
+    session.notes += notes
+    return fields
 
 
 def _changes(first: Json, last: Json) -> Iterator[Note]:
@@ -222,7 +188,9 @@ def _changes(first: Json, last: Json) -> Iterator[Note]:
         old, new = before.get(pointer, "nothing"), after.get(pointer, "nothing")
         if old != new:
             yield Note(
-                NoteKind.RETRY, f"A retry changed {pointer or 'the answer'} from {old} to {new}."
+                NoteKind.RETRY,
+                f"A retry changed {pointer or 'the answer'} from {old} to {new}.",
+                (pointer,),
             )
 
 

@@ -10,6 +10,7 @@ from structgen.errors import FailureKind, option
 from structgen.extraction.task import Task
 from structgen.records import Failure, Note, NoteKind, Usage
 from structgen.text.exact_json import Json
+from structgen.text.json_values import finished_part
 
 Result = TypeVar("Result")
 Work: TypeAlias = Generator[Request, Completion, Result]
@@ -17,12 +18,15 @@ Work: TypeAlias = Generator[Request, Completion, Result]
 
 
 class NoAnswerError(Exception):
-    """Ends a session with no answer. It becomes the record's `error` and `rejected`."""
+    """Ends a session with no answer. It becomes the record's `error`, `rejected` and `partial`."""
 
-    def __init__(self, kind: FailureKind, message: str, rejected: Json = None) -> None:
+    def __init__(
+        self, kind: FailureKind, message: str, rejected: Json = None, *, partial: Json = None
+    ) -> None:
         super().__init__(message)
         self.failure = Failure(kind, message)
         self.rejected = rejected
+        self.partial = partial
 
 
 @dataclass(frozen=True)
@@ -79,13 +83,14 @@ class Session:
                 FailureKind.TIMEOUT,
                 f"No answer in {timeout:g} s: stopped after {self.seconds:.1f} s, with "
                 f"{self.usage.output_tokens:,} tokens written. Raise {option('timeout')}.",
+                partial=partial_value(request, completion.text),
             )
         return completion
 
-    def note(self, kind: NoteKind, message: str) -> None:
+    def note(self, kind: NoteKind, message: str, *fields: str) -> None:
         """Add a note to the record, unless it has the same one already."""
-        if Note(kind, message) not in self.notes:
-            self.notes.append(Note(kind, message))
+        if (note := Note(kind, message, fields)) not in self.notes:
+            self.notes.append(note)
 
     def _add_usage(self, request: Request, completion: Completion) -> None:
         written = completion.completion_tokens - sum(
@@ -105,3 +110,8 @@ class Session:
             f"answer in a context of {self.engine.context_limit:,}. {advice} a larger "
             f"{option('ctx_size')} or a model with a longer context.",
         )
+
+
+def partial_value(request: Request, text: str) -> Json:
+    """Return the values that an unfinished answer has finished, if it is under a schema."""
+    return finished_part(text) if isinstance(request.constraint, SchemaConstraint) else None

@@ -79,6 +79,7 @@ class Task:
     split: bool = False
     vision: bool = False
     assist: bool = True
+    min_confidence: float = 0.0
 
     def __post_init__(self) -> None:
         if not all(isinstance(message, Message) for message in self.messages):
@@ -109,6 +110,8 @@ class Task:
             raise UsageError(
                 f"{ranking} do not go with {option('beams')} or {option('temperature')}."
             )
+        if not 0 <= self.min_confidence <= 1:
+            raise UsageError(f"{option('min_confidence')} must be from 0 to 1.")
         if self.raw and (self.examples or self.messages or self.system):
             raise UsageError(
                 f"{raw} leaves no place for {option('system')}, {option('examples')} or "
@@ -138,6 +141,7 @@ class Task:
         return {
             **{name: getattr(self, name) for name in (*simple, "retries", "split", "assist")},
             **{name: repr(value) for name, value in sampling.items()},
+            "min_confidence": repr(float(self.min_confidence)),
             "constraint": self.constraint and self.constraint.identity,
             "examples": [[example.text, example.gold] for example in self.examples],
             "messages": [[message.role, message.content] for message in self.messages],

@@ -56,7 +56,7 @@ class Entry:
             "confidence": record.confidence,
             "value": self._value,
             "error": record.error and asdict(record.error),
-            "notes": [asdict(note) for note in record.notes],
+            "notes": [note.to_json() for note in record.notes],
             "rejected": None if record.rejected is None else node_of(record.rejected),
             "reasoning": record.reasoning,
             "numbers": self._readings(find_numbers(text)) if self._forms.take_numbers else [],

@@ -2,8 +2,15 @@ from decimal import Decimal
 
 import pytest
 
-from structgen.evaluation.scoring import FieldComparison, accuracy, auroc, by_field, compare_fields
-from structgen.records import Failure, Record
+from structgen.evaluation.scoring import (
+    FieldComparison,
+    accuracy,
+    auroc,
+    by_field,
+    compare_fields,
+    invented_share,
+)
+from structgen.records import Failure, FieldReport, Record
 
 
 def verdicts(gold, value=None, **record):
@@ -18,9 +25,23 @@ def test_a_field_counts_when_the_gold_or_the_answer_has_it():
     assert found == [("a", True), ("b", True), ("c", False), ("d", False)]
 
 
-def test_true_is_not_one_and_list_items_are_paired_by_position():
+def test_true_is_not_one_and_list_items_are_compared_field_by_field():
     found = verdicts({"n": 1, "l": [{"x": 1}, {"x": 2}]}, {"n": True, "l": [{"x": 1}]})
     assert found == [("n", False), ("l.*.x", True), ("l.*.x", False)]
+
+
+def test_a_missing_item_does_not_shift_those_after_it():
+    tea, bun, jam = ({"name": name, "price": n} for n, name in enumerate(["Tea", "Hot bun", "Jam"]))
+    reports = {"/0/name": FieldReport(0.9), "/1/name": FieldReport(0.2)}
+    record = Record(value=[jam, {"name": "bun", "price": 7}], fields=reports)
+    found = compare_fields([tea, bun, jam], record)
+    names = [(each.gold, each.answer, each.confidence) for each in found if each.field == "*.name"]
+    assert names == [("Jam", "Jam", 0.9), ("Hot bun", "bun", 0.2), ("Tea", None, None)]
+
+
+def test_a_value_is_invented_where_the_label_has_none():
+    record = Record(value={"a": 1, "b": 5, "c": 3, "tags": ["x", "y"], "e": None})
+    assert invented_share(compare_fields({"a": 1, "b": 2, "d": 4, "tags": ["y"]}, record)) == 2 / 5
 
 
 def test_an_error_makes_every_gold_field_wrong():

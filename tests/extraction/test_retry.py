@@ -26,7 +26,10 @@ def test_the_model_is_shown_its_answer_and_the_error_and_changes_are_noted():
     *_, shown, complaint = engine.requests[1].prompt.messages
     assert shown.content == '{"start": 9, "end": 4}'
     assert "The end must follow the start." in complaint.content
-    assert [note.message for note in record.notes] == ["A retry changed /end from 4 to 14."]
+    assert [note.message for note in record.notes] == [
+        "A retry changed /end from 4 to 14.",
+        "Not found in the text: /end.",
+    ]
 
 
 def test_after_the_retries_the_last_error_and_answer_are_kept():

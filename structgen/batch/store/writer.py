@@ -215,7 +215,7 @@ class StoreWriter:
 def _row(file: int, position: int, document: Document) -> dict[str, object]:
     extras = {
         "input": document.input,
-        "notes": [asdict(note) for note in document.notes] or None,
+        "notes": [note.to_json() for note in document.notes] or None,
         "failure": document.failure and asdict(document.failure),
     }
     return {

@@ -88,6 +88,8 @@ def _report(evaluation: "Evaluation") -> list[str]:
     lines += [
         "",
         f"Wholly right: {evaluation.all_right} of {documents} documents. Errors: {errors}.",
+        f"Invented: {evaluation.invented:.0%} of the values are for a field that the label "
+        "leaves empty.",
     ]
     if evaluation.auroc is not None:
         lines.append(f"Confidence tells right from wrong with AUROC {evaluation.auroc:.2f}.")

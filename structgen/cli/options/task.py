@@ -98,6 +98,15 @@ class TaskOptions:
             "The model's own answer under the grammar: no bias, nothing mended or left out.",
         ),
     ] = False
+    min_confidence: Annotated[
+        float,
+        _checks(
+            "--min-confidence",
+            "Leave a value below this empty, or fail if the schema needs it.",
+            metavar="P",
+            show_default=False,
+        ),
+    ] = 0.0
     require: Annotated[list[Requirement] | None, require_option] = None
     retries: Annotated[int, _checks("--retries", "Tries after a failed check.", min=0)] = 2
     split: Annotated[
@@ -124,6 +133,7 @@ class TaskOptions:
             calibrate=self.calibrate,
             assist=not self.no_assist,
             require=tuple(self.require or ()),
+            min_confidence=self.min_confidence,
             retries=self.retries,
             split=self.split,
             vision=bool(self.documents.vision),

@@ -1,4 +1,4 @@
-"""A document's substrings: the language of a verbatim field, and where a value stands in it."""
+"""A document's substrings: the language of a verbatim field, and the boundaries that it keeps."""
 
 from __future__ import annotations
 
@@ -215,33 +215,6 @@ def substrings_of(text: str) -> Language:
     return WordGraph(*explore(0, lambda state: edges[state].items(), accepts, unlimited()))
 
 
-def locate(text: str, value: str) -> tuple[int, int] | None:
-    """Find the span of the value in the text, whatever whitespace stands between its words.
-
-    The first match that starts and ends at a boundary wins, or else the first match of all. If
-    nothing matches, the search is repeated ignoring case.
-    """
-    if not (words := value.split()):
-        return None
-    for flags in (re.NOFLAG, re.IGNORECASE):
-        first = None
-        for start, end in _spans(re.compile(r"\s+".join(map(re.escape, words)), flags), text):
-            if _is_boundary(text, start) and _is_boundary(text, end):
-                return start, end
-            first = first or (start, end)
-        if first:
-            return first
-    return None
-
-
-def _spans(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
-    """Yield the span of every match, including those that overlap."""
-    match = pattern.search(text)
-    while match:
-        yield match.span()
-        match = pattern.search(text, match.start() + 1)
-
-
 def _segments(text: str) -> list[str]:
     """Cut the text at every boundary."""
     present = set(text)
@@ -258,7 +231,8 @@ def _any_of(characters: Iterable[str]) -> str:
     return f"[\t{''.join(sorted(characters))}]"
 
 
-def _is_boundary(text: str, at: int) -> bool:
+def is_boundary(text: str, at: int) -> bool:
+    """Tell whether a substring may start or end at this offset."""
     if at in (0, len(text)) or text[at - 1].isspace():
         return True
     before = at - 1

@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from itertools import islice, pairwise
 from statistics import fmean
 
-from structgen.extraction.grounding.source_index import SourceIndex, Span, is_spellable
+from structgen.extraction.grounding.source_index import SourceIndex, Span
 from structgen.extraction.task import Task
 from structgen.text import exact_json
 from structgen.text.json_spans import ValueSpan, value_spans
@@ -68,7 +68,7 @@ class BiasRules:
     def _options(self, field: _Field) -> list[str]:
         """Those of an `enum` that a document might spell."""
         choices = self._expected.within(field).choices[:_MOST_OPTIONS]
-        return [each for each in choices if isinstance(each, str) and is_spellable(each)]
+        return [each for each in choices if isinstance(each, str) and each not in ("yes", "no")]
 
     def _description(self, field: _Field) -> str:
         return " ".join(map(str, self._expected.within(field).stated("description")))

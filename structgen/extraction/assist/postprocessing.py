@@ -1,5 +1,6 @@
 """Post-processing: steps that mend or remove a value after generation. Each leaves a note."""
 
+import math
 import re
 from collections.abc import Iterator
 from decimal import Decimal
@@ -8,7 +9,6 @@ from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.constraints.constraint import Constraint
 from structgen.engine.protocol import Request
 from structgen.extraction.decoding.generation import Generation, as_spelled
-from structgen.extraction.grounding import reports
 from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.extraction.session import Session, Work
 from structgen.records import NoteKind
@@ -29,8 +29,18 @@ def without_guesses(session: Session, generation: Generation, source: SourceInde
     # From the last, so that a cut moves none of those still to be looked at.
     for place in reversed(list(value_spans(generation.text))):
         steps = generation.steps_over(place.start, place.end)
-        chance, value = reports.chance_of(steps), place.value(generation.text)
-        if chance >= _SURE or place.lead == place.start or not source.lacks(value):
+        chance, value = (
+            math.exp(sum(step.logprob or 0 for step in steps)),
+            place.value(generation.text),
+        )
+        if (
+            chance >= _SURE
+            or place.lead == place.start
+            or source.span(value)
+            or value in ("yes", "no")
+            or not source.text.strip()
+            or not isinstance(value, str)
+        ):
             continue
         holder = constraint.expected.within(place.path[:-1])
         if _is_optional_choice(holder, place) and (
@@ -107,7 +117,7 @@ def _continuations(
     wished = {each: n for each, n in longer.items() if _was_wanted(each, place, generation)}
     # With no sign of a wish to go on, the number stands if the document has it or no comma cut it.
     stands = (
-        source.source_of(place.value(generation.text))
+        source.span(place.value(generation.text))
         or generation.text[place.end : place.end + 1] != ","
     )
     return wished or ({} if stands else longer)
@@ -182,7 +192,7 @@ def _is_strange_date(
     if not _DATE.fullmatch(generation.text, place.start, place.end):
         return False  # The field may allow a word in place of a date.
     is_date = "date" in request.constraint.expected.within(place.path).stated("format")
-    return is_date and source.lacks(place.value(generation.text))
+    return is_date and not source.span(place.value(generation.text))
 
 
 def repaired_for_server(session: Session, request: Request, generation: Generation) -> Generation:

@@ -1,17 +1,20 @@
 """Answering a long document chunk by chunk, under a schema that lets a chunk hold any part."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from urllib.parse import unquote
 
 from structgen.constraints.constraint import Constraint
 from structgen.errors import FailureKind, InputError
-from structgen.extraction.chunking.merge import merge
+from structgen.extraction.checks import Outcome, accept, check
+from structgen.extraction.chunking.merge import Merged, Origin, merge
 from structgen.extraction.chunking.splitter import Chunk, split
+from structgen.extraction.grounding.reports import ungrounded_note
 from structgen.extraction.prompt.builder import PromptBuilder
-from structgen.extraction.retry import Outcome, answer, check
+from structgen.extraction.retry import answer
 from structgen.extraction.session import NoAnswerError, Session, Work
 from structgen.extraction.task import Task
-from structgen.records import FieldReport, NoteKind
+from structgen.records import FieldReport, Note, NoteKind
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
 
@@ -33,7 +36,7 @@ def chunk_task(task: Task) -> Task:
     lenient = Constraint.from_schema(
         chunk_schema(whole.schema), faithful=whole.faithful, base=whole.base
     )
-    return replace(task, constraint=lenient, require=())
+    return replace(task, constraint=lenient, require=(), min_confidence=0.0)
 
 
 def fits(session: Session, builder: PromptBuilder, text: str) -> bool:
@@ -48,16 +51,25 @@ def answer_in_chunks(session: Session, builder: PromptBuilder, document: str) ->
     """Answer each chunk with `builder`, which is the chunk task's, then merge and check them."""
     task = session.task
     assert task.constraint
-    chunks = _pieces(session, builder, document)
-    outcomes = []
-    for number, chunk in enumerate(chunks, 1):
+    chunks = _chunks(session, builder, document)
+    outcomes: list[Outcome] = []
+    notes: list[tuple[int, Note]] = []
+    schema, base = task.constraint.schema, task.constraint.base
+    for number, chunk in enumerate(chunks):
+        known = len(session.notes)
         try:
             outcomes.append((yield from answer(session, builder, chunk.text)))
         except NoAnswerError as error:
-            message = f"In piece {number} of {len(chunks)}: {error.failure.message}"
-            raise NoAnswerError(error.failure.kind, message, error.rejected) from error
-    values = [outcome.value for outcome in outcomes]
-    merged = merge(chunks, values, task.constraint.schema, task.constraint.base)
+            message = f"In piece {number + 1} of {len(chunks)}: {error.failure.message}"
+            values = [*(outcome.value for outcome in outcomes), error.partial]
+            partial = merge(chunks, values, schema, base).value if any(values) else None
+            raise NoAnswerError(
+                error.failure.kind, message, error.rejected, partial=partial
+            ) from error
+        notes += ((number, note) for note in session.notes[known:])
+        del session.notes[known:]
+    merged = merge(chunks, [outcome.value for outcome in outcomes], schema, base)
+    session.notes += _merged_notes(notes, merged)
     session.note(NoteKind.SPLIT, f"The document was read in {len(chunks)} pieces.")
     session.notes += merged.notes
     verdict = check(task, exact_json.dumps(merged.value), document)
@@ -69,10 +81,27 @@ def answer_in_chunks(session: Session, builder: PromptBuilder, document: str) ->
         for pointer, origin in merged.origins.items()
         if (report := outcomes[origin.chunk].fields.get(origin.pointer))
     }
-    return Outcome(verdict.value, reports)
+    return accept(session, task, verdict, reports, document)
 
 
-def _pieces(session: Session, builder: PromptBuilder, document: str) -> list[Chunk]:
+def _merged_notes(notes: Sequence[tuple[int, Note]], merged: Merged) -> list[Note]:
+    """Point the chunks' notes at the merged value, and drop those on values that it lacks."""
+    pointers = {origin: at for at, origin in merged.origins.items()}
+    kept, ungrounded = [], []
+    for chunk, note in notes:
+        origins = (Origin(chunk, at) for at in note.fields)
+        fields = tuple(pointers[origin] for origin in origins if origin in pointers)
+        if note.kind is NoteKind.UNGROUNDED:
+            ungrounded += fields
+        elif len(fields) == len(note.fields) == 1:
+            message = note.message.replace(note.fields[0], fields[0], 1)
+            kept.append(Note(note.kind, message, fields))
+        elif fields or not note.fields:
+            kept.append(replace(note, fields=fields))
+    return [*dict.fromkeys(kept), *ungrounded_note(ungrounded)]
+
+
+def _chunks(session: Session, builder: PromptBuilder, document: str) -> list[Chunk]:
     try:
         return split(document, lambda text: fits(session, builder, text))
     except InputError as error:

@@ -132,7 +132,9 @@ class _Merger:
         if len(groups) > 1:
             kept, *rivals = map(_described, groups[: _MOST_RIVALS_NAMED + 1])
             message = f"The pieces disagree on {at or 'the answer'}: kept {kept}, not "
-            self.notes.append(Note(NoteKind.DISAGREEMENT, message + " or ".join(rivals) + "."))
+            self.notes.append(
+                Note(NoteKind.DISAGREEMENT, message + " or ".join(rivals) + ".", (at,))
+            )
         return groups[0][0]
 
     def _is_held(self, claim: Claim) -> bool:

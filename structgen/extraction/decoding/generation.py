@@ -22,7 +22,7 @@ from structgen.errors import FailureKind, option
 from structgen.extraction.decoding.loops import LoopDetector
 from structgen.extraction.decoding.steering import Steering
 from structgen.extraction.prompt.builder import PromptBuilder
-from structgen.extraction.session import NoAnswerError, Session, Work
+from structgen.extraction.session import NoAnswerError, Session, Work, partial_value
 from structgen.records import NoteKind
 from structgen.text.json_spans import value_spans
 
@@ -109,6 +109,7 @@ def generate(session: Session, request: Request, document: str) -> Work[Generati
                 f"{loop}, and was stopped after {answer.completion_tokens:,} tokens. Bound the "
                 f"answer (maxItems, maxLength), or try {option('temperature')} 0.3 or a larger "
                 "model.",
+                partial=partial_value(request, generation.text[: loop.start + len(loop.unit)]),
             )
         session.note(NoteKind.LOOP, f"{loop}. The string was ended after the first.")
         generation, broken = (
@@ -176,7 +177,9 @@ def _finished(
             f"{option('split')}."
         )
         raise NoAnswerError(
-            FailureKind.CUT_OFF, f"The answer was cut off at {tokens:,} tokens{where}. {advice}"
+            FailureKind.CUT_OFF,
+            f"The answer was cut off at {tokens:,} tokens{where}. {advice}",
+            partial=partial_value(request, generation.text),
         )
     if answer.finish_reason is FinishReason.STACK_LIMIT:
         raise NoAnswerError(

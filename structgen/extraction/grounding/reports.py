@@ -2,29 +2,41 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 
+from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.engine.protocol import DecodeStep
 from structgen.errors import option
 from structgen.extraction.decoding.generation import Generation
+from structgen.extraction.grounding.alignment import align
 from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.records import FieldReport, Note, NoteKind
-from structgen.text.json_spans import value_spans
+from structgen.text.exact_json import Json
+from structgen.text.json_spans import ValueSpan, value_spans
 
 _DIGITS = 4
 _UNGROUNDED = 0.1  # What is left of the confidence in a value that the document does not hold.
+_MOST_NAMED = 8
 
 
-def json_fields(generation: Generation, source: SourceIndex) -> dict[str, FieldReport]:
-    reports = {}
-    for place in value_spans(generation.text):
-        # The token after a number is the model's word that the number is over.
-        steps = generation.steps_over(
-            place.start, place.end + generation.text[place.end - 1].isdigit()
-        )
-        value = place.value(generation.text)
-        confidence = _confidence(steps, _UNGROUNDED if source.lacks(value) else 1)
-        reports[place.pointer] = FieldReport(confidence, source.span(value), _was_overruled(steps))
-    return reports
+def json_fields(
+    generation: Generation, source: SourceIndex, expected: Expectation
+) -> tuple[dict[str, FieldReport], list[Note]]:
+    """Report on each value of a JSON answer, and note those that are ungrounded or ambiguous."""
+    spans = list(value_spans(generation.text))
+    values = {span.path: span.value(generation.text) for span in spans}
+    placements = align(values.items(), source)
+    reports, ungrounded = {}, []
+    for span in spans:
+        place = placements[span.path].span if span.path in placements else None
+        # A picture with no text may hold anything.
+        is_lacking = place is None and bool(source.text.strip())
+        if is_lacking := is_lacking and is_copyable(values[span.path], expected.within(span.path)):
+            ungrounded.append(span.pointer)
+        steps = steps_of(generation, span)
+        confidence = _confidence(steps, _UNGROUNDED if is_lacking else 1)
+        reports[span.pointer] = FieldReport(confidence, place, _was_overruled(steps))
+    return reports, [*_ambiguities(reports, source), *ungrounded_note(ungrounded)]
 
 
 def text_field(generation: Generation, source: SourceIndex) -> dict[str, FieldReport]:
@@ -32,42 +44,56 @@ def text_field(generation: Generation, source: SourceIndex) -> dict[str, FieldRe
     return {"": FieldReport(_confidence(generation.steps), span, _was_overruled(generation.steps))}
 
 
-def ranked_field(
-    best: str, scores: Mapping[str, float], source: SourceIndex
-) -> dict[str, FieldReport]:
+def ranked_field(best: str, scores: Mapping[str, float], source: SourceIndex) -> FieldReport:
     top = max(scores.values())
     weights = {choice: math.exp(score - top) for choice, score in scores.items()}
     total, order = sum(weights.values()), sorted(weights, key=lambda choice: -weights[choice])
-    chances = {choice: _rounded(weights[choice] / total) for choice in order}
-    return {"": FieldReport(chances[best], source.span(best), probabilities=chances)}
+    chances = {choice: rounded(weights[choice] / total) for choice in order}
+    return FieldReport(chances[best], source.span(best), probabilities=chances)
 
 
-def ambiguities(generation: Generation, source: SourceIndex) -> Iterator[Note]:
+def is_copyable(value: Json, expected: Expectation) -> bool:
+    """Tell whether a document would be expected to spell the value, as it need not a label."""
+    is_text = isinstance(value, str) and bool(value.strip())
+    is_free = not expected.choices and False not in expected.stated("x-verbatim")
+    return is_free and (is_text or type(value) in (int, Decimal))
+
+
+def steps_of(generation: Generation, span: ValueSpan) -> Sequence[DecodeStep]:
+    """Return the steps that wrote a value. After a number, one more says that it is over."""
+    return generation.steps_over(span.start, span.end + generation.text[span.end - 1].isdigit())
+
+
+def rounded(chance: float) -> float:
+    """Round to significant digits, so that the most doubtful values keep their order."""
+    return float(f"{chance:.{_DIGITS}g}")
+
+
+def ungrounded_note(pointers: Sequence[str]) -> Iterator[Note]:
+    """Yield one note that names the values which the document does not hold, if there are any."""
+    if pointers:
+        names = ", ".join(at or "the answer" for at in pointers[:_MOST_NAMED])
+        more = f" and {len(pointers) - _MOST_NAMED} more" if len(pointers) > _MOST_NAMED else ""
+        yield Note(NoteKind.UNGROUNDED, f"Not found in the text: {names}{more}.", tuple(pointers))
+
+
+def _ambiguities(reports: Mapping[str, FieldReport], source: SourceIndex) -> Iterator[Note]:
     """Yield a note for each value that is one of two readings of a number or date."""
-    for place in value_spans(generation.text):
-        written = source.source_of(place.value(generation.text))
+    for at, report in reports.items():
+        written = report.span and source.written_at(report.span)
         if written and len(written.readings) > 1:
             yield Note(
                 NoteKind.AMBIGUOUS,
-                f"In {place.pointer}, the document's {source.spelling(written)} may be "
+                f"In {at}, the document's {source.spelling(written)} may be "
                 f"{' or '.join(written.readings)}. {option('locale')} settles it.",
+                (at,),
             )
 
 
-def chance_of(steps: Sequence[DecodeStep]) -> float:
-    """Return the chance that the model gave to these tokens, before the grammar's mask."""
-    return math.exp(sum(step.logprob or 0 for step in steps))
-
-
 def _confidence(steps: Sequence[DecodeStep], weight: float = 1) -> float | None:
-    """Return the weighted chance of the tokens, or None if the engine reports none."""
-    return _rounded(chance_of(steps) * weight) if steps else None
+    """Return the tokens' weighted chance before the mask, or None if the engine reports none."""
+    return rounded(math.exp(sum(step.logprob or 0 for step in steps)) * weight) if steps else None
 
 
 def _was_overruled(steps: Sequence[DecodeStep]) -> bool:
     return any(step.preferred is not None for step in steps)
-
-
-def _rounded(chance: float) -> float:
-    """Round to significant digits, so that the most doubtful values keep their order."""
-    return float(f"{chance:.{_DIGITS}g}")

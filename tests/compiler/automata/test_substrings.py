@@ -4,7 +4,7 @@ import random
 import pytest
 
 from structgen.compiler.automata.language import Language
-from structgen.compiler.automata.substrings import locate, substrings_of
+from structgen.compiler.automata.substrings import substrings_of
 from tests.support.languages import matching, native
 
 
@@ -75,20 +75,3 @@ def test_a_long_document_is_held_whole():
     grammar = native(substrings_of(" ".join(words)))
     assert grammar.accepts(" ".join(words[-300:]))
     assert not grammar.accepts(" ".join([*words[-300:], words[0]]))
-
-
-@pytest.mark.parametrize(
-    ("text", "value", "span"),
-    [
-        ("bobcat, a cat", "cat", (10, 13)),
-        ("bobcat, a CAT", "cat", (3, 6)),
-        ("bobCat, a CAT", "cat", (10, 13)),
-        ("to:  Acme\n  Ltd.", "Acme Ltd", (5, 15)),
-        ("İİ (a+b)", "(A+B)", (3, 8)),
-        ("aa a a", "a a", (3, 6)),
-        ("a cat", "dog", None),
-        ("a cat", " ", None),
-    ],
-)
-def test_a_value_is_located_in_the_unfolded_text(text, value, span):
-    assert locate(text, value) == span

@@ -21,9 +21,7 @@ def task_for(key, examples=(), **keywords):
 
 
 def costs(key, document, written, pieces, examples=(), **keywords):
-    bias = DocumentBias(
-        BiasRules(task_for(key, examples, **keywords)), SourceIndex(document, None)
-    )
+    bias = DocumentBias(BiasRules(task_for(key, examples, **keywords)), SourceIndex(document, None))
     return [bias(f'{{{json.dumps(key)}: "{written}', piece) for piece in pieces]
 
 
