@@ -46,7 +46,7 @@ class Extractor:
                 FailureKind.INTERNAL, f"A fault in structgen: {type(error).__name__}: {error}"
             )
         document = document or Document("")
-        return Record(
+        record = Record(
             source=document.source,
             value=outcome.value,
             error=failure,
@@ -59,6 +59,7 @@ class Extractor:
             reasoning=session.reasoning,
             partial=partial,
         )
+        return document.locate(record)
 
     def _answer(self, session: Session, document: Document | None) -> Work[Outcome]:
         """Choose how to read the document: as images, as a conversation, in chunks, or whole."""
