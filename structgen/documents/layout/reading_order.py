@@ -1,5 +1,6 @@
 """A page's words as text, with the place of each word in that text."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -47,14 +48,9 @@ class PageArranger:
         self._carried, self._columns = self._columns, ()
         groups = sorted(by_angle.values(), key=len, reverse=True)
         blocks = [block for each in groups for block in self._blocks(lines_of(phrases_of(each)))]
-        parts, spans, length = [], [], 0
-        for token in [token for block in blocks for token in ("\n\n", *block)][1:]:
-            text = token if isinstance(token, str) else token.text
-            if not isinstance(token, str):
-                spans.append((length, length + len(text), as_fractions(token.box)))
-            parts.append(text)
-            length += len(text)
-        return "".join(parts), WordBoxes.of_page(spans)
+        tokens = [token for block in blocks for token in ("\n\n", *block)][1:]
+        text = "".join([token if isinstance(token, str) else token.text for token in tokens])
+        return text, WordBoxes.of_page(_spans(tokens, as_fractions))
 
     def _blocks(
         self, lines: Sequence[Line], *, is_prose: bool = False, depth: int = 0
@@ -80,6 +76,19 @@ class PageArranger:
             done, self._columns, self._carried = grid.end, grid.columns, ()
         if done < len(lines):
             yield _text_tokens(lines[done:], is_prose=is_prose)
+
+
+def _spans(
+    tokens: Iterable[Token], as_fractions: Callable[[Box], Box]
+) -> Iterator[tuple[int, int, bool, Box]]:
+    start, level = 0, math.inf
+    for token in tokens:
+        if isinstance(token, str):
+            start += len(token)
+            continue
+        end = start + len(token.text)
+        yield start, end, abs(token.middle - level) < token.height / 2, as_fractions(token.box)
+        start, level = end, token.middle
 
 
 def _text_tokens(lines: Sequence[Line], *, is_prose: bool) -> list[Token]:
