@@ -232,6 +232,7 @@ def without_attachments(documents: Sequence[Document]) -> Document:
             NoteKind.ATTACHMENT, f"{each.source} was not read. `structgen batch` reads attachments."
         )
         for each in attachments
+        if not first.is_collection
     )
     return replace(first, notes=(*first.notes, *unread))
 

@@ -47,6 +47,7 @@ class Document:
     A document that could not be read has a `failure` and no text, so that it still gets a record.
     `input` is a row's own cells by column name, or a line's own text. If any page has an image,
     `pages` is what a model that can see is given in place of `text`, which may then be empty.
+    An archive or a mailbox `is_collection`: its text is that of all the documents inside it.
     `boxes` place the words of a PDF or an image on its pages.
     """
 
@@ -56,6 +57,7 @@ class Document:
     notes: tuple[Note, ...] = ()
     failure: Failure | None = None
     pages: tuple[str | PageImage, ...] = ()
+    is_collection: bool = False
     boxes: WordBoxes = field(default_factory=WordBoxes)
 
     def digest(self) -> bytes:

@@ -20,6 +20,11 @@ class FileType(Enum):
     MAIL = "mail"
     PDF = "PDF"
     DOCX = "Word document"
+    OUTLOOK = "Outlook message"
+    RTF = "RTF document"
+    OPENDOCUMENT = "OpenDocument file"
+    PPTX = "presentation"
+    ARCHIVE = "ZIP archive"
     WORKBOOK = "workbook"
     IMAGE = "image"
 
@@ -35,7 +40,11 @@ _IMAGE = re.compile(
 _ARCHIVE = re.compile(
     rb"\x1f\x8b|7z\xbc\xaf|Rar!\x1a|BZh\d1AY|\xfd7zXZ|.{257}ustar[\0 ]", re.DOTALL
 )
-_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_RTF = re.compile(rb"(\xef\xbb\xbf)?\s*\{\\rtf")
+_EXCEL_XML = re.compile(
+    r"(?:\s|<\?[^>]*>|<!--.*?-->)*+<(\w+:)?Workbook\s[^>]*office:spreadsheet", re.DOTALL
+)
 _PAGE_START = re.compile(
     r"(?:\s|<\?xml[^>]*>|<!--.*?-->)*+<(!doctype\s+html|html|head|body|meta)[\s>]", re.I | re.DOTALL
 )
@@ -43,7 +52,8 @@ _TAG = re.compile(r"</[a-z]\w*>|<(br|p|li|img)\b[^<>]*>", re.I)
 _HEADERS = re.compile(r"\s*(?:From .*\n)?((?:[!-9;-~]+:.*\n(?:[ \t].*\n)*)+)")
 _OF_PEOPLE = {"from", "to", "subject"}
 _OF_MAIL_PROGRAMS = {"mime-version", "received", "message-id", "content-type", "return-path"}
-_KNOWN_SUFFIXES = {".pdf", ".docx", ".xlsx", ".xls", ".png", ".jpg", ".jpeg", ".tif", ".tiff"}
+_OFFICE_SUFFIXES = (".docx", ".xlsx", ".xls", ".pptx", ".odt", ".ods", ".msg")
+_KNOWN_SUFFIXES = {".pdf", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".zip", *_OFFICE_SUFFIXES}
 _SAVE_AS = "Save it as PDF or DOCX."
 _UNPACK = "Unpack it, and name the folder."
 
@@ -62,18 +72,18 @@ def detect_file_type(file: BinaryIO, name: str, encoding: str | None = None) -> 
 
 def _type(file: BinaryIO, suffix: str, encoding: str | None) -> FileType:
     head = file.read(_HEAD_BYTES)
+    if head.startswith((b"PK\3\4", b"PK\5\6")):
+        return _zipped_type(file)
+    if head.startswith(OLD_OFFICE):
+        return _old_office_type(head + file.read(limits.FILE_MB << 20))
+    if _RTF.match(head):
+        return FileType.RTF
+    if _ARCHIVE.match(head):
+        raise InputError("The file is a compressed archive other than ZIP.", hint=_UNPACK)
     if _is_pdf(head):
         return FileType.PDF
     if _IMAGE.match(head):
         return FileType.IMAGE
-    if head.startswith((b"PK\3\4", b"PK\5\6")):
-        return _zipped_type(file)
-    if head.startswith(_OLD_OFFICE):
-        return _old_office_type(head + file.read(limits.FILE_MB << 20))
-    if _ARCHIVE.match(head):
-        raise InputError("The file is a compressed archive.", hint=_UNPACK)
-    if head.startswith(b"{\\rtf"):
-        raise InputError("The file is in Rich Text Format, which is not read.", hint=_SAVE_AS)
     try:
         return _text_type(decode(head, encoding).text, suffix)
     except InputError:
@@ -96,11 +106,13 @@ def _unknown(suffix: str) -> InputError:
         )
     return InputError(
         "The file is binary data of an unknown kind.",
-        hint="Text, PDF, DOCX, HTML, EML, CSV, XLSX, JSON and images are read.",
+        hint="Text, PDF, Office documents, HTML, mail, CSV, JSON, images and ZIP are read.",
     )
 
 
 def _text_type(text: str, suffix: str) -> FileType:
+    if _EXCEL_XML.match(text):
+        return FileType.WORKBOOK
     if _PAGE_START.match(text):
         return FileType.HTML
     if _is_mail(text + "\n", suffix):
@@ -117,7 +129,7 @@ def _is_mail(text: str, suffix: str) -> bool:
     if not block:
         return False
     names = {line.partition(":")[0].lower() for line in block[1].split("\n")}
-    if suffix == ".eml":
+    if suffix in (".eml", ".mbox") or re.match(r"From \S+ .*\d:\d\d", text):
         return bool(names & (_OF_PEOPLE | _OF_MAIL_PROGRAMS))
     return bool(names & _OF_MAIL_PROGRAMS and names & (_OF_PEOPLE | {"received"}))
 
@@ -127,23 +139,33 @@ def _zipped_type(file: BinaryIO) -> FileType:
         with zipfile.ZipFile(file) as archive:
             sizes = {part.filename: part.file_size for part in archive.infolist()}
             media_type = archive.open("mimetype").read(100) if "mimetype" in sizes else b""
+            manifest = "META-INF/manifest.xml"
+            is_locked = manifest in sizes and b"encryption-data" in archive.open(manifest).read(
+                1 << 20
+            )
     except Exception:
         raise InputError(
             "The file is a damaged or incomplete DOCX, XLSX or ZIP.",
             hint="Save or download it again.",
         ) from None
-    if any(WORD_BODY.fullmatch(name) for name in sizes):
-        text = sum(size for name, size in sizes.items() if name.endswith(".xml"))
-        limits.check_size(text, limits.UNPACKED_WORD_TEXT_MB, "Unpacked, the document's text")
-        return FileType.DOCX
+    if is_locked:
+        raise locked("OpenDocument file")
     if sizes.keys() & {"xl/workbook.xml", "xl/workbook.bin"} or b"spreadsheet" in media_type:
         limits.check_size(sum(sizes.values()), limits.UNPACKED_MB, "Unpacked, the workbook")
         return FileType.WORKBOOK
-    if "ppt/presentation.xml" in sizes:
-        raise InputError("The file is a presentation, which is not read.", hint="Save it as PDF.")
-    if b"opendocument" in media_type:
-        raise InputError("The file is an OpenDocument file, which is not read.", hint=_SAVE_AS)
-    raise InputError("The file is a ZIP archive.", hint=_UNPACK)
+    if any(WORD_BODY.fullmatch(name) for name in sizes):
+        kind = FileType.DOCX
+    elif "ppt/presentation.xml" in sizes:
+        kind = FileType.PPTX
+    elif b"opendocument" in media_type:
+        kind = FileType.OPENDOCUMENT
+    elif media_type or "[Content_Types].xml" in sizes or "Index/Document.iwa" in sizes:
+        raise InputError("The file is a document of a kind that is not read.", hint=_SAVE_AS)
+    else:
+        return FileType.ARCHIVE
+    text = sum(size for name, size in sizes.items() if name.endswith(".xml"))
+    limits.check_size(text, limits.UNPACKED_WORD_TEXT_MB, "Unpacked, the document's text")
+    return kind
 
 
 def _old_office_type(data: bytes) -> FileType:
@@ -151,9 +173,7 @@ def _old_office_type(data: bytes) -> FileType:
         return name.encode("utf-16-le") in data
 
     if has_stream("__substg1.0_"):
-        raise InputError(
-            "The file is an Outlook message, which is not read.", hint="Save it as EML."
-        )
+        return FileType.OUTLOOK
     if has_stream("EncryptedPackage"):
         raise locked("Office file")
     if has_stream("WordDocument\0"):

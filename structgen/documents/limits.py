@@ -10,7 +10,9 @@ UNPACKED_WORD_TEXT_MB = 200
 MEGAPIXELS = 250
 SHOWN_PIXELS = 1_500_000
 """The size that a page is scaled down to for a vision model: A4 at 125 dots an inch."""
-MAIL_DEPTH = 20
+NESTING = 20
+"""How deep mails and archives may lie inside one another."""
+ARCHIVE_FILES = 20_000
 STEP_SECONDS = 300
 """The time allowed for one page, one picture, one batch of rows, or a file of any other kind."""
 

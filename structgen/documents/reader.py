@@ -19,9 +19,13 @@ from structgen.documents.formats.previews import page_preview, page_sizes
 from structgen.documents.tables import rows
 from structgen.errors import FailureKind, InputError
 from structgen.isolation import IsolatedProcess
+from structgen.records import Failure, Note, NoteKind
 from structgen.text.decoding import check_encoding, tidy, well_formed
 
 _PAGE_BORDER = "\n\f\n"
+_LEAST_FILE_BYTES = (
+    10_000  # What a tiny file counts as, so that nested archives cannot hold millions.
+)
 
 
 class DocumentReader:
@@ -40,9 +44,10 @@ class DocumentReader:
         self.encoding = encoding
         self._options = ReadOptions(ocr, images, encoding)
         self._process = IsolatedProcess()
+        self._unpacked = 0
 
     def read(self, path: Path, source: str) -> list[Document]:
-        """Return the file's own document, then those of a mail's attachments."""
+        """Return the file's own document, then those of the files inside it."""
         try:
             data = _content(path)
         except (InputError, OSError) as error:
@@ -102,21 +107,31 @@ class DocumentReader:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _read(
-        self, data: bytes, source: str, name: str, charset: str | None = None, depth: int = 0
-    ) -> list[Document]:
+    def _read(self, data: bytes, source: str, name: str) -> list[Document]:
+        self._unpacked = 0
+        return self._documents(Attachment(name, data), source, 0)
+
+    def _documents(self, file: Attachment, source: str, depth: int) -> list[Document]:
         try:
-            if depth > limits.MAIL_DEPTH:
-                raise InputError(f"The mail is inside more than {limits.MAIL_DEPTH} others.")
-            parts = self._parts(data, name, charset)
+            if file.unread:
+                raise InputError(file.unread)
+            if depth > limits.NESTING:
+                raise InputError(f"The file is inside more than {limits.NESTING} others.")
+            limits.check_size(self._unpacked, limits.UNPACKED_MB, "Unpacked, the outermost file")
+            parts = self._parts(file.data, file.name, file.charset)
         except InputError as error:
             return [failed(source, error)]
-        documents = [_document_of([part for part in parts if isinstance(part, Page)], source)]
+        inner: list[Document] = []
         for part in parts:
             if isinstance(part, Attachment):
-                inner = f"{source}!{part.name}"
-                documents += self._read(part.data, inner, part.name, part.charset, depth + 1)
-        return documents
+                self._unpacked += max(len(part.data), _LEAST_FILE_BYTES)
+                inner += self._documents(part, f"{source}!{part.name}", depth + 1)
+        pages = [part for part in parts if isinstance(part, Page)]
+        is_collection = inner and not pages
+        return [
+            _collection(inner, source) if is_collection else _document_of(pages, source),
+            *inner,
+        ]
 
     def _parts(self, data: bytes, name: str, charset: str | None) -> list[Page | Attachment]:
         if not data:
@@ -150,6 +165,30 @@ def _document_of(pages: Sequence[Page], source: str) -> Document:
     if unread:
         return failed(source, InputError(unread[0][1]))
     return failed(source, InputError("The file has no text in it.", kind=FailureKind.EMPTY))
+
+
+def _collection(members: Sequence[Document], source: str) -> Document:
+    """Join the documents of an archive or a mailbox, for those who ask for it as one."""
+    pages: list[str | PageImage] = []
+    texts, notes = [], []
+    for member in (each for each in members if not each.is_collection):
+        name = member.source.removeprefix(f"{source}!")
+        notes += [Note(note.kind, f"{name}: {note.message}") for note in member.notes]
+        if member.failure:
+            notes.append(
+                Note(NoteKind.ATTACHMENT, f"{name} was not read. {member.failure.message}")
+            )
+        else:
+            texts.append(f"File: {name}\n{member.text}")
+            pages += [f"File: {name}", *member.pages] if member.pages else texts[-1:]
+    return Document(
+        _PAGE_BORDER.join(texts),
+        source,
+        notes=tuple(notes),
+        failure=None if texts else Failure(FailureKind.UNREADABLE, notes[0].message),
+        pages=tuple(pages) if any(member.pages for member in members) else (),
+        is_collection=True,
+    )
 
 
 def _clean(text: str) -> str:

@@ -11,6 +11,10 @@ _log = logging.getLogger("structgen")
 
 _LARGEST_MB = 64
 _DOS_END_OF_FILE = b"\x1a"
+_CODE_PAGES = {
+    **{10000: "mac-roman", 10007: "mac-cyrillic", 20866: "koi8-r", 21866: "koi8-u"},
+    **{50220: "iso2022-jp", 51932: "euc-jp", 51949: "euc-kr", 54936: "gb18030"},
+}
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,15 @@ def _detect(data: bytes) -> str | None:
         prefer_superset=True,
         compat_names=False,
     )["encoding"]
+
+
+def code_page(number: int) -> str | None:
+    """Return Python's name for a Windows code page, or None if it has none."""
+    iso = f"iso8859-{number - 28590}" if 28590 < number < 28607 else f"cp{number}"
+    try:
+        return codecs.lookup(_CODE_PAGES.get(number, iso)).name
+    except LookupError:
+        return None
 
 
 def check_encoding(name: str | None) -> None:

@@ -45,10 +45,10 @@ UNREADABLE = {
     "noise.pdf": (NOISE, "not that of a .pdf"),
     "noise.bin": (NOISE, "unknown kind"),
     "old.doc": (old_office("WordDocument"), "Word's old format"),
-    "outlook.msg": (old_office("__substg1.0_0037001F"), "Outlook"),
-    "letter.doc": (rb"{\rtf1 Hello}", "Rich Text"),
-    "slides.pptx": (zipped({"ppt/presentation.xml": ""}), "presentation"),
-    "all.zip": (zipped({"a.txt": "text"}), "Unpack"),
+    "outlook.msg": (old_office("__substg1.0_0037001F"), "Outlook message is damaged"),
+    "slides.pptx": (zipped({"ppt/presentation.xml": ""}), "presentation is damaged"),
+    "locked.odt": (zipped({"META-INF/manifest.xml": "<m:encryption-data/>"}), "password"),
+    "plan.vsdx": (zipped({"[Content_Types].xml": ""}), "kind that is not read"),
     "log.gz": (gzip.compress(b"text"), "Unpack"),
     "sealed.eml": (b"From: a@example.com\nContent-Type: application/pkcs7-mime\n\nAA", "encrypted"),
 }
@@ -115,7 +115,7 @@ def test_a_picture_of_too_many_pixels_is_refused_by_its_header(read):
 
 def test_mails_inside_mails_end_at_a_depth(reader):
     message = mail("core")
-    for _ in range(limits.MAIL_DEPTH + 2):
+    for _ in range(limits.NESTING + 2):
         message = mail("wrapper", attachments=[message])
     *outer, deepest = reader.read_bytes(bytes(message), "m")
     assert not any(document.failure for document in outer)

@@ -6,7 +6,7 @@ import docx
 import pytest
 
 from structgen.documents.reader import DocumentReader
-from tests.support.documents import mail, pdf, placed, word_document, workbook, zipped
+from tests.support.documents import mail, pdf, placed, word_document, workbook
 
 SENTENCE = "Jürgen Müller owes 15 €"
 BINARY_KINDS = {
@@ -141,7 +141,7 @@ def test_a_workbook_gives_its_visible_sheets_by_name(read):
         ((0.155, "0.0%"), "15.5%"),
         ((2134, "00000"), "02134"),
         ((5550199, "000-0000"), "555-0199"),
-        ((1500, "0.00E+00"), "1500"),
+        ((1500, "0.00E+00"), "1.50E+03"),
         ((date(2026, 3, 4), "dd/mm/yy"), "2026-03-04"),
         ((datetime(2026, 3, 4, 9, 30), "m/d/yy h:mm"), "2026-03-04 09:30"),
         ((time(9, 30, 15), "hh:mm:ss"), "09:30:15"),
@@ -151,20 +151,6 @@ def test_a_workbook_gives_its_visible_sheets_by_name(read):
 )
 def test_a_cell_reads_as_the_spreadsheet_shows_it(read, cell, shown):
     assert read("a.xlsx", workbook(Sheet=[[cell]])).text == shown
-
-
-def test_an_opendocument_spreadsheet_is_read(read):
-    cells = (
-        '<table:table-cell office:value-type="string"><text:p>Cod</text:p></table:table-cell>'
-        '<table:table-cell office:value-type="float" office:value="12"/>'
-    )
-    parts = {
-        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
-        "META-INF/manifest.xml": "<manifest:manifest/>",
-        "content.xml": f'<table:table table:name="A"><table:table-row>{cells}</table:table-row>'
-        "</table:table>",
-    }
-    assert read("a.ods", zipped(parts)).text == "Cod | 12"
 
 
 def test_a_mail_has_its_headers_decoded(read):

@@ -40,7 +40,7 @@ def text(
     console.emit(document.text)
     for note in document.notes:
         console.notice(note.message)
-    for source in attachments:
+    for source in () if document.is_collection else attachments:
         console.notice(f"An attachment is a document of its own: {source}")
 
 

@@ -49,6 +49,26 @@ def parts_of(
             from structgen.documents.formats.mail import mail_parts
 
             yield from mail_parts(data, options.encoding)
+        case FileType.OUTLOOK:
+            from structgen.documents.formats.outlook import outlook_parts
+
+            yield from outlook_parts(data, options.encoding)
+        case FileType.RTF:
+            from structgen.documents.formats.rtf import rtf_page
+
+            yield rtf_page(data)
+        case FileType.OPENDOCUMENT:
+            from structgen.documents.formats.opendocument import opendocument_pages
+
+            yield from opendocument_pages(data)
+        case FileType.PPTX:
+            from structgen.documents.formats.pptx import pptx_pages
+
+            yield from pptx_pages(data)
+        case FileType.ARCHIVE:
+            from structgen.documents.formats.archive import archive_members
+
+            yield from archive_members(data)
 
 
 def _included(options: ReadOptions, data: bytes, name: str) -> Page:

@@ -1,4 +1,4 @@
-"""A mail: its headers and body as one text, and each attachment as a file of its own."""
+"""A mail, with its headers and body as one text and each attachment as a file; or an mbox."""
 
 import codecs
 import contextlib
@@ -11,34 +11,91 @@ from email.message import Message
 
 from structgen.documents.document import encoding_notes
 from structgen.documents.formats.html import html_page
+from structgen.documents.formats.markup import Skipped
 from structgen.documents.formats.parts import Attachment, Page, distinct
 from structgen.errors import InputError
 from structgen.text.decoding import decode, well_formed
 
 _HEADERS = ("From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
 _SIGNATURE = re.compile(r"application/(x-)?(pkcs7|pgp)-signature")
-_ENCRYPTED = re.compile(r"multipart/encrypted|application/(x-)?pkcs7-mime")
+_CLEAR_SIGNED = re.compile(
+    r"-----BEGIN PGP SIGNED MESSAGE-----\n(?:Hash:.*\n)*\n([\s\S]*?)"
+    r"-----BEGIN PGP SIGNATURE-----[\s\S]*?-----END PGP SIGNATURE-----"
+)
+# The line that begins each mail of an mbox has a time, or no sender, and a header comes next.
+_MBOX_LINE = re.compile(rb"^From (?:.*\d:\d\d.*|\S*[ \r]*)\n(?=[!-9;-~]+:)", re.M)
+_QUOTED_FROM = re.compile(rb"^>(?=>*From )", re.M)
 _LARGEST_LOGO_BYTES = 50_000
 _FIRST_HEADER_BYTES = 8
 _AS_RECEIVED = email.policy.default.clone(refold_source="none")
 
 
 def mail_parts(data: bytes, encoding: str | None) -> Iterator[Page | Attachment]:
-    """Yield the mail's own text, then its attachments. `encoding` is the user's."""
+    """Yield a mail's own text and then its attachments, or each mail of an mbox as a file.
+
+    `encoding` is the user's.
+    """
     if b"\0" in data[:_FIRST_HEADER_BYTES]:  # Saved as UTF-16, which Python's parser cannot read.
         data = decode(data).text.encode()
-    mail = email.message_from_bytes(
-        data.removeprefix(codecs.BOM_UTF8).lstrip(), policy=_AS_RECEIVED
-    )
-    if _ENCRYPTED.fullmatch(mail.get_content_type()):
-        raise InputError("The mail is encrypted or sealed.", hint="Save a decrypted copy.")
-    files = [part for part in _leaves(mail) if _is_attachment(part)]
+    data = data.removeprefix(codecs.BOM_UTF8).lstrip()
+    if _MBOX_LINE.match(data):
+        mails = [_QUOTED_FROM.sub(b"", each) for each in _MBOX_LINE.split(data)[1:]]
+        if len(mails) > 1:
+            yield from (Attachment(f"{at}.eml", each) for at, each in enumerate(mails, 1))
+            return
+        data = mails[0]
+    yield from message_parts(parse_mail(data), encoding, Skipped())
+
+
+def parse_mail(data: bytes) -> Message:
+    return email.message_from_bytes(data, policy=_AS_RECEIVED)
+
+
+def message_parts(
+    mail: Message, encoding: str | None, skipped: Skipped
+) -> Iterator[Page | Attachment]:
+    """Yield the text of a parsed mail, then its attachments."""
+    content = _unwrapped(mail)
+    files = []
+    for part in _leaves(content):
+        if _is_small_picture(part):
+            skipped.add("A small picture in the mail")
+        elif not _is_body(part) and not _SIGNATURE.fullmatch(part.get_content_type()):
+            files.append(part)
     names = distinct(_file_name(part) for part in files)
     headers = [*_headers(mail, encoding), *([f"Attachments: {', '.join(names)}"] if names else [])]
-    body = _body(mail, encoding)
-    yield Page(("\n".join(headers) + "\n\n" + body.text).strip(), notes=body.notes)
+    body = _body(content, encoding)
+    yield Page(
+        ("\n".join(headers) + "\n\n" + body.text).strip(), notes=body.notes + skipped.notes()
+    )
     for name, part in zip(names, files, strict=True):
         yield Attachment(name, _content(part), part.get_content_charset())
+
+
+def _unwrapped(part: Message) -> Message:
+    """Replace each part that S/MIME has signed by what it holds. The signature is not checked."""
+    kind, name = part.get_content_type(), (part.get_filename() or "").lower()
+    if kind == "multipart/encrypted":
+        raise _encrypted()
+    if _is_container(part):
+        part.set_payload([_unwrapped(child) for child in _children(part)])
+    elif name == "smime.p7m" or (kind.endswith("pkcs7-mime") and not name):
+        return _unwrapped(parse_mail(_signed_content(_content(part))))
+    return part
+
+
+def _signed_content(der: bytes) -> bytes:
+    from asn1crypto.cms import ContentInfo
+
+    with contextlib.suppress(ValueError, TypeError):
+        envelope = ContentInfo.load(der)
+        if envelope["content_type"].native == "signed_data":
+            return bytes(envelope["content"]["encap_content_info"]["content"].native or b"")
+    raise _encrypted()
+
+
+def _encrypted() -> InputError:
+    return InputError("The mail is encrypted.", hint="Save a decrypted copy.")
 
 
 def _headers(mail: Message, encoding: str | None) -> Iterator[str]:
@@ -82,12 +139,10 @@ def _is_body(part: Message) -> bool:
     return kind in ("text/plain", "text/html") or kind.startswith("multipart/")
 
 
-def _is_attachment(part: Message) -> bool:
-    if _is_body(part) or _SIGNATURE.fullmatch(part.get_content_type()):
-        return False
+def _is_small_picture(part: Message) -> bool:
     is_embedded = "Content-ID" in part and part.get_content_disposition() != "attachment"
     is_picture = part.get_content_maintype() == "image"
-    return not (is_embedded and is_picture and len(_content(part)) <= _LARGEST_LOGO_BYTES)
+    return is_embedded and is_picture and len(_content(part)) <= _LARGEST_LOGO_BYTES
 
 
 def _body(part: Message, encoding: str | None) -> Page:
@@ -96,19 +151,42 @@ def _body(part: Message, encoding: str | None) -> Page:
         if part.get_content_subtype() != "alternative" or not bodies:
             notes = tuple(note for body in bodies for note in body.notes)
             return Page("\n\n".join(body.text for body in bodies), notes=notes)
-        # The plainest form comes first, but may only say "see the HTML version".
-        longest = max(len(body.text) for body in bodies)
-        return next(body for body in bodies if 2 * len(body.text) >= longest)
+        return _best_alternative(bodies[0], bodies[-1])
     if not _is_body(part):
         return Page("")
     if part.get_content_subtype() == "html":
         return html_page(_content(part), encoding, part.get_content_charset())
     decoded = decode(_content(part), encoding, part.get_content_charset())
     text = decoded.text
+    if text.lstrip().startswith("-----BEGIN PGP MESSAGE-----"):
+        raise _encrypted()
+    text = _CLEAR_SIGNED.sub(lambda signed: re.sub("(?m)^- ", "", signed[1]), text)
     if str(part.get_param("format")).lower() == "flowed":
         joint = "" if str(part.get_param("delsp")).lower() == "yes" else " "
         text = re.sub(r"(?<!\n--) \n(?![>\n])", joint, text)
     return Page(text.strip(), notes=encoding_notes(decoded))
+
+
+def _best_alternative(plain: Page, rich: Page) -> Page:
+    """Choose the form that mail programs show, the rich one, unless the plain one says the same.
+
+    A plain part may be a placeholder or out of date. A rich part may be little more than a picture.
+    """
+    plain_words, rich_words = _words(plain.text), _words(rich.text)
+    plain_numbers, rich_numbers = (
+        {word for word in words if any(map(str.isdigit, word))}
+        for words in (plain_words, rich_words)
+    )
+    if rich_words <= plain_words and rich_numbers == plain_numbers and not rich.notes:
+        return plain
+    if not rich_numbers and len(plain_words) > 2 * len(rich_words):
+        return Page(f"{rich.text}\n\n{plain.text}", notes=rich.notes + plain.notes)
+    return rich
+
+
+def _words(text: str) -> set[str]:
+    """Return the words, less the links that only a plain part spells out. A bar marks a table."""
+    return set(re.findall(r"[^\W_]+|\|", re.sub(r"(https?|mailto|cid):\S+", "", text).casefold()))
 
 
 def _content(part: Message) -> bytes:

@@ -31,11 +31,15 @@ class Page:
 
 @dataclass(frozen=True)
 class Attachment:
-    """A file inside another. `charset` is the encoding that the mail declares for it."""
+    """A file inside another. `charset` is the encoding that a mail declares for it.
+
+    `unread` says why its data could not be had.
+    """
 
     name: str
     data: bytes
     charset: str | None = None
+    unread: str | None = None
 
 
 def row_text(cells: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """A table's rows by column name, from CSV, TSV, JSONL, JSON or a workbook, one at a time."""
 
+import codecs
 import io
 from collections.abc import Iterator
 from itertools import chain, groupby, islice
@@ -42,7 +43,7 @@ def table_of(stream: BinaryIO, columns: Columns, decoder: LineDecoder) -> Iterat
     """Yield the rows of a stream, each as soon as it has arrived."""
     chunks = chunks_of(stream)
     first = next(chunks)
-    if first.startswith(_NOT_TEXT):
+    if first.startswith(_NOT_TEXT) or first.lstrip(codecs.BOM_UTF8).startswith(b"<?xml"):
         data = first + stream.read(limits.FILE_MB << 20)
         limits.check_size(len(data), limits.FILE_MB, "The input")
         yield from _workbook_rows(detect_file_type(io.BytesIO(data), ""), data, columns)
@@ -93,7 +94,7 @@ def _workbook_rows(kind: FileType, content: Path | bytes, columns: Columns) -> I
     with IsolatedProcess() as process:
         steps = parse_isolated(process, kind, workbook_rows, content)
         for name, sheet in groupby(chain.from_iterable(steps), key=lambda row: row[0]):
-            rows = (Cells(number, cells) for _, number, cells in sheet)
+            rows = (row for _, row in sheet)
             head = list(islice(rows, HEADER_ROWS))
             if header := find_header(head, columns):
                 yield from rows_under(header, chain(head, rows), "" if is_first else f"{name}!")

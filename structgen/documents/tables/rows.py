@@ -83,7 +83,9 @@ def _document(row: Row, source: str, columns: Sequence[str], decoder: LineDecode
     if not texts:
         names = " or ".join(f'"{column}"' for column in columns)
         empty = InputError(
-            f"The row has no text in {names or 'any column'}.", kind=FailureKind.EMPTY
+            f"The row has no text in {names or 'any column'}.",
+            hint=row.doubt,
+            kind=FailureKind.EMPTY,
         )
         return failed(source, empty, row.cells)
     lines = texts.values() if len(columns) == 1 else (f"{k}: {v}" for k, v in texts.items())

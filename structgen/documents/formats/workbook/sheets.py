@@ -1,69 +1,122 @@
-"""A workbook's visible sheets, with each cell as text."""
+"""A workbook of any format as pages of text, or as a stream of rows."""
 
 import io
-import warnings
+import zipfile
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
-from structgen.documents.file_types import locked
+from structgen.documents.file_types import OLD_OFFICE
+from structgen.documents.formats.delimited import Cells
+from structgen.documents.formats.markup import Skipped, runs_text
+from structgen.documents.formats.office_xml import Package
 from structgen.documents.formats.parts import Page, table_text
-from structgen.documents.formats.workbook.number_formats import shown
-
-SheetRow = tuple[str, int, list[str]]
-"""The sheet's name, the row's number and its cells."""
+from structgen.documents.formats.workbook.cells import Sheet, SheetRow, column_letters
+from structgen.records import Note
 
 _ROWS_A_STEP = 500
+_UNSAVED = "A formula with no saved value (open the workbook and save it again)"
 
 
 def workbook_pages(data: bytes) -> Iterator[Page]:
-    by_sheet = groupby(_filled_rows(io.BytesIO(data)), key=lambda row: row[0])
-    tables = {name: table_text(cells for _, _, cells in rows) for name, rows in by_sheet}
-    for name, table in tables.items():
-        yield Page(f"Sheet: {name}\n{table}" if len(tables) > 1 else table)
+    """Yield a page for each visible sheet, without its hidden rows and columns."""
+    skipped, texts, notes = Skipped(), {}, tuple[Note, ...]()
+    for sheet in _sheets(io.BytesIO(data)):
+        if sheet.is_hidden:
+            skipped.add("A hidden sheet", sheet.name)
+            continue
+        table = table_text(_visible_rows(sheet, skipped))
+        if text := "\n".join(filter(None, [table, *sheet.boxes])):
+            texts[sheet.name] = text
+        notes += sheet.skipped.notes()
+    pages = [f"Sheet: {name}\n{text}" if len(texts) > 1 else text for name, text in texts.items()]
+    notes = skipped.notes() + notes
+    yield from (Page(text, notes=notes) for text in pages or [""])
 
 
-def workbook_rows(content: Path | bytes) -> Iterator[list[SheetRow]]:
-    """Yield a few hundred rows at a time, so that neither process holds a whole sheet."""
+def workbook_rows(content: Path | bytes) -> Iterator[list[tuple[str, Cells]]]:
+    """Yield the rows of the visible sheets, each with its sheet's name, a few hundred at a time.
+
+    Hidden rows and columns are included, so that a filter left on in a table loses none of it.
+    """
     with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
-        rows = _filled_rows(file)
+        visible = (sheet for sheet in _sheets(file) if not sheet.is_hidden)
+        rows = ((sheet.name, row) for sheet in visible for row in _all_rows(sheet))
         while step := list(islice(rows, _ROWS_A_STEP)):
             yield step
 
 
-def _filled_rows(file: BinaryIO) -> Iterator[SheetRow]:
-    return (row for row in _formatted_rows(file) if any(map(str.strip, row[2])))
-
-
-def _formatted_rows(file: BinaryIO) -> Iterator[SheetRow]:
-    import openpyxl
-
-    warnings.simplefilter("ignore")
-    try:
-        sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
-    except Exception:  # XLS, XLSB, ODS, or an XLSX whose styles are beyond it.
-        sheets = []
-    if not sheets:
-        yield from _unformatted_rows(file)
-    for sheet in sheets:
-        if sheet.sheet_state == "visible":
-            sheet.reset_dimensions()  # Some programs claim that every sheet is one cell large.
-            for number, row in enumerate(sheet.iter_rows(), 1):
-                yield sheet.title, number, [shown(c.value, c.number_format or "") for c in row]
-
-
-def _unformatted_rows(file: BinaryIO) -> Iterator[SheetRow]:
-    """Calamine reads more kinds of workbook, but holds a whole sheet and sees no formats."""
-    from python_calamine import CalamineWorkbook, PasswordError, SheetVisibleEnum
-
+def _sheets(file: BinaryIO) -> Iterator[Sheet]:
+    is_old = file.read(len(OLD_OFFICE)) == OLD_OFFICE
+    package = Package(file) if not is_old and zipfile.is_zipfile(file) else None
     file.seek(0)
-    try:
-        book = CalamineWorkbook.from_filelike(file)
-    except PasswordError:
-        raise locked("workbook") from None
-    for sheet in book.sheets_metadata:
-        if sheet.visible == SheetVisibleEnum.Visible:
-            rows = book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-            for number, row in enumerate(rows, 1):
-                yield sheet.name, number, [shown(value) for value in row]
+    if is_old:
+        from structgen.documents.formats.workbook.xls import xls_sheets
+
+        return xls_sheets(file.read())
+    if package is None:
+        from structgen.documents.formats.workbook.excel_xml import excel_xml_sheets
+
+        return excel_xml_sheets(file.read())
+    if "xl/workbook.xml" in package:
+        from structgen.documents.formats.workbook.xlsx import xlsx_sheets
+
+        return xlsx_sheets(package)
+    if "content.xml" in package:
+        from structgen.documents.formats.workbook.ods import ods_sheets
+
+        return ods_sheets(package)
+    from structgen.documents.formats.workbook.xls import xlsb_sheets
+
+    return xlsb_sheets(file)
+
+
+def _visible_rows(sheet: Sheet, skipped: Skipped) -> Iterator[list[str]]:
+    merged = _MergedCells()
+    for row in sheet.rows:
+        texts = merged.filled(row, _texts(sheet, row, skipped))
+        if row.is_hidden:
+            skipped.add("A hidden row", " ".join(texts))
+            continue
+        for column, text in enumerate(texts):
+            if column in sheet.hidden_columns:
+                skipped.add("A hidden column", text)
+        yield [text for column, text in enumerate(texts) if column not in sheet.hidden_columns]
+
+
+def _all_rows(sheet: Sheet) -> Iterator[Cells]:
+    merged = _MergedCells()
+    for row in sheet.rows:
+        skipped = Skipped()
+        texts = merged.filled(row, _texts(sheet, row, skipped))
+        doubt = " ".join(note.message for note in skipped.notes())
+        if doubt or any(map(str.strip, texts)):
+            yield Cells(row.number, texts, doubt or None)
+
+
+def _texts(sheet: Sheet, row: SheetRow, skipped: Skipped) -> list[str]:
+    texts = [""] * (max(row.cells, default=-1) + 1)
+    for column, content in row.cells.items():
+        if content is None:
+            skipped.add(_UNSAVED, f"{sheet.name}!{column_letters(column)}{row.number}")
+        else:
+            texts[column] = content if isinstance(content, str) else runs_text(content, skipped)
+    return texts
+
+
+class _MergedCells:
+    """Repeats a cell that is merged downward in each of its rows, since it holds for each."""
+
+    def __init__(self) -> None:
+        self._hanging: dict[int, tuple[int, str]] = {}
+
+    def filled(self, row: SheetRow, texts: list[str]) -> list[str]:
+        self._hanging = {at: cell for at, cell in self._hanging.items() if cell[0] > row.number}
+        for column, (_, text) in self._hanging.items() if any(texts) else ():
+            texts += [""] * (column + 1 - len(texts))
+            texts[column] = text
+        for column, height in row.heights.items():
+            if height > 1 and column < len(texts):
+                self._hanging[column] = row.number + height, texts[column]
+        return texts
