@@ -101,6 +101,7 @@ class LlamaEngine:
                 if finish_reason := self._finish_reason(group, has_moved=group in moved):
                     self.cancel(group.ticket)
                     self._scheduler.planner.record_output(len(group.decoder.best.tokens))
+                    self._drafter.remember(group.decoder.best.tokens)
                     self._finished[group.ticket] = _completion(group, finish_reason)
         finished, self._finished = self._finished, {}
         return list(finished.items())
@@ -164,6 +165,8 @@ class LlamaEngine:
         """
         if not self._runtime.info.cuttable:
             return 1.0  # A wrong draft could not be taken back.
+        if self._scheduler.is_lockstep:
+            return 0.15  # The scheduler weighs each draft against the shape of the pass.
         tokens_that_cost_a_pass = 48 if self._runtime.on_gpu else 2
         answers = max(1, len(self._scheduler.running))
         return max(0.1, answers / (answers + tokens_that_cost_a_pass))

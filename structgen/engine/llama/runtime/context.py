@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from structgen.documents.document import PageImage
 from structgen.engine.llama.runtime import native
 from structgen.engine.llama.runtime.native import lib
+from structgen.engine.llama.runtime.processor import is_built_with
 from structgen.engine.llama.runtime.weights import Weights
 from structgen.errors import ModelError
 
@@ -19,26 +20,41 @@ FIRST_PLACEHOLDER = 1 << 31
 
 Logits = NDArray[np.float32]
 
+_BF16 = 30  # GGML_TYPE_BF16, which the binding does not name.
 _CACHE_FULL, _OUT_OF_MEMORY, _BACKEND_FAILED = 1, -2, -3
 
 
 @dataclass(frozen=True)
 class ContextSize:
-    """The limits of a context: cache cells, slots, and the tokens and logits in one pass."""
+    """The limits of a context: cache cells, slots, and the tokens and logits in one pass.
+
+    In a `unified` cache all slots draw on the same cells, and share those of a common prefix.
+    Otherwise each slot has an equal part of the cells to itself.
+    """
 
     cells: int
     slots: int
     batch: int
     outputs: int
+    unified: bool = True
+
+    @property
+    def slot_cells(self) -> int:
+        """The most cells that one slot can have."""
+        return self.cells if self.unified else self.cells // self.slots
 
 
 @dataclass(frozen=True)
 class BatchEntry:
-    """Tokens to add to one slot in a pass. Logits are wanted after each of the last `outputs`."""
+    """Tokens to add to one slot in a pass. Logits are wanted after each of the last `outputs`.
+
+    `padding` is a number of further tokens that only give the pass its shape, and are not kept.
+    """
 
     slot: int
     tokens: list[int]
     outputs: int = 0
+    padding: int = 0
 
 
 @dataclass(eq=False)
@@ -83,7 +99,12 @@ class LlamaContext:
         parameters.n_batch = parameters.n_ubatch = size.batch
         parameters.n_outputs_max = size.outputs
         parameters.n_threads = parameters.n_threads_batch = threads
-        parameters.kv_unified = True  # Slots then share the cells of a common prefix.
+        parameters.kv_unified = size.unified
+        if not size.unified:
+            # Over one slot's own cells, plain matrix products beat the CPU's flash attention.
+            parameters.flash_attn_type = lib.LLAMA_FLASH_ATTN_TYPE_DISABLED
+            if is_built_with("avx512_bf16"):
+                parameters.type_k = parameters.type_v = _BF16
         parameters.no_perf = True
         parameters.op_offload = parameters.offload_kqv = weights.gpu_layers > 0
         with native.call() as call:
@@ -103,6 +124,8 @@ class LlamaContext:
         self._vocabulary_size = lib.llama_vocab_n_tokens(weights.vocabulary())
         self._position = lib.llama_pos()
         self.size = size
+        self.state_format = f"{parameters.flash_attn_type} {parameters.type_k}"
+        self._has_pending_copy = False
         self.cached: list[list[int]] = [[] for _ in range(size.slots)]
         self._chunks: list[dict[int, ImageChunk]] = [{} for _ in range(size.slots)]
 
@@ -123,7 +146,13 @@ class LlamaContext:
     def copy(self, source: int, slot: int, length: int) -> None:
         """Give `slot` the first `length` tokens of `source`. A part needs a cuttable cache."""
         self.truncate(slot, 0)
-        if length:
+        if length and not self.size.unified:
+            # llama.cpp copies such a slot only whole, and not until the next pass.
+            lib.llama_memory_seq_cp(self._memory, source, slot, -1, -1)
+            self._has_pending_copy = True
+            self.cached[slot] = list(self.cached[source])
+            self.truncate(slot, length)
+        elif length:
             end = -1 if length == len(self.cached[source]) else self._position_after(source, length)
             lib.llama_memory_seq_cp(self._memory, source, slot, -1, end)
             self.cached[slot] = self.cached[source][:length]
@@ -137,7 +166,9 @@ class LlamaContext:
             lambda: lib.llama_process(self.handle, lib.LLAMA_PROCESS_TYPE_DECODE, self._batch)
         )
         for entry in entries:
-            self.cached[entry.slot] += entry.tokens
+            kept = len(self.cached[entry.slot]) + len(entry.tokens)
+            self.cached[entry.slot] += _padded(entry)
+            self.truncate(entry.slot, kept)
         return [[self._logits(index) for index in indexes] for indexes in wanted]
 
     def decode_image(self, slot: int, chunk: ImageChunk, decode: DecodeChunk) -> None:
@@ -152,14 +183,24 @@ class LlamaContext:
             self.truncate(slot, 0)
             raise
 
+    def can_save(self, slot: int) -> bool:
+        return bool(self.cached[slot]) and not self._has_pending_copy
+
     def save(self, slot: int) -> NDArray[np.uint8]:
+        """Return a slot's state, for a context with the same `state_format` to restore."""
+        assert self.can_save(slot)
         with native.call():
             state = np.empty(lib.llama_state_seq_get_size(self.handle, slot), np.uint8)
             size = lib.llama_state_seq_get_data(self.handle, _bytes_at(state), len(state), slot)
         return state[:size]
 
     def restore(self, slot: int, tokens: list[int], state: NDArray[np.uint8]) -> bool:
+        """Put a saved state in a slot, and return whether that worked. If not, it is empty."""
         self.truncate(slot, 0)
+        if self._has_pending_copy:  # It could overwrite this state, or take it for an earlier one.
+            return False
+        if not self.size.unified:
+            state = _for_streams(state, self.size.slots)
         with native.call():
             if not lib.llama_state_seq_set_data(self.handle, _bytes_at(state), len(state), slot):
                 return False
@@ -175,6 +216,7 @@ class LlamaContext:
         with native.call() as call:
             status = forward_pass()
             lib.llama_synchronize(self.handle)
+            self._has_pending_copy = False
         if status in (_OUT_OF_MEMORY, _BACKEND_FAILED) or (status == 0 and call.errors):
             raise MemoryError(call.reason)
         if status == _CACHE_FULL:
@@ -194,11 +236,11 @@ class LlamaContext:
     def _add(self, entry: BatchEntry) -> range:
         batch, slot, position = self._batch, entry.slot, self._position
         first = self._position_after(slot, len(self.cached[slot]))
-        for position.value, token in enumerate(entry.tokens, first):
+        for position.value, token in enumerate(_padded(entry), first):
             index = lib.llama_batch_ext_add_token(batch, slot, token)
             assert index >= 0
             lib.llama_batch_ext_set_pos(batch, index, ctypes.byref(position))
-        wanted = range(index + 1 - entry.outputs, index + 1)
+        wanted = range(index + 1 - entry.padding - entry.outputs, index + 1 - entry.padding)
         for index in wanted:
             lib.llama_batch_ext_set_output_logits(batch, index, True)
         return wanted
@@ -208,6 +250,24 @@ class LlamaContext:
         row = np.empty(self._vocabulary_size, np.float32)
         ctypes.memmove(row.ctypes.data, lib.llama_get_logits_ith(self.handle, index), row.nbytes)
         return row
+
+
+def _padded(entry: BatchEntry) -> list[int]:
+    return entry.tokens + entry.tokens[-1:] * entry.padding
+
+
+def _for_streams(state: NDArray[np.uint8], streams: int) -> NDArray[np.uint8]:
+    """Fit a saved state to a cache with another number of slots, which llama.cpp would refuse.
+
+    In 32-bit words a state is a magic number, a slot and a count of streams. Then comes each
+    stream's count of cells, which is 0 for all but the slot's own, whose cells follow it.
+    """
+    magic, slot, saved_streams = state[:12].view(np.uint32).tolist()
+    if saved_streams == streams:
+        return state
+    own = state[12 + 4 * slot : len(state) - 4 * (saved_streams - 1 - slot)]
+    header = np.array([magic, 0, streams], np.uint32).view(np.uint8)
+    return np.concatenate([header, own, np.zeros(4 * (streams - 1), np.uint8)])
 
 
 def _bytes_at(state: NDArray[np.uint8]) -> "ctypes.Array[ctypes.c_uint8]":

@@ -76,6 +76,10 @@ class Runtime:
         return self._offload.gpu_layers > self.info.layers // 2
 
     @property
+    def is_cpu_only(self) -> bool:
+        return self._offload.gpu_layers == 0
+
+    @property
     def spare_bytes(self) -> int:
         """The memory that the cache could take without starving anything else."""
         return (_usable(gpus()) if self.on_gpu else usable_memory() - self.info.weight_bytes) // 2

@@ -4,7 +4,8 @@ import ctypes
 from functools import cache
 from pathlib import Path
 
-from structgen.engine.llama.runtime.native import gpu_memory, lib
+from structgen.engine.llama.runtime.devices import gpus
+from structgen.engine.llama.runtime.native import lib
 from structgen.engine.machine import usable_memory
 
 # The instruction sets that matter to speed, by Linux's name and by ggml's.
@@ -44,5 +45,5 @@ def bf16_budget(gpu_layers: int | None) -> int:
     A GPU, ARM and AMX each have fast 8-bit kernels, and gain more from the smaller weights.
     """
     is_faster = is_built_with("avx512_bf16") and not is_built_with("amx_int8")
-    uses_gpu = gpu_layers != 0 and gpu_memory() > 0
+    uses_gpu = gpu_layers != 0 and bool(gpus())
     return usable_memory() // 3 if is_faster and not uses_gpu else 0

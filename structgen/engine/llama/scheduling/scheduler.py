@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from operator import itemgetter
 
 from structgen.engine.llama.decoding.decoder import LogitsQuery
 from structgen.engine.llama.prompt import common_length
@@ -20,7 +21,9 @@ from structgen.engine.llama.scheduling.planning import (
     SequenceGroup,
     SlotCursor,
     chunks_ahead,
+    is_answered,
     next_batch,
+    next_lockstep_batch,
     prefill_size,
     unread,
 )
@@ -38,8 +41,12 @@ class Slots:
         self._cuttable = cuttable
 
     def best_source(self, query: LogitsQuery, among: Iterable[int]) -> tuple[int, int]:
-        """Return how many of the query's tokens the best of these slots holds, and that slot."""
-        return max(((self._usable(slot, query), slot) for slot in among), default=(0, -1))
+        """Return how many of the query's tokens the best of these slots holds, and that slot.
+
+        Of equally good slots it is the first.
+        """
+        found = ((self._usable(slot, query), slot) for slot in among)
+        return max(found, key=itemgetter(0), default=(0, -1))
 
     def place(
         self, queries: Sequence[LogitsQuery], own: Sequence[int], sources: Sequence[int]
@@ -68,7 +75,8 @@ class Slots:
 class Scheduler:
     """Admits waiting groups as the context has room, and preempts the newest when it fills up.
 
-    Slot 0 holds the shared prefix, which the other slots copy.
+    In a unified cache slot 0 holds the shared prefix, whose cells the other slots share. Otherwise
+    each slot keeps its own copy of the prefix from one document to the next.
     """
 
     def __init__(self, runtime: Runtime, settings: EngineSettings) -> None:
@@ -80,6 +88,10 @@ class Scheduler:
         self.running: list[SequenceGroup] = []
         self._parallel = settings.parallel
         self.planner = self._new_planner()
+
+    @property
+    def is_lockstep(self) -> bool:
+        return not self._size.unified
 
     def add(self, group: SequenceGroup, *, first: bool) -> None:
         (self._waiting.appendleft if first else self._waiting.append)(group)
@@ -114,7 +126,7 @@ class Scheduler:
             return
         if not self._has_outgrown_context():
             slots = self._slots
-        elif self.running:
+        elif self.running and not self._can_move_to(self._wanted_size()):
             return
         else:
             slots = self._reopen(self._wanted_size())
@@ -132,49 +144,65 @@ class Scheduler:
     def _has_outgrown_context(self) -> bool:
         if self._slots is None:
             return True
-        size, group = self._slots.context.size, self._waiting[0]
-        if group.prompt.shared + self.planner.own_cells(group) > size.cells:
+        size, wanted = self._slots.context.size, self._wanted_size()
+        if not self.planner.fits(self._waiting[0], size):
             return True
-        if group.prompt.min_batch > size.batch:
-            return True
-        wanted = self._wanted_size()
-        is_cramped = wanted.slots >= 2 * size.slots or wanted.cells >= 2 * size.cells
-        return is_cramped or group.decoder.width >= size.slots
+        if size.unified and wanted.unified:
+            return wanted.slots >= 2 * size.slots or wanted.cells >= 2 * size.cells
+        return not wanted.unified and (size.unified or wanted.slots >= 1.5 * size.slots)
+
+    def _can_move_to(self, size: ContextSize) -> bool:
+        """Return whether the running groups can take their cached tokens to a new context."""
+        in_use = sum(len(group.slots) for group in self.running)
+        return self._reuses and self.is_lockstep and not size.unified and in_use <= size.slots
 
     def _reopen(self, size: ContextSize) -> Slots:
-        if self._slots:
-            old = self._slots.context.size
-            slots = max(size.slots, old.slots)
-            size = ContextSize(
-                max(size.cells, old.cells), slots, size.batch, max(size.outputs, slots)
-            )
+        states = []
+        if self._slots and self._reuses and self.is_lockstep and not size.unified:
+            old = self._slots.context
+            held = [group.slots[0] for group in self.running[: size.slots]] or [0]
+            states = [
+                (list(old.cached[slot]), old.save(slot)) for slot in held if old.can_save(slot)
+            ]
+        elif self._slots and size.unified and self._size.unified:
+            slots, cells = max(size.slots, self._size.slots), max(size.cells, self._size.cells)
+            size = ContextSize(cells, slots, size.batch, max(size.outputs, slots))
         self.close()
         self._size = size
         context = self._runtime.open_context(size)
+        for slot, (tokens, state) in enumerate(states):
+            context.restore(slot, tokens, state)
         self._slots = Slots(context, cuttable=self._runtime.info.cuttable)
         return self._slots
 
     def _has_room_for(self, group: SequenceGroup, context: LlamaContext) -> bool:
         groups = [*self.running, group]
+        cells = group.prompt.shared + sum(map(self.planner.own_cells, groups))
         # A group that this pass could not read waits, and may then find more of itself cached.
         backlog = sum(unread(c, context) for other in self.running for c in other.cursors)
         return (
             len(groups) <= self.planner.parallel
             and backlog < context.size.batch
             and not any(self._chunks_ahead(context))
-            and sum(other.decoder.width for other in groups) < context.size.slots
-            and group.prompt.shared + sum(map(self.planner.own_cells, groups)) <= context.size.cells
+            and group.decoder.width <= len(self._idle_slots(context))
+            and self.planner.fits(group, context.size)
+            and (self.is_lockstep or cells <= context.size.cells)
         )
 
     def _start(self, group: SequenceGroup, slots: Slots) -> None:
         context = slots.context
-        sources = range(context.size.slots) if self._reuses else range(0)
-        whole = LogitsQuery(group.prompt.tokens)
-        if self._reuses and slots.best_source(whole, sources)[0] < group.prompt.shared:
-            self._read_prefix(group.prompt.tokens[: group.prompt.shared], context)
         free = self._idle_slots(context)
+        # A slot that is free comes first, since it needs no copying.
+        others = (slot for slot in range(context.size.slots) if slot not in free)
+        sources = [*free, *others] if self._reuses else []
+        whole = LogitsQuery(group.queries[0].tokens if group.queries else group.prompt.tokens)
+        if self._reuses and slots.best_source(whole, sources)[0] < group.prompt.shared:
+            holder = free[0] if self.is_lockstep else _PREFIX_SLOT
+            self._read_prefix(group.prompt.tokens[: group.prompt.shared], context, holder)
         _, best = slots.best_source(whole, sources)
-        free.sort(key=lambda slot: (slot != best, bool(context.cached[slot])))
+        free.sort(
+            key=lambda slot: (slot != best, not self.is_lockstep and bool(context.cached[slot]))
+        )
         group.slots = free[: group.decoder.width]
         group.started = group.started or time.monotonic()
         group.queries = group.queries or group.decoder.queries()
@@ -183,21 +211,23 @@ class Scheduler:
         group.cursors = slots.place(first, group.slots, sources)
         self.running.append(self._waiting.popleft())
 
-    def _read_prefix(self, tokens: list[int], context: LlamaContext) -> None:
-        """Fill the prefix slot, from the disk cache if that has the state."""
-        cache = PrefixCache(self._runtime.identity)
-        context.truncate(_PREFIX_SLOT, 0)
+    def _read_prefix(self, tokens: list[int], context: LlamaContext, slot: int) -> None:
+        """Fill a slot with the shared prefix, from the disk cache if that has the state."""
+        cache = PrefixCache(f"{self._runtime.identity} {context.state_format}")
+        context.truncate(slot, 0)
         state = cache.load(tokens) if cache.wants(tokens) else None
-        if state is not None and context.restore(_PREFIX_SLOT, tokens, state):
+        if state is not None and context.restore(slot, tokens, state):
             return
-        while rest := tokens[len(context.cached[_PREFIX_SLOT]) :]:
+        while rest := tokens[len(context.cached[slot]) :]:
             part = rest[: prefill_size(len(rest), context.size.batch)]
-            context.decode([BatchEntry(_PREFIX_SLOT, part)])
+            context.decode([BatchEntry(slot, part)])
         if cache.wants(tokens):
-            cache.save(tokens, context.save(_PREFIX_SLOT))
+            cache.save(tokens, context.save(slot))
 
     def _idle_slots(self, context: LlamaContext) -> list[int]:
-        busy = {_PREFIX_SLOT, *(slot for group in self.running for slot in group.slots)}
+        busy = {slot for group in self.running for slot in group.slots}
+        if context.size.unified:
+            busy.add(_PREFIX_SLOT)
         return [slot for slot in range(context.size.slots) if slot not in busy]
 
     def _decode_batch(self, slots: Slots) -> list[SequenceGroup]:
@@ -206,17 +236,14 @@ class Scheduler:
             if not group.cursors:
                 group.queries = group.queries or group.decoder.queries()
                 group.cursors = slots.place(group.queries, group.slots, group.slots)
-        for slot in self._idle_slots(context):
-            context.truncate(slot, 0)
-        on_gpu, is_recurrent = self._runtime.on_gpu, self._runtime.info.bytes_per_sequence > 0
-        if batch := next_batch(self.running, context, on_gpu=on_gpu, is_recurrent=is_recurrent):
+        if batch := self._next_batch(context):
             for cursor, logits in zip(batch, context.decode(list(batch.values())), strict=True):
                 cursor.logits += logits
         # On a CPU an image chunk takes seconds, which the answers under way should not wait for.
         if not batch or self._runtime.on_gpu:
             self._decode_next_chunk(context)
         done = [
-            group for group in self.running if not any(unread(c, context) for c in group.cursors)
+            group for group in self.running if all(is_answered(c, context) for c in group.cursors)
         ]
         for group in done:
             cursors, group.cursors = group.cursors, []
@@ -224,6 +251,29 @@ class Scheduler:
                 group.queries = []
                 group.decoder.advance([cursor.logits for cursor in cursors])
         return done
+
+    def _next_batch(self, context: LlamaContext) -> dict[SlotCursor, BatchEntry]:
+        if self.is_lockstep:
+            if not self._waiting:
+                self._close_gaps(context)
+            return next_lockstep_batch(self.running, context, self.planner.weights_cost)
+        for slot in self._idle_slots(context):
+            context.truncate(slot, 0)
+        on_gpu, is_recurrent = self._runtime.on_gpu, self._runtime.info.bytes_per_sequence > 0
+        return next_batch(self.running, context, on_gpu=on_gpu, is_recurrent=is_recurrent)
+
+    def _close_gaps(self, context: LlamaContext) -> None:
+        """Move the last sequences into idle slots between the others, so that one pass has all."""
+        while True:
+            last = max(self.running, key=lambda group: max(group.slots))
+            first, source = min(min(group.slots) for group in self.running), max(last.slots)
+            gap = next((slot for slot in self._idle_slots(context) if first < slot < source), None)
+            if gap is None:
+                return
+            context.copy(source, gap, len(context.cached[source]))
+            last.slots[last.slots.index(source)] = gap
+            for cursor in last.cursors:
+                cursor.slot = gap if cursor.slot == source else cursor.slot
 
     def _chunks_ahead(self, context: LlamaContext) -> Iterator[tuple[SequenceGroup, int, int]]:
         """Yield the group, the slot and the start of each image chunk that is still to be read."""
@@ -242,7 +292,9 @@ class Scheduler:
 
     def _make_room(self) -> None:
         assert self._slots
-        if len(self.running) > 1:
+        if self.is_lockstep:  # One slot is full, so all of them grow.
+            self._reopen(self._wanted_size())
+        elif len(self.running) > 1:
             self.planner.record_overflow()
             self._preempt_newest()
         else:
@@ -260,7 +312,11 @@ class Scheduler:
     def _new_planner(self) -> ContextPlanner:
         runtime = self._runtime
         return ContextPlanner(
-            runtime.info, runtime.spare_bytes, on_gpu=runtime.on_gpu, parallel=self._parallel
+            runtime.info,
+            runtime.spare_bytes,
+            on_gpu=runtime.on_gpu,
+            parallel=self._parallel,
+            is_cpu_only=runtime.is_cpu_only,
         )
 
     def _preempt_newest(self) -> None:

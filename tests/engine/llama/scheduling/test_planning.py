@@ -17,7 +17,7 @@ def test_a_long_text_leaves_no_short_remainder(count, parts):
     assert read == parts
 
 
-def test_short_documents_and_their_answers_go_in_whole_blocks(cuttable, monkeypatch):
+def test_short_documents_and_their_answers_go_in_whole_blocks(sliding, monkeypatch):
     sizes, decode = [], LlamaContext.decode
 
     def counted(context, entries):
@@ -27,7 +27,7 @@ def test_short_documents_and_their_answers_go_in_whole_blocks(cuttable, monkeypa
     monkeypatch.setattr(LlamaContext, "decode", counted)
     shape = Constraint.from_regex("([ab]-and-){6}")
     requests = [Request(asking(f"text {n}", "shared " * 90), shape, Sampling()) for n in range(60)]
-    with open_engine(cuttable, parallel=24) as engine:
+    with open_engine(sliding, parallel=24) as engine:
         answers(engine, requests)
     short = [size for size in sizes if size <= 64]
     assert 64 * short.count(64) > 0.8 * sum(short)
