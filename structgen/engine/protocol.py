@@ -120,10 +120,11 @@ LogitPenalty = Callable[[str, str], float]
 class Request:
     """One completion to generate.
 
-    `prefill` is a start of the answer that is already settled; the constraint must allow it. Beam
-    search skips the finished texts for which `avoid` returns True. With `ranking`, the constraint's
-    choices are scored whole and the best is the answer. `verbatim` says that the grammar holds
-    fields to a document's text, so the schema alone cannot stand in for it.
+    `prefill` is a start of the answer that is already settled; the constraint must allow it.
+    `avoid` asks for another answer than those for which it returns True: beam search skips them,
+    and a server samples. With `ranking`, the constraint's choices are scored whole and the best is
+    the answer. `verbatim` says that the grammar holds fields to a document's text, so the schema
+    alone cannot stand in for it.
     """
 
     prompt: Prompt
@@ -234,7 +235,7 @@ class Engine(Protocol):
 
     @property
     def context_limit(self) -> int:
-        """The most tokens that a prompt and its answer may have together."""
+        """The most tokens in a prompt and its answer. A server's may drop after a refusal."""
 
     @property
     def can_think(self) -> bool:

@@ -85,9 +85,22 @@ class Extractor:
         if messages:
             session.notes += notes
             return self._continued(session, messages)
-        if self._task.split and not chunks.fits(session, self._builder, document.text):
-            return chunks.answer_in_chunks(session, self._chunk_builder, document.text)
+        if self._task.split:
+            return self._split_to_fit(session, document.text)
         return answer(session, self._builder, document.text)
+
+    def _split_to_fit(self, session: Session, text: str) -> Work[Outcome]:
+        """Answer in as many chunks as needed, starting over if a server turns out to take less."""
+        while True:
+            limit = self._engine.context_limit
+            try:
+                if chunks.fits(session, self._builder, text):
+                    return (yield from answer(session, self._builder, text))
+                return (yield from chunks.answer_in_chunks(session, self._chunk_builder, text))
+            except NoAnswerError as error:
+                has_shrunk = self._engine.context_limit < limit
+                if not (error.failure.kind is FailureKind.TOO_LONG and has_shrunk):
+                    raise
 
     def _continued(self, session: Session, messages: tuple[Message, ...]) -> Work[Outcome]:
         """Answer a document that is itself a conversation."""

@@ -29,7 +29,6 @@ from structgen.text.json_spans import value_spans
 _RANKING_MARGIN = 7.0  # A choice this far behind has less than a thousandth of the best's chance.
 _SPARE_BEAMS = 3
 _MOST_BEAMS = 32
-_TEMPERATURE_FOR_ANOTHER = 0.8  # A server has no beams, so chance must find another answer.
 
 
 def answer(session: Session, builder: PromptBuilder, document: str | None) -> Work[Outcome]:
@@ -112,11 +111,7 @@ def _new_generation(
     try:
         generation = yield from _generation(session, request, source, is_first=not failed)
         if is_old(generation.text) and not session.engine.controls_decoding:
-            warmer = max(request.sampling.temperature, _TEMPERATURE_FOR_ANOTHER)
-            sampling = replace(request.sampling, temperature=warmer)
-            generation = yield from _generation(
-                session, replace(request, sampling=sampling), source
-            )
+            generation = yield from _generation(session, replace(request, avoid=is_old), source)
         elif is_old(generation.text):
             beams = min(_MOST_BEAMS, max(request.sampling.beams, len(failed) + _SPARE_BEAMS))
             sampling = replace(request.sampling, temperature=0.0, beams=beams)

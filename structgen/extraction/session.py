@@ -104,6 +104,9 @@ class Session:
     def _too_long(self, completion: Completion) -> NoAnswerError:
         can_split = isinstance(self.task.constraint, SchemaConstraint) and not self.task.split
         advice = f"Use {option('split')}, or" if can_split else "Shorten the prompt, or use"
+        if completion.message:  # It is a server's limit, which no option of ours can raise.
+            message = f"{completion.message} {advice} a server with more room."
+            return NoAnswerError(FailureKind.TOO_LONG, message)
         return NoAnswerError(
             FailureKind.TOO_LONG,
             f"The prompt has {completion.prompt_tokens:,} tokens, which leaves no room for an "

@@ -45,10 +45,22 @@ class MockServer:
 
     `script` is what it gives in turn for all but greetings: a Text, a Raw, a string, or a function
     of the request's body that returns one. The last is given again and again. `gate` sees every
-    completion first, and may return a reply in its place.
+    completion first, and may return a reply in its place. A prompt is cut silently to `window`
+    tokens, as by Ollama. `program` adds the endpoint at which Ollama or LM Studio tells that size.
     """
 
-    def __init__(self, kind, *script, gate=None, models=("served",), context=None, logprobs=True):
+    def __init__(
+        self,
+        kind,
+        *script,
+        gate=None,
+        models=("served",),
+        context=None,
+        logprobs=True,
+        window=None,
+        program=None,
+    ):
+        self.window, self.program = window, program
         self.kind, self.script, self.gate = kind, list(script), gate
         self.models, self.context, self.logprobs = models, context, logprobs
         self.seen = []
@@ -69,6 +81,14 @@ class MockServer:
         """The requests that were neither a canary nor a check for life."""
         return [body for body in self.completions if last_words(body) != GREETING]
 
+    def tokens_read(self, body):
+        """A word is a token, and so is a turn. Earlier messages are dropped first."""
+        texts = [each["content"] for each in body.get("messages", ())] or [body["prompt"]]
+        counts = [len(str(text).split()) + 1 for text in texts]
+        while self.window and len(counts) > 1 and sum(counts) > self.window:
+            del counts[0]
+        return min(sum(counts), self.window or sum(counts))
+
     def close(self):
         self.released.set()
         self._http.shutdown()
@@ -80,6 +100,13 @@ class MockServer:
         if path.partition("?")[0] == "/v1/models":
             listed = [{"id": name, "max_model_len": self.context} for name in self.models]
             return Raw(200, {"object": "list", "data": listed})
+        loaded = self.models if self.completions else ()
+        if (path, self.program) == ("/api/ps", "Ollama"):
+            listed = [{"name": f"{name}:latest", "context_length": self.window} for name in loaded]
+            return Raw(200, {"models": listed})
+        if (path, self.program) == ("/api/v0/models", "LM Studio"):
+            listed = [{"id": name, "loaded_context_length": self.window} for name in loaded]
+            return Raw(200, {"data": listed})
         if path == "/tokenize" and self.kind.startswith("vllm"):
             words = last_words(body).split()
             return Raw(200, {"count": len(words), "tokens": [len(word) for word in words]})
@@ -156,7 +183,7 @@ def _streamed(text, body, mock):
         choices.append({**choice, "logprobs": chances if mock.logprobs else None})
     events = [{"choices": [choice]} for choice in choices]
     if text.finish:
-        usage = {"prompt_tokens": 11, "completion_tokens": len(tokens)}
+        usage = {"prompt_tokens": mock.tokens_read(body), "completion_tokens": len(tokens)}
         events.append({"choices": [{"delta": {}, "finish_reason": text.finish}]})
         events.append({"choices": [], "usage": usage})
     lines = [json.dumps(event, ensure_ascii=False) for event in events]

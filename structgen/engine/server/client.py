@@ -1,9 +1,7 @@
-"""Gets a completion or a token count from a server, and tells a bad request from a bad server."""
+"""Gets a completion from a server, and tells a bad request from a bad server."""
 
 import asyncio
-import re
 import time
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,20 +10,19 @@ from weakref import WeakKeyDictionary
 
 from structgen.engine.protocol import Completion, FinishReason, Message, Prompt, Request, Sampling
 from structgen.engine.server.connection import Connection, MalformedReplyError, RequestError
-from structgen.engine.server.kinds import LLAMA_SERVER, UNCONSTRAINED, ConstraintFormat, ServerKind
+from structgen.engine.server.kinds import UNCONSTRAINED, ConstraintFormat, ServerKind
+from structgen.engine.server.limits import ConcurrencyLimit
 from structgen.engine.server.replies import ReplyParser, events_in
-from structgen.engine.server.requests import OptionalFields, body_for, endpoint_for, prompt_fields
-from structgen.errors import UsageError, option
+from structgen.engine.server.requests import OptionalFields, body_for, endpoint_for
+from structgen.engine.server.tokenizer import ServerTokenizer
+from structgen.errors import UsageError
 from structgen.text.exact_json import Json
 
 if TYPE_CHECKING:
     from structgen.constraints.constraint import Constraint
 
 
-_TOKEN_ID = re.compile(r"<\[([0-9]+)\]>")
-_STRONGEST_BIAS = 100.0  # The API's limit, which is as good as a ban or a command.
-_BYTES_PER_TOKEN = 3  # English has four, so an estimate errs on the safe side.
-_PIXELS_PER_TOKEN = 28 * 28  # Qwen2-VL's, whose images take the most tokens.
+_TEMPERATURE_FOR_ANOTHER = 0.8
 
 GREETING = Prompt((Message("user", "Say hello."),))
 
@@ -39,6 +36,7 @@ class CompletionClient:
         self._connection = connection
         self._model = {"model": model} if model else {}
         self._optional_fields = OptionalFields()
+        self._concurrency = ConcurrencyLimit()
         self._refused_formats: WeakKeyDictionary[Constraint, set[str]] = WeakKeyDictionary()
 
     async def answer(self, request: Request, *, is_last_try: bool = False) -> Completion:
@@ -50,10 +48,10 @@ class CompletionClient:
         try:
             answer = await self._in_best_format(request)
         except RequestError as failure:
-            if failure.is_overflow:
-                return Completion(
-                    "", FinishReason.TOO_LONG, await self.tokenizer.count(request.prompt)
-                )
+            if failure.is_overflow or failure.is_cache_full:  # By now it has been sent alone.
+                tokens = await self.tokenizer.count(request.prompt)
+                said = f"The server has no room for a prompt of about {tokens:,} tokens: {failure}."
+                return Completion("", FinishReason.TOO_LONG, tokens, message=said)
             await self.require_service(request, failure)
             if failure.is_transient and not is_last_try:  # The server may only just have come back.
                 return await self.answer(request, is_last_try=True)
@@ -67,11 +65,17 @@ class CompletionClient:
 
     async def complete_in_format(self, request: Request, sent_as: ConstraintFormat) -> Completion:
         """Send the request in one format, dropping optional fields that the server refuses."""
+        # The user must hear if a temperature is refused, but not if it is only our own.
+        is_users = request.sampling.temperature > 0
+        if request.avoid:  # A server has no beams, so another answer must come by chance.
+            warmer = max(request.sampling.temperature, _TEMPERATURE_FOR_ANOTHER)
+            request = replace(request, sampling=replace(request.sampling, temperature=warmer))
         bias = await self.tokenizer.bias_by_id(request.sampling.logit_bias)
         body = {**self._model, **body_for(request, self.kind, bias), **sent_as.fields}
         optional = self._optional_fields
         while True:
-            attempt = partial(self._attempt, request, sent_as, optional.applied(body))
+            sent = optional.applied(body, keep_temperature=is_users)
+            attempt = partial(self._concurrency.run, partial(self._attempt, request, sent_as, sent))
             try:
                 answer = await self._connection.with_retries(attempt)
             except RequestError as failure:
@@ -84,6 +88,13 @@ class CompletionClient:
             else:
                 self._optional_fields = optional
                 return answer
+
+    async def reported_tokens(self, prompt: Prompt) -> int:
+        """Return the `prompt_tokens` that the server reports for a prompt, or 0 if it does not."""
+        with suppress(RequestError):
+            request = Request(prompt, sampling=Sampling(max_tokens=16))
+            return (await self.complete_in_format(request, UNCONSTRAINED)).prompt_tokens
+        return 0
 
     async def require_service(self, request: Request, failure: RequestError) -> None:
         """Raise unless a greeting is answered under the same options, which blames the document."""
@@ -135,7 +146,7 @@ class CompletionClient:
         seconds = time.monotonic() - started
         if reply.finish_reason is FinishReason.TIMEOUT and reply.is_empty:
             await self._connection.require_alive()
-        return replace(reply.answer(is_wrapped=sent_as.is_wrapped), seconds=seconds)
+        return replace(reply.answer(sent_as), seconds=seconds)
 
     async def _receive(self, reply: ReplyParser, endpoint: str, body: Json) -> None:
         is_whole = False
@@ -152,74 +163,6 @@ class CompletionClient:
     async def _greet(self, prompt: Prompt, sampling: Sampling) -> None:
         first_word_only = Request(prompt, sampling=sampling, observer=lambda text: True)
         await self.complete_in_format(first_word_only, UNCONSTRAINED)
-
-
-class ServerTokenizer:
-    """Renders and counts prompts as the server does, as far as it has endpoints for that."""
-
-    def __init__(self, connection: Connection, model: str | None, kind: ServerKind) -> None:
-        self._connection = connection
-        self._model = {"model": model} if model else {}
-        self._kind = kind
-        self._ids: dict[str, int] = {}
-
-    async def render(self, prompt: Prompt) -> str:
-        """Return the templated prompt, or the messages under their roles if it is not shown."""
-        fields = prompt_fields(_without_images(prompt), self._kind)
-        if self._kind is LLAMA_SERVER and not prompt.raw:
-            fields |= await self._ask("/apply-template", fields)
-        if "prompt" in fields:
-            return str(fields["prompt"])
-        return "\n".join(f"[{each['role']}]\n{each['content']}\n" for each in fields["messages"])
-
-    async def count(self, prompt: Prompt) -> int:
-        """Count a prompt's tokens. It is an estimate for images, and without a tokenizer."""
-        text = await self.render(prompt)
-        if self._kind is LLAMA_SERVER:
-            reply = await self._ask("/tokenize", {"content": text, "add_special": True})
-        else:
-            reply = await self._ask("/tokenize", prompt_fields(_without_images(prompt), self._kind))
-        estimate = len(text.encode(errors="replace")) // _BYTES_PER_TOKEN + 1
-        pixels = sum(image.width * image.height for image in prompt.images)
-        return (len(reply.get("tokens") or ()) or estimate) + pixels // _PIXELS_PER_TOKEN
-
-    async def bias_by_id(self, bias: Mapping[str, float]) -> dict[str, float]:
-        """Key a logit bias by token id. A text of several tokens stands for its first."""
-        for text in bias.keys() - self._ids.keys():
-            self._ids[text] = await self._first_token(text)
-        return {
-            str(self._ids[text]): max(-_STRONGEST_BIAS, min(amount, _STRONGEST_BIAS))
-            for text, amount in bias.items()
-        }
-
-    async def _first_token(self, text: str) -> int:
-        if by_id := _TOKEN_ID.fullmatch(text):
-            return int(by_id[1])
-        is_llama = self._kind is LLAMA_SERVER
-        fields = {"content": text} if is_llama else {"prompt": text, "add_special_tokens": False}
-        match (await self._ask("/tokenize", fields)).get("tokens"):
-            case [int(first), *_]:
-                return first
-        raise UsageError(
-            f"{option('logit_bias')} names {text!r}, but this server has no tokenizer.",
-            hint="Give the token's id instead, as in <[9891]>.",
-        )
-
-    async def _ask(self, endpoint: str, fields: dict[str, Json]) -> dict[str, Json]:
-        if not self._kind.takes_grammars:
-            return {}
-        return await self._connection.optional(endpoint, {**self._model, **fields})
-
-
-def _without_images(prompt: Prompt) -> Prompt:
-    """Return the prompt with each image's description in its place."""
-    messages = []
-    for message in prompt.messages:
-        text = message.content
-        for offset, image in reversed(message.images):
-            text = f"{text[:offset]}{image}{text[offset:]}"
-        messages.append(Message(message.role, text))
-    return replace(prompt, messages=tuple(messages))
 
 
 def _suits(sent_as: ConstraintFormat, request: Request) -> bool:

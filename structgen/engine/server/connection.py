@@ -7,7 +7,7 @@ import random
 import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
@@ -23,7 +23,7 @@ from structgen.text.exact_json import Json
 _LONGEST_REASON = 400
 _OVERFLOW = re.compile(
     r"context[ _](length|size|window)|maximum (model|prompt) length|max_model_len"
-    r"|(prompt|input) is too long|`inputs` tokens \+ `max_new_tokens`",
+    r"|request too large|(prompt|input) is too long|`inputs` tokens \+ `max_new_tokens`",
     re.IGNORECASE,
 )
 
@@ -50,9 +50,14 @@ class RequestError(Exception):
 
     @property
     def is_overflow(self) -> bool:
-        """Whether the request is too long for the model."""
+        """Whether the request is too long for the model, or for the account's limit a minute."""
         too_large = self.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE
-        return too_large or _OVERFLOW.search(self.reason) is not None
+        return too_large or (_OVERFLOW.search(self.reason) is not None and not self.is_cache_full)
+
+    @property
+    def is_cache_full(self) -> bool:
+        """Whether llama-server's slots, all together, have filled the cache that they share."""
+        return "Context size has been exceeded" in self.reason
 
     @property
     def is_bad_request(self) -> bool:
@@ -61,7 +66,7 @@ class RequestError(Exception):
 
     @property
     def is_rate_limit(self) -> bool:
-        return self.status == HTTPStatus.TOO_MANY_REQUESTS
+        return self.status == HTTPStatus.TOO_MANY_REQUESTS and not self.is_overflow
 
     @property
     def is_transient(self) -> bool:
@@ -74,7 +79,9 @@ class RequestError(Exception):
         return is_trouble or self.status == HTTPStatus.REQUEST_TIMEOUT
 
     def names(self, field: str) -> bool:
-        return re.search(rf"\b{field}\b", self.reason) is not None
+        """Whether the message names the field. Ollama has its own words for `reasoning_effort`."""
+        pattern = f"{field}|reasoning|think|thinking" if field == "reasoning_effort" else field
+        return re.search(rf"\b({pattern})\b", self.reason) is not None
 
 
 class MalformedReplyError(RequestError):
@@ -180,6 +187,15 @@ class Connection:
         except ValueError:
             return {}
         return reply if isinstance(reply, dict) else {}
+
+    async def glance(self, endpoint: str) -> dict[str, Json]:
+        """Try an endpoint that only one program has, once. Any failure gives an empty reply."""
+        with suppress(RequestError, ModelError, TimeoutError, ValueError):
+            async with asyncio.timeout(self._retry_policy.connecting):
+                async with self.exchange(endpoint) as response:
+                    await response.aread()
+                return reply if isinstance(reply := response.json(), dict) else {}
+        return {}
 
     async def require_alive(self) -> None:
         """Raise ModelError if the server hangs on a request that does not need the model."""

@@ -1,13 +1,12 @@
-"""The `Engine` for a server, and the probes that find out its model and its kind."""
+"""The `Engine` that sends its requests to an OpenAI-compatible server."""
 
 import asyncio
 import threading
 from collections.abc import Coroutine
 from concurrent import futures
 from itertools import count
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
-from structgen.constraints.constraint import Constraint
 from structgen.engine.protocol import (
     THINK_CLOSE,
     Completion,
@@ -15,33 +14,18 @@ from structgen.engine.protocol import (
     FinishReason,
     Prompt,
     Request,
-    Sampling,
 )
 from structgen.engine.server.address import ServerAddress
 from structgen.engine.server.client import GREETING, CompletionClient
-from structgen.engine.server.connection import Connection, RequestError, RetryPolicy
-from structgen.engine.server.kinds import KINDS, PROMPT_ONLY, kind_named
+from structgen.engine.server.connection import Connection, RetryPolicy
+from structgen.engine.server.discovery import ServedModel, find_kind, find_loaded, find_model
+from structgen.engine.server.kinds import ServerKind, kind_named
+from structgen.engine.server.limits import ContextGuard
 from structgen.engine.server.requests import check_request
-from structgen.errors import UsageError, option
-from structgen.text.exact_json import Json
-
-_NAMES_SHOWN = 8
-
-# No model answers a greeting with this word unless it is made to.
-_CANARY = "quillwort"
-_CANARY_SCHEMA = {
-    "type": "object",
-    "properties": {"word": {"type": "string", "enum": [_CANARY]}},
-    "required": ["word"],
-}
-_CANARY_ANSWER = f'{{"word":"{_CANARY}"}}'
-_CANARY_SAMPLING = Sampling(max_tokens=1024)  # A model that cannot stop thinking needs the room.
-
 
 Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.05  # Between polls, documents that were slow to come get their turn.
-_ASSUMED_CONTEXT = 32_768
 
 
 class ServerEngine:
@@ -70,20 +54,21 @@ class ServerEngine:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         try:
-            model, context = self._wait_for(find_model(connection, model))
-            self._client = (
-                CompletionClient(connection, model, chosen)
-                if chosen
-                else self._wait_for(find_kind(connection, model))
-            )
+            served, self._client = self._wait_for(_discover(connection, model, chosen))
         except BaseException:
             self.close()
             raise
         found = self._client.kind
-        self.name = address.naming(model, found.name)
+        self.name = address.naming(served.model, found.name)
         self.capacity = settings.parallel or found.parallel
-        self.context_limit = settings.ctx_size or context or _ASSUMED_CONTEXT
-        self._is_limit_ours = settings.ctx_size is not None
+        self._ctx_size = settings.ctx_size
+        # The servers that take grammars refuse a prompt that is too long.
+        measure = None if found.takes_grammars else self._client.reported_tokens
+        self._guard = ContextGuard(served.context, measure, assumed=settings.ctx_size)
+
+    @property
+    def context_limit(self) -> int:
+        return min(self._guard.limit, self._ctx_size or self._guard.limit)
 
     def accepts_images(self, *, asked: bool) -> bool:
         return asked
@@ -119,12 +104,12 @@ class ServerEngine:
             self._loop.close()
 
     async def _answer(self, request: Request) -> Completion:
-        """Get a completion. A prompt over `ctx_size` is not sent: a server may cut it silently."""
-        if self._is_limit_ours:
+        """Get a completion of the whole prompt. One that is over `ctx_size` is not even sent."""
+        if self._ctx_size:
             tokens = await self._client.tokenizer.count(request.prompt)
-            if tokens >= self.context_limit:
+            if tokens >= self._ctx_size:
                 return Completion("", FinishReason.TOO_LONG, tokens)
-        return await self._client.answer(request)
+        return await self._guard.checked(request.prompt, await self._client.answer(request))
 
     async def _shut_down(self) -> None:
         others = asyncio.all_tasks() - {asyncio.current_task()}
@@ -138,58 +123,16 @@ class ServerEngine:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
 
-class ServedModel(NamedTuple):
-    """A model's name and context size on a server. Each is None if the server does not say."""
-
-    model: str | None
-    context: int | None
-
-
-async def find_model(connection: Connection, name: str | None) -> ServedModel:
-    """Look the model up in the server's list. With no name, take its only model."""
-    listed = (await connection.optional("models")).get("data")
-    entries = {
-        str(entry["id"]): entry
-        for entry in (listed if isinstance(listed, list) else ())
-        if isinstance(entry, dict) and "id" in entry
-        if not connection.address.leaks_key(str(entry["id"]))
-    }
-    if name is None and len(entries) > 1:
-        names = ", ".join(list(entries)[:_NAMES_SHOWN])
-        raise UsageError(
-            f"The server has {len(entries)} models.",
-            hint=f"Name one with {option('name', '--model')}, such as {names}.",
-        )
-    only = next(iter(entries)) if len(entries) == 1 else None
-    return ServedModel(name or only, _context(entries.get(only or name or "", {})))
-
-
-async def find_kind(connection: Connection, model: str | None) -> CompletionClient:
-    """Return a client for the strongest kind of constraint that the server obeys.
-
-    Servers ignore a field that they do not know, so only an answer shows what is obeyed.
-    """
-    canary = Constraint.from_schema(_CANARY_SCHEMA)
-    request = Request(GREETING, canary, _CANARY_SAMPLING, observer=_has_strayed)
-    for kind in KINDS[: KINDS.index(PROMPT_ONLY)]:
-        client = CompletionClient(connection, model, kind)
-        try:
-            answer = await client.complete_in_format(request, next(kind.formats(canary)))
-        except RequestError as failure:
-            if not failure.is_bad_request:  # A server in trouble must not pass for a weaker kind.
-                await client.require_service(request, failure)
-            continue
-        if "".join(answer.text.split()) == _CANARY_ANSWER:
-            return client
-    return CompletionClient(connection, model, PROMPT_ONLY)
-
-
-def _has_strayed(text: str) -> bool:
-    return not _CANARY_ANSWER.startswith("".join(text.split()))
-
-
-def _context(entry: Json) -> int | None:
-    """Read a listed model's context size, under the names of vLLM, llama-server and OpenRouter."""
-    meta = entry["meta"] if isinstance(entry.get("meta"), dict) else {}
-    sizes = (entry.get("max_model_len"), meta.get("n_ctx"), entry.get("context_length"))
-    return next((size for size in sizes if isinstance(size, int) and size > 0), None)
+async def _discover(
+    connection: Connection, model: str | None, kind: ServerKind | None
+) -> tuple[ServedModel, CompletionClient]:
+    served = await find_model(connection, model)
+    if kind:
+        client = CompletionClient(connection, served.model, kind)
+    else:
+        client = await find_kind(connection, served)
+    if served.program and not served.context:
+        if kind:  # No probe has made the server load the model.
+            await client.reported_tokens(GREETING)
+        served = await find_loaded(connection, served.model)
+    return served, client

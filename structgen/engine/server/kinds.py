@@ -7,25 +7,30 @@ from functools import partial
 from structgen.constraints.constraint import Constraint
 from structgen.constraints.schema import JsonConstraint
 from structgen.constraints.text import ChoicesConstraint, RegexConstraint
+from structgen.engine.server.dialects import (
+    as_object,
+    closed,
+    portable_gbnf,
+    schema_for,
+    strict_subset,
+)
 from structgen.errors import UsageError, option
-from structgen.text import exact_json
 from structgen.text.exact_json import Json
-
-WRAPPER_KEY = "answer"
-
-_DEFINITIONS = ("$defs", "definitions")
-# Under these, one object's keys may be declared in several places.
-_COMBINING = ("allOf", "oneOf", "if", "dependencies", "dependentSchemas", "patternProperties")
 
 
 @dataclass(frozen=True)
 class ConstraintFormat:
-    """The request fields for a constraint. With `is_wrapped`, the answer comes inside an object."""
+    """The request fields for a constraint, and what must be undone in the answer.
+
+    With `is_wrapped`, the answer comes inside an object. `nullable_for` is the schema whose
+    optional keys were made required and nullable.
+    """
 
     name: str
     fields: Mapping[str, Json] = field(default_factory=dict)
     is_grammar: bool = False
     is_wrapped: bool = False
+    nullable_for: Json = None
 
 
 UNCONSTRAINED = ConstraintFormat("only the prompt")
@@ -59,17 +64,27 @@ def _vllm_formats(
             yield ConstraintFormat("the pattern", spell("regex", constraint.pattern))
         case ChoicesConstraint():
             yield ConstraintFormat("the choices", spell("choice", constraint.choices))
-    yield ConstraintFormat("a grammar", spell("grammar", constraint.gbnf), is_grammar=True)
+    yield ConstraintFormat(
+        "a grammar", spell("grammar", portable_gbnf(constraint.gbnf)), is_grammar=True
+    )
 
 
 def _openai_formats(constraint: Constraint) -> Iterator[ConstraintFormat]:
+    """Offer the schema as it is first: most servers take all of it, though OpenAI does not."""
     if (schema := schema_for(constraint)) is not None:
         root = as_object(schema)
-        for name, strict in (("a strict schema", True), ("a schema that is not strict", False)):
-            described = {"name": "answer", "schema": root, "strict": strict}
-            fields = {"response_format": {"type": "json_schema", "json_schema": described}}
-            yield ConstraintFormat(name, fields, is_wrapped=root is not schema)
+        offer = partial(ConstraintFormat, is_wrapped=root is not schema)
+        yield offer("a strict schema", _response_format(root, strict=True))
+        if (subset := strict_subset(root)) not in (None, root):
+            fields = _response_format(subset, strict=True)
+            yield offer("the part of it that strict mode takes", fields, nullable_for=root)
+        yield offer("a schema that is not strict", _response_format(root, strict=False))
     yield UNCONSTRAINED
+
+
+def _response_format(schema: Json, *, strict: bool) -> dict[str, Json]:
+    described = {"name": "answer", "schema": schema, "strict": strict}
+    return {"response_format": {"type": "json_schema", "json_schema": described}}
 
 
 LLAMA_SERVER = ServerKind("llama-server", _llama_formats, takes_grammars=True)
@@ -103,49 +118,3 @@ def kind_named(name: str) -> ServerKind:
             hint=f"Give one of {', '.join(kinds)}.",
         )
     return kinds[name]
-
-
-def schema_for(constraint: Constraint) -> Json:
-    """Return the constraint as a JSON Schema, or None if no schema can express it."""
-    if constraint.is_json:
-        return closed(constraint)
-    if isinstance(constraint, ChoicesConstraint):
-        return {"type": "string", "enum": constraint.choices}
-    if constraint.pattern is not None:
-        return {"type": "string", "pattern": f"^(?:{constraint.pattern})$"}
-    return None
-
-
-def closed(constraint: Constraint) -> Json:
-    """Return the schema with undeclared keys forbidden, as in our grammar and in strict mode."""
-    text = exact_json.dumps(constraint.schema)
-    if constraint.faithful or any(f'"{keyword}":' in text for keyword in _COMBINING):
-        return constraint.schema
-    return _closed(constraint.schema)
-
-
-def as_object(schema: Json) -> Json:
-    """Wrap a schema for any other value in an object, which is all that `response_format` takes."""
-    if isinstance(schema, dict) and schema.get("type") == "object":
-        return schema
-    inner = dict(schema) if isinstance(schema, dict) else {}
-    inner.pop("$schema", None)
-    definitions = {name: inner.pop(name) for name in _DEFINITIONS if name in inner}
-    wrapper = {"type": "object", "properties": {WRAPPER_KEY: inner}, "required": [WRAPPER_KEY]}
-    return {**wrapper, "additionalProperties": False, **definitions}
-
-
-def _closed(schema: Json) -> Json:
-    if not isinstance(schema, dict) or ("properties" in schema and {"anyOf", "$ref"} & set(schema)):
-        return schema
-    result = dict(schema)
-    for name in {"properties", *_DEFINITIONS} & set(schema):
-        result[name] = {key: _closed(inner) for key, inner in schema[name].items()}
-    if "items" in schema:
-        result["items"] = _closed(schema["items"])
-    if "anyOf" in schema:
-        result["anyOf"] = [_closed(branch) for branch in schema["anyOf"]]
-    declared = set(schema.get("properties", ()))
-    if declared and declared >= set(schema.get("required", ())) and "minProperties" not in schema:
-        result.setdefault("additionalProperties", False)
-    return result

@@ -21,9 +21,11 @@ from structgen.engine.protocol import (
     Request,
 )
 from structgen.engine.server.connection import MalformedReplyError, RequestError, described
-from structgen.engine.server.kinds import WRAPPER_KEY
+from structgen.engine.server.dialects import WRAPPER_KEY, without_added_nulls
+from structgen.engine.server.kinds import ConstraintFormat
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
+from structgen.text.json_spans import value_spans
 
 _THOUGHT = re.compile(rf"\s*{THINK_OPEN}.*?{THINK_CLOSE}\s*", re.DOTALL)
 _LONGEST_TOKEN = 256
@@ -55,7 +57,7 @@ class ReplyParser:
     def __init__(self, request: Request) -> None:
         self.finish_reason: FinishReason | None = None
         self._request = request
-        self._text = ""
+        self._text = self._reasoning = ""
         self._steps: list[DecodeStep] = []
         self._pieces = 0
         self._read = self._written = 0
@@ -75,7 +77,7 @@ class ReplyParser:
     def is_empty(self) -> bool:
         return not self._pieces
 
-    def answer(self, *, is_wrapped: bool) -> Completion:
+    def answer(self, sent_as: ConstraintFormat) -> Completion:
         finish_reason = self.finish_reason or FinishReason.COMPLETE
         if (
             finish_reason is FinishReason.MAX_TOKENS
@@ -89,7 +91,12 @@ class ReplyParser:
         thought = _THOUGHT.match(answer.text) if self._strips_thought else None
         if thought:
             answer = _narrowed(answer, answer.text[thought.end() :])
-        return _unwrapped(answer, self._request) if is_wrapped else answer
+        # LM Studio holds a thinking model to the schema from its first token, inside its reasoning.
+        if sent_as.fields and not answer.text.strip() and _is_json(self._reasoning):
+            answer = replace(answer, text=self._reasoning.strip(), steps=())
+        if sent_as.is_wrapped or sent_as.nullable_for is not None:
+            return _restored(answer, self._request, sent_as)
+        return answer
 
     @property
     def _strips_thought(self) -> bool:
@@ -119,6 +126,7 @@ class ReplyParser:
         if reason in ("error", "abort"):
             raise RequestError(None, "The server broke off its answer")
         self._pieces += bool(text or reasoning)
+        self._reasoning += reasoning
         if self._request.prompt.thought is not None:
             self._add(reasoning + text, [])
         elif text or not reasoning:
@@ -170,14 +178,36 @@ def _steps(start: int, text: str, tokens: list[_Token], is_greedy: bool) -> Iter
         yield DecodeStep(first, last, token.logprob, token.preferred if is_greedy else None)
 
 
-def _unwrapped(answer: Completion, request: Request) -> Completion:
-    """Take the answer out of its wrapper object. Any other text is left for validation."""
+def _is_json(text: str) -> bool:
     try:
-        value = exact_json.loads(answer.text)[WRAPPER_KEY]
+        exact_json.loads(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _restored(answer: Completion, request: Request, sent_as: ConstraintFormat) -> Completion:
+    """Undo what the format changed in the schema. Any other text is left for validation."""
+    try:
+        value = exact_json.loads(answer.text)
+        if sent_as.nullable_for is not None:
+            value = without_added_nulls(value, sent_as.nullable_for, sent_as.nullable_for)
+        value = value[WRAPPER_KEY] if sent_as.is_wrapped else value
     except (ValueError, LookupError, TypeError):
         return answer
-    is_text = isinstance(value, str) and request.constraint and not request.constraint.is_json
-    return _narrowed(answer, value if is_text else exact_json.dumps(value))
+    if isinstance(value, str) and request.constraint and not request.constraint.is_json:
+        return _narrowed(answer, value)
+    text, wrapper = exact_json.dumps(value), (WRAPPER_KEY,) * sent_as.is_wrapped
+    written = {span.path: span for span in value_spans(answer.text)}
+    steps: list[DecodeStep] = []
+    for new in value_spans(text):
+        if old := written.get(wrapper + new.path):
+            steps += (
+                replace(step, start=new.start, end=new.end)
+                for step in answer.steps
+                if step.end > old.start and step.start < old.end
+            )
+    return replace(answer, text=text, steps=tuple(steps))
 
 
 def _narrowed(answer: Completion, text: str) -> Completion:

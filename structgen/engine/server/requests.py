@@ -109,13 +109,12 @@ class OptionalFields:
     dropped: frozenset[str] = frozenset()
     limit_field: str = "max_tokens"
 
-    def applied(self, body: dict[str, Json]) -> dict[str, Json]:
+    def applied(self, body: dict[str, Json], *, keep_temperature: bool) -> dict[str, Json]:
         """Return the body without the refused fields, and with the server's name for the limit."""
         return {
             self.limit_field if name == "max_tokens" else name: value
             for name, value in body.items()
-            # A temperature above 0 was asked for, so the user must hear if it is refused.
-            if name not in self.dropped or (name == "temperature" and value)
+            if name not in self.dropped or (name == "temperature" and keep_temperature)
         }
 
     def after(self, failure: RequestError) -> "OptionalFields | None":

@@ -97,7 +97,7 @@ def test_a_wrapped_answer_keeps_its_own_confidence(serve, connect):
 def test_with_no_log_probabilities_there_is_no_confidence(answer):
     record = answer(person(), MIRA, logprobs=False)
     assert (record.confidence, record.fields["/name"].span) == (None, (0, 4))
-    assert (record.usage.prompt_tokens, record.usage.output_tokens) == (11, 7)
+    assert (record.usage.prompt_tokens, record.usage.output_tokens) == (23, 7)
 
 
 def test_free_text_loses_a_stop_text_and_a_constrained_answer_keeps_it(answer):

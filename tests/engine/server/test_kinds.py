@@ -106,6 +106,57 @@ def test_fields_that_a_server_refuses_are_given_up_once(serve, connect):
         model.run(person(sampling=Sampling(temperature=0.5)), TEXT)
 
 
+def test_our_own_retry_does_without_a_temperature_that_the_model_refuses(serve, connect):
+    def only_one(body):
+        if body.get("temperature", 1) != 1:
+            return error(
+                400, "Unsupported value: 'temperature'. Only the default (1) is supported."
+            )
+        return None
+
+    server = serve("openai", '{"name": "Mira"}', '{"name": "Mira"}', MIRA, gate=only_one)
+    assert connect(server).run(person(), TEXT).value == {"name": "Mira", "age": 31}
+    assert len(server.asked) == 3
+
+
+def test_an_answer_that_lm_studio_calls_reasoning_is_the_answer(serve, connect):
+    def as_reasoning(body):
+        if "response_format" in body:
+            is_probe = last_words(body) == GREETING
+            return Text("", reasoning='{"word": "quillwort"}' if is_probe else MIRA)
+        return None
+
+    record = connect(serve("prompt", gate=as_reasoning)).run(person(), TEXT)
+    assert (record.value, record.usage.attempts) == ({"name": "Mira", "age": 31}, 1)
+    assert record.model.endswith("(openai)")
+
+
+def test_real_reasoning_is_never_taken_for_the_answer(serve, connect):
+    server = serve("prompt", Text("", reasoning="Let me see"))
+    task = Task(Constraint.from_regex("[A-Za-z ]+"))
+    assert connect(server, kind="openai").run(task, TEXT).error.kind == "invalid"
+
+
+def test_no_probe_lets_the_model_think(serve, connect):
+    server = serve("prompt")
+    connect(server)
+    assert [body.get("reasoning_effort") for body in server.completions] == ["none"] * 4
+
+
+@pytest.mark.parametrize("program", ["Ollama", "LM Studio"])
+def test_a_server_that_is_recognised_is_not_probed_for_grammars(serve, connect, program):
+    server = serve("openai", program=program, window=4096)
+    connect(server)
+    assert all("response_format" in body for body in server.completions)
+
+
+def test_ollamas_own_words_for_a_refused_field_are_understood(serve, connect):
+    def older(body):
+        return error(400, "invalid reasoning value: 'none'") if "reasoning_effort" in body else None
+
+    assert connect(serve("prompt", MIRA, gate=older)).run(person(), TEXT).error is None
+
+
 def test_thinking_is_off_unless_it_is_asked_for(serve, connect):
     server = serve("prompt", MIRA, Text("", reasoning="She is 31."), MIRA)
     model = connect(server, kind="prompt")

@@ -18,14 +18,19 @@ CONTEXT = 512
 
 
 @pytest.fixture(scope="module")
-def url(tiny):
+def program():
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     built = cache.glob("structgen-bench/*/server/bin/llama-server")
     if not (program := shutil.which("llama-server") or max(built, default=None)):
         pytest.skip("Install llama.cpp (conda-forge, Homebrew), or run `make llama-server`.")
+    return str(program)
+
+
+@pytest.fixture(scope="module")
+def url(program, tiny):
     options = ["--model", tiny, "--alias", "tiny", "--api-key", KEY, "--threads", 1]
     options += ["--parallel", 2, "--ctx-size", 2 * CONTEXT, "--no-warmup"]
-    with launched(str(program), list(map(str, options))) as url:
+    with launched(program, list(map(str, options))) as url:
         yield url
 
 
@@ -77,7 +82,18 @@ def test_max_tokens_is_a_cut_off(model):
 def test_a_document_beyond_its_context_is_too_long(model):
     error = model.run(person(), TEXT * 200).error
     assert error.kind == "too-long"
-    assert f"context of {CONTEXT}" in error.message
+    assert f"context size ({CONTEXT} tokens)" in error.message
+
+
+def test_documents_that_fill_a_shared_cache_together_are_sent_fewer_at_once(program, hybrid):
+    options = ["--model", hybrid, "--threads", 1, "--parallel", 4, "--kv-unified", "--no-warmup"]
+    task = Task(Constraint.from_regex("[a-z]{60}"))
+    with (
+        launched(program, [*map(str, options), "--ctx-size", str(CONTEXT)]) as url,
+        Model.connect(url, kind="llama-server") as model,
+    ):
+        records = list(model.run_many(task, [f"{number}" * 250 for number in range(8)]))
+    assert [record.error for record in records] == [None] * 8
 
 
 def test_a_chat_marker_in_a_document_stays_text(model):

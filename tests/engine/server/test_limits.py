@@ -1,0 +1,109 @@
+"""Servers that cut a prompt silently, or that have less room than they say."""
+
+import threading
+
+import pytest
+
+from structgen import Constraint, Example, Sampling, Task
+from tests.engine.server.test_kinds import MIRA, TEXT, person
+from tests.support.mock_server import GREETING, Text, error, last_words
+
+CACHE_FULL = error(500, "Context size has been exceeded.")
+TOO_LARGE = "Request too large for gpt-4o on tokens per min (TPM): Limit 3000, Requested 4057."
+
+
+def words(count):
+    return TEXT + " and" * count
+
+
+@pytest.mark.parametrize("program", [None, "Ollama"])
+@pytest.mark.parametrize("length", [1030, 1300, 9000])
+def test_a_prompt_that_the_server_cut_is_too_long(serve, connect, program, length):
+    server = serve("openai", MIRA, window=1024, program=program)
+    record = connect(server).run(person(), words(length))
+    assert (record.value, record.error.kind) == (None, "too-long")
+    assert "read only 1,024 tokens" in record.error.message
+    assert "`split`" in record.error.message
+
+
+@pytest.mark.parametrize("program", [None, "Ollama"])
+@pytest.mark.parametrize("length", [10, 480, 900])
+def test_a_prompt_that_fits_is_answered(serve, connect, program, length):
+    server = serve("openai", MIRA, window=1024, program=program)
+    assert connect(server).run(person(), words(length)).error is None
+
+
+def test_a_count_that_only_looks_like_a_cut_costs_one_more_request(serve, connect):
+    server = serve("prompt", "Yes.")
+    model = connect(server, kind="prompt")
+    for length in (900, 1023):
+        assert model.run(Task(), "and " * length).value == "Yes."
+    assert [server.tokens_read(body) for body in server.asked] == [901, 1024, 1056]
+
+
+def test_examples_that_the_server_dropped_are_noticed(serve, connect):
+    server = serve("openai", MIRA, window=1024, program="Ollama")
+    task = person(examples=[Example(words(150), {"name": "Mira", "age": 31})])
+    assert connect(server).run(task, words(900)).error.kind == "too-long"
+
+
+def test_a_cut_is_noticed_though_a_stop_text_hung_up_before_the_count(serve, connect):
+    server = serve("prompt", "Yes. And more.", window=1024, program="Ollama")
+    record = connect(server).run(Task(sampling=Sampling(stop=".")), words(3000))
+    assert record.error.kind == "too-long"
+
+
+def test_an_answer_that_pushed_the_prompt_out_of_the_context_is_cut_off(serve, connect):
+    server = serve("prompt", " ".join(map(str, range(99))), window=1024, program="Ollama")
+    assert connect(server).run(Task(), "and " * 970).error.kind == "cut-off"
+
+
+@pytest.mark.parametrize("program", [None, "Ollama", "LM Studio"])
+@pytest.mark.parametrize("settings", [{}, {"kind": "openai"}, {"ctx_size": 32768}])
+def test_split_fits_what_the_server_really_has(serve, connect, program, settings):
+    server = serve("openai", MIRA, window=1024, program=program)
+    record = connect(server, **settings).run(person(split=True), words(3000))
+    assert record.value == {"name": "Mira", "age": 31}
+    cut = [body for body in server.asked if server.tokens_read(body) == 1024]
+    assert bool(cut) == (program is None)  # Only a server that does not tell has to be found out.
+
+
+def test_a_request_too_large_for_the_account_fails_alone_and_at_once(serve, connect):
+    def limited(body):
+        return error(429, TOO_LARGE, Retry_After="60") if len(last_words(body)) > 4000 else None
+
+    model = connect(serve("openai", MIRA, gate=limited))
+    long, short = model.run_many(person(), [words(2000), TEXT])
+    assert (long.error.kind, short.error) == ("too-long", None)
+    assert "Limit 3000" in long.error.message
+    assert model.run(person(split=True), words(2000)).error is None
+
+
+def test_a_full_shared_cache_is_met_with_fewer_requests_at_once(serve, connect):
+    together, lock, active = threading.Barrier(4), threading.Lock(), []
+
+    def room_for_one(body):
+        if not together.broken:
+            try:
+                together.wait()
+            except threading.BrokenBarrierError:
+                return CACHE_FULL
+            together.abort()
+            return CACHE_FULL
+        with lock:
+            active.append(body)
+        threading.Event().wait(0.02)
+        with lock:
+            is_crowded = len(active) > 1
+            active.remove(body)
+        return CACHE_FULL if is_crowded else Text(MIRA)
+
+    server = serve("prompt", room_for_one)
+    records = connect(server, kind="llama-server").run_many(person(), [TEXT] * 8)
+    assert [record.error for record in records] == [None] * 8
+
+
+def test_a_document_that_fills_the_cache_alone_is_too_long(serve, connect):
+    server = serve("prompt", gate=lambda body: last_words(body) != GREETING and CACHE_FULL)
+    task = Task(Constraint.from_choices("ab"))
+    assert connect(server, kind="llama-server").run(task, TEXT).error.kind == "too-long"
