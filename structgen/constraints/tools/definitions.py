@@ -40,16 +40,29 @@ def read_tools(data: Json) -> tuple[Tool, ...]:
     return tools
 
 
-def _entries(data: Json) -> list[Json]:
+def _entries(data: Json, *, is_last_page: bool = True) -> list[Json]:
     if isinstance(data, list | tuple):
-        return list(data)
-    if isinstance(data, dict):
-        if "name" in data or "function" in data:
-            return [data]
-        for key in ("result", "tools", "functions"):
-            if key in data:
-                return _entries(data[key])
+        if not (data and all(map(_envelope_key, data))):
+            return list(data)
+        pages = enumerate(data, 1)
+        return [entry for n, page in pages for entry in _entries(page, is_last_page=n == len(data))]
+    if key := _envelope_key(data):
+        if data.get("nextCursor") and is_last_page:
+            raise ConstraintError(
+                "This is only part of an MCP server's tools: it ends with a nextCursor.",
+                hint="Fetch the other pages and give them all as one list, or remove nextCursor.",
+            )
+        return _entries(data[key], is_last_page=is_last_page)
+    if isinstance(data, dict) and ("name" in data or "function" in data):
+        return [data]
     raise ConstraintError("This is not a list of tools.", hint=_LIST_HINT)
+
+
+def _envelope_key(data: Json) -> str | None:
+    """Return the key under which an object holds tools, or None if it is not such an object."""
+    if not isinstance(data, dict) or "name" in data or "function" in data:
+        return None
+    return next((key for key in ("result", "tools", "functions") if key in data), None)
 
 
 def _tool(number: int, entry: Json) -> Tool:

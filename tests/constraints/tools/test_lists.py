@@ -96,6 +96,11 @@ def test_an_openai_message_has_string_arguments_and_ids_that_never_collide():
     assert constraint.parse(REPLY) == {"role": "assistant", "content": "Hello.", "tool_calls": []}
 
 
+def test_the_pages_of_an_mcp_list_are_joined():
+    pages = [{"result": {"tools": SHOP[:2], "nextCursor": "2"}}, {"result": {"tools": SHOP[2:]}}]
+    assert Constraint.from_tools(pages).gbnf == Constraint.from_tools(SHOP).gbnf
+
+
 def test_mcp_gets_an_array_that_may_be_empty():
     constraint = Constraint.from_tools(SHOP, format="mcp")
     calls = [{"name": "weather", "arguments": {"city": "Oslo"}}]
@@ -116,6 +121,8 @@ def test_repeated_calls_are_cut_only_if_they_fill_the_list(max_calls, kept, note
     [
         ([], {}, "no tools"),
         (CITY, {}, "not a list of tools"),
+        ({"result": {"tools": SHOP, "nextCursor": "2"}}, {}, "only part of an MCP server's tools"),
+        ([{"tools": [each], "nextCursor": "2"} for each in SHOP], {}, "only part"),
         ([WEATHER, WEATHER], {}, "2 tools are named weather"),
         ([{"type": "web_search"}], {}, "only a function"),
         ([{"parameters": CITY}], {}, "Tool 1 has no usable name"),
