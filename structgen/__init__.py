@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 from structgen.errors import ConstraintError, StructgenError
 
 if TYPE_CHECKING:
-    from structgen.api.batch import export_results, run_batch, stream_batch
+    from structgen.api.batch import run_batch, stream_batch
     from structgen.api.evaluate import evaluate, read_examples
     from structgen.api.model import Model, ModelSpec
     from structgen.api.repair import repair_json
+    from structgen.api.results import correct, export_results
     from structgen.api.review import write_review_page
     from structgen.batch.inputs.sources import Inputs
     from structgen.batch.progress import BatchSummary, Progress
@@ -35,6 +36,7 @@ __all__ = [
     "Sampling",
     "StructgenError",
     "Task",
+    "correct",
     "evaluate",
     "export_results",
     "read_examples",
@@ -46,7 +48,7 @@ __all__ = [
 
 # Loaded when first used, so that compiling a grammar never pays for llama.cpp.
 _HOMES = {
-    "BatchSummary": "batch.progress",
+    "BatchSummary": "batch.summary",
     "Constraint": "constraints.constraint",
     "Evaluation": "evaluation.scoring",
     "Example": "extraction.task",
@@ -59,7 +61,8 @@ _HOMES = {
     "Sampling": "engine.protocol",
     "Task": "extraction.task",
     "evaluate": "api.evaluate",
-    "export_results": "api.batch",
+    "correct": "api.results",
+    "export_results": "api.results",
     "read_examples": "api.evaluate",
     "repair_json": "api.repair",
     "run_batch": "api.batch",

@@ -1,5 +1,6 @@
-"""Batches from Python: answer many documents into a table, and export it in other formats."""
+"""Batches from Python: answer many documents into a table, or as a stream of records."""
 
+import hashlib
 import os
 from collections.abc import Generator
 from contextlib import AbstractContextManager, nullcontext
@@ -8,18 +9,24 @@ from functools import partial
 from pathlib import Path
 
 from structgen.api.model import Model, ModelSpec
-from structgen.batch.export.formats import check_format, write_results
+from structgen.batch.export.formats import check_format
 from structgen.batch.export.output import OutputFile
 from structgen.batch.inputs.sources import InputReader, Inputs, PathName
-from structgen.batch.progress import BatchSummary, ProgressCallback, ProgressTracker
+from structgen.batch.inputs.walk import STDIN
+from structgen.batch.progress import ProgressCallback, ProgressTracker
 from structgen.batch.runner import BatchModel, BatchRunner
-from structgen.batch.store.database import store_path
-from structgen.batch.store.results import Results, model_in_use
+from structgen.batch.store.database import sibling_stores, store_path
+from structgen.batch.store.results import model_in_use
 from structgen.batch.store.run_config import RunConfig
+from structgen.batch.store.writer import StoreWriter
+from structgen.batch.summary import BatchSummary
 from structgen.errors import UsageError, option
 from structgen.extraction.task import Task
 from structgen.models.interaction import Interaction
+from structgen.models.names import split_weight_type
 from structgen.records import Record
+
+_PIECES, _PIECE_BYTES = 1024, 8192
 
 
 def run_batch(
@@ -49,11 +56,12 @@ def run_batch(
         OutputFile(path, store_path(path), "batch", force=force) as file,
     ):
         name, mmproj = loader.stored_name(path), loader.spec.mmproj
-        fingerprint = task.fingerprint() + (f" {Path(mmproj).resolve()}" if mmproj else "")
-        config = RunConfig.of(fingerprint, name, task.constraint, explode)
-        open_model = partial(loader.open, name, has_images=reader.may_have_images)
+        config = RunConfig.of(task, name, explode=explode, ocr=reader.ocr)
+        if mmproj:
+            config = replace(config, task=f"{config.task} {Path(mmproj).resolve()}")
+        open_model = partial(loader.open, name, reader)
         runner = BatchRunner(task, reader, open_model, ProgressTracker(progress))
-        return runner.run(config, file, retry_failed=retry_failed)
+        return runner.run(config, file, weights=_weights_hash(name), retry_failed=retry_failed)
 
 
 def stream_batch(
@@ -69,27 +77,8 @@ def stream_batch(
     """Yield the documents' records in order, and store nothing. The input may be endless."""
     loader = _ModelLoader.of(model, ray, ray_workers, ui)
     with _reader(inputs, task, None) as reader:
-        open_model = partial(loader.open, None, has_images=reader.may_have_images)
+        open_model = partial(loader.open, None, reader)
         yield from BatchRunner(task, reader, open_model, ProgressTracker(progress)).stream()
-
-
-def export_results(
-    results: PathName,
-    output: PathName,
-    *,
-    corrections: PathName | None = None,
-    explode: str | None = None,
-    force: bool = False,
-) -> BatchSummary:
-    """Write a batch's results to another file, with no model. `results` is the batch's output."""
-    path, fixes = Path(output), None if corrections is None else Path(corrections)
-    check_format(path, explode)
-    if fixes and fixes.resolve() == path.resolve():
-        raise UsageError(f"{path} is both an input and the output.", hint="Write to another file.")
-    with Results(Path(results)) as stored:
-        store = stored.store
-    with OutputFile(path, store, "export", force=force) as file:
-        return write_results(file, explode=explode, corrections=fixes)
 
 
 def _reader(
@@ -97,6 +86,22 @@ def _reader(
 ) -> InputReader:
     inputs = inputs if isinstance(inputs, Inputs) else Inputs(inputs)
     return InputReader(inputs, output, all_pages=task.vision)
+
+
+def _weights_hash(name: str) -> str | None:
+    """Tell apart the files that have had one name, by pieces from all through: they are large."""
+    path = Path(split_weight_type(name)[0])
+    try:
+        if not (path.is_absolute() and path.is_file()):
+            return None
+        size = path.stat().st_size
+        digest = hashlib.sha256(str(size).encode())
+        with path.open("rb") as file:
+            for offset in range(0, size, max(_PIECE_BYTES, size // _PIECES)):
+                digest.update(os.pread(file.fileno(), _PIECE_BYTES, offset))
+    except OSError:
+        return None
+    return digest.hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -144,7 +149,8 @@ class _ModelLoader:
             return ServerAddress.parse(self.spec.server).naming(asked, self.spec.server_kind)
         if asked:
             return absolute_name(asked)
-        if (kept := model_in_use(output)) and names_a_server(kept):
+        stores = [output, *sibling_stores(store_path(output))]
+        if (kept := next(filter(None, map(model_in_use, stores)), None)) and names_a_server(kept):
             raise UsageError(
                 f"The results in {output} came from {kept}.",
                 hint=f"Give the same {option('server')} to go on, "
@@ -152,18 +158,33 @@ class _ModelLoader:
             )
         return kept or default_name(offline=self.spec.offline, ui=self.ui)
 
-    def open(self, name: str | None, *, has_images: bool) -> AbstractContextManager[BatchModel]:
-        """Open the model. `name` stands in where none was asked for."""
+    def open(
+        self, name: str | None, reader: InputReader, store: StoreWriter | None
+    ) -> AbstractContextManager[BatchModel]:
+        """Open the model, with the type of weights that the batch began with.
+
+        `name` stands in where none was asked for.
+        """
         spec = self.spec
         if not spec.name and spec.server is None:
             spec = replace(spec, name=name)
+        spec = replace(spec, weight_type=(store and store.weight_type) or spec.weight_type)
+        opened: AbstractContextManager[BatchModel]
         if self.ray is not None:
-            return self._on_cluster(self.ray, spec, has_images)
-        return nullcontext(self.loaded) if self.loaded else spec.load(self.ui)
+            opened, weight_type = self._on_cluster(self.ray, spec, reader.may_have_images)
+        elif self.loaded:
+            opened, weight_type = nullcontext(self.loaded), spec.weight_type
+        else:
+            # Lines from a pipe may come one at a time, which favours another type.
+            model = replace(spec, bulk=spec.bulk or reader.paths != [STDIN]).load(self.ui)
+            opened, weight_type = model, model.spec.weight_type
+        if store:
+            store.weight_type = weight_type
+        return opened
 
     def _on_cluster(
         self, address: str, spec: ModelSpec, has_images: bool
-    ) -> AbstractContextManager[BatchModel]:
+    ) -> tuple[AbstractContextManager[BatchModel], str | None]:
         """Find or fetch the model on this machine, and have the cluster's workers load it."""
         from structgen.batch.ray.cluster import open_cluster
         from structgen.batch.ray.connection import ResourceRequest
@@ -171,7 +192,7 @@ class _ModelLoader:
         from structgen.models.resolve import checked_projector, projector, resolve
 
         name = os.fspath(spec.name) if spec.name else None
-        found = resolve(name, offline=spec.offline, ui=self.ui)
+        found = resolve(name, offline=spec.offline, ui=self.ui, weight_type=spec.weight_type)
         mmproj = checked_projector(Path(spec.mmproj)) if spec.mmproj else None
         if has_images and not mmproj:
             mmproj = projector(found, offline=spec.offline, ui=self.ui)
@@ -181,4 +202,5 @@ class _ModelLoader:
             self.ray_workers, spec.threads, spec.parallel, use_gpus=spec.gpu_layers != 0
         )
         load = replace(spec, mmproj=mmproj).load_files
-        return open_cluster(address, request, found.name, files, load, self.ui.notice)
+        cluster = open_cluster(address, request, found.name, files, load, self.ui.notice)
+        return cluster, found.weight_type

@@ -54,7 +54,7 @@ def write_review_page(
             concerns = write_page(target.draft, stored, gallery)
             if force and page.exists():
                 page.chmod(PRIVATE)  # The page takes the mode of the file that it replaces.
-        _, waiting = stored.count()
+        waiting = stored.waiting()
         stored.close()  # Publishing writes to the store, which an open reader would hold up.
         target.publish()
     return ReviewSummary(concerns, waiting, gallery.shown, gallery.missing, gallery.left_out)

@@ -8,7 +8,7 @@ from structgen.batch.inputs.sources import InputReader
 from structgen.batch.inputs.walk import InputFile
 from structgen.batch.progress import ProgressTracker
 from structgen.batch.store.database import storable
-from structgen.batch.store.writer import AnswerKey, ListedFile, StoreWriter
+from structgen.batch.store.writer import AnswerKey, FoundFile, ListedFile, StoreWriter
 from structgen.documents.document import Document
 from structgen.errors import InputError
 
@@ -20,6 +20,7 @@ class Backlog:
 
     `keys` says, by position in the iteration, where each document's answer belongs. An error is
     kept as `error` and not raised, so that the documents under way still finish.
+    `is_complete` says that the whole input was seen, with no limit cutting it short.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class Backlog:
         self._seen = 0
         self.keys: dict[int, AnswerKey] = {}
         self.error: Exception | None = None
+        self.is_complete = False
 
     def __iter__(self) -> Iterator[Document]:
         try:
@@ -53,7 +55,7 @@ class Backlog:
     def _all_files(self) -> Iterator[Document]:
         for file in self._inputs.files():
             if self._room == 0:
-                return  # A trial has not seen enough to say that any file has gone.
+                return
             if file.is_stream:
                 yield from self._stream(file)
             elif self._inputs.by_row:
@@ -62,29 +64,30 @@ class Backlog:
                 yield from self._whole_file(file)
         if not self._seen:
             raise self._inputs.nothing_found()
-        self._store.drop_files_not_found()
+        self.is_complete = self._room != 0
 
     def _whole_file(self, file: InputFile) -> Iterator[Document]:
         """An unchanged file is parsed again only if the model has to see its images."""
-        fingerprint = self._inputs.fingerprint(file)
-        listed = self._unchanged(file, fingerprint)
+        found = self._inputs.found(file)
+        listed = self._unchanged(found)
         retry = self._retry_failed
         texts = self._store.unanswered_texts(listed.id, or_failed=retry) if listed else None
         if listed and texts is not None:
             yield from self._unanswered(file, listed, texts.items())
         else:
             documents = list(self._inputs.read(file))
-            listed = self._list(file, fingerprint, documents)
+            listed = self._list(found, documents)
             yield from self._unanswered(file, listed, enumerate(documents))
 
     def _table(self, file: InputFile) -> Iterator[Document]:
         """A table may not fit in memory, so it is read twice: to be listed, and answered."""
-        fingerprint = self._inputs.fingerprint(file)
-        if not (listed := self._unchanged(file, fingerprint)):
+        found = self._inputs.found(file)
+        if not (listed := self._unchanged(found)):
             # A trial reads only the top of a table, unless that would hide earlier results.
             earlier = self._store.find_file(file.name)
-            most = None if earlier and earlier.fingerprint else self._room
-            listed = self._list(file, fingerprint, self._inputs.read(file), most)
+            most = self._room and max(self._room, earlier.documents if earlier else 0)
+            most = None if earlier and earlier.fingerprint else most
+            listed = self._list(found, self._inputs.read(file), most)
         yield from self._unanswered(file, listed, enumerate(self._inputs.read(file)))
 
     def _stream(self, file: InputFile) -> Iterator[Document]:
@@ -92,34 +95,30 @@ class Backlog:
         for position, document in enumerate(islice(self._inputs.read(file), self._room)):
             self._store.add_documents(file_id, position, [document])
             if position == 0:
-                self._store.name_file(file_id, file.name, None)
+                self._store.name_file(file_id, FoundFile(file.name))
             for key in self._missing(file_id, range(position, position + 1)).values():
                 yield self._enqueued(key, document)
 
-    def _unchanged(self, file: InputFile, fingerprint: str | None) -> ListedFile | None:
-        listed = self._store.find_file(file.name)
-        if not (listed and fingerprint and listed.fingerprint == fingerprint):
+    def _unchanged(self, found: FoundFile) -> ListedFile | None:
+        listed = self._store.find_file(found.name)
+        if not (listed and found.fingerprint and listed.fingerprint == found.fingerprint):
             return None
         if self._retry_failed and listed.has_gaps:
             return None
-        self._store.keep_file(listed.id)
+        self._store.keep_file(listed.id, found)
         return listed
 
     def _list(
-        self,
-        file: InputFile,
-        fingerprint: str | None,
-        documents: Iterable[Document],
-        most: int | None = None,
+        self, found: FoundFile, documents: Iterable[Document], most: int | None = None
     ) -> ListedFile:
         """Put the file's documents in the store, in place of those that it had before."""
         file_id, listed, rest = self._store.new_file(), 0, islice(documents, most)
         while some := list(islice(rest, _ROWS_AT_ONCE)):
             self._store.add_documents(file_id, listed, some)
             listed += len(some)
-        fingerprint = None if listed == most else fingerprint
-        self._store.name_file(file_id, file.name, fingerprint)
-        return ListedFile(file_id, fingerprint, listed)
+        found = replace(found, fingerprint=None) if listed == most else found
+        self._store.name_file(file_id, found)
+        return ListedFile(file_id, found.fingerprint, listed)
 
     def _unanswered(
         self, file: InputFile, listed: ListedFile, documents: Iterable[tuple[int, Document]]

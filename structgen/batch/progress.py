@@ -1,40 +1,12 @@
-"""How far a run has got, and the summary of a finished batch."""
+"""How far a run has got, as a progress callback is told it."""
 
 import threading
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from structgen.errors import FailureKind
-from structgen.records import Record
-
-_EXAMPLES_OF_A_KIND = 3
-
-
-@dataclass
-class BatchSummary:
-    """What an output holds.
-
-    `finished` counts its documents, failures included, and `answered` those that the model
-    answered in this run. `waiting` documents have been read but not answered yet. `examples` has
-    the source and message of the first few failures of each kind.
-    """
-
-    finished: int = 0
-    answered: int = 0
-    waiting: int = 0
-    failures: Counter[FailureKind] = field(default_factory=Counter)
-    examples: dict[FailureKind, list[tuple[str, str]]] = field(default_factory=dict)
-    corrections: int = 0
-    warnings: list[str] = field(default_factory=list)
-
-    def add(self, record: Record) -> None:
-        self.finished += 1
-        if record.error:
-            self.failures[record.error.kind] += 1
-            examples = self.examples.setdefault(record.error.kind, [])
-            if len(examples) < _EXAMPLES_OF_A_KIND:
-                examples.append((record.source, record.error.message))
+if TYPE_CHECKING:
+    from structgen.batch.summary import BatchSummary
 
 
 @dataclass(frozen=True)
@@ -51,7 +23,7 @@ class Progress:
     failed: int = 0
     total: int | None = None
     is_started: bool = False
-    summary: BatchSummary | None = None
+    summary: "BatchSummary | None" = None
 
 
 ProgressCallback = Callable[[Progress], None]
@@ -87,7 +59,7 @@ class ProgressTracker:
         if answered or skipped:
             self._update(advanced)
 
-    def finish(self, summary: BatchSummary) -> None:
+    def finish(self, summary: "BatchSummary") -> None:
         self._update(lambda state: replace(state, summary=summary))
 
     def _update(self, change: Callable[[Progress], Progress]) -> None:

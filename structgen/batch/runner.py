@@ -11,9 +11,11 @@ from structgen.batch.backlog import Backlog
 from structgen.batch.export.formats import write_results
 from structgen.batch.export.output import OutputFile
 from structgen.batch.inputs.sources import InputReader
-from structgen.batch.progress import BatchSummary, ProgressTracker
+from structgen.batch.progress import ProgressTracker
+from structgen.batch.store.losses import losses_since_last_output
 from structgen.batch.store.run_config import RunConfig
 from structgen.batch.store.writer import StoreWriter
+from structgen.batch.summary import BatchSummary, UniformColumns
 from structgen.documents.document import Document
 from structgen.errors import OutputError
 from structgen.extraction.calibration import with_calibration
@@ -32,7 +34,7 @@ class BatchModel(Protocol):
     def calibrate(self, task: Task, sample: Iterable[Document]) -> Task: ...
 
 
-OpenModel = Callable[[], AbstractContextManager[BatchModel]]
+OpenModel = Callable[[StoreWriter | None], AbstractContextManager[BatchModel]]
 """Loads the model. A batch calls it at most once, and only if a document needs an answer."""
 
 
@@ -58,17 +60,19 @@ class BatchRunner:
     open_model: OpenModel
     progress: ProgressTracker
 
-    def run(self, config: RunConfig, output: OutputFile, *, retry_failed: bool) -> BatchSummary:
+    def run(
+        self, config: RunConfig, output: OutputFile, *, weights: str | None, retry_failed: bool
+    ) -> BatchSummary:
         """Answer what the store lacks, then write the output from the store.
 
         A run that is interrupted writes what is finished before it raises.
         """
-        store = StoreWriter(output.store, config)
+        store = StoreWriter(output.store, config, weights)
         try:
             # Closed before anything else is: a read that is cut short must not be kept as failed.
             with store:
-                self._answer_backlog(store, retry_failed)
-                store.finish()
+                is_full_run = self._answer_backlog(store, retry_failed)
+                store.finish(is_full_run=is_full_run)
         except OutputError:
             raise
         except BaseException:
@@ -80,12 +84,14 @@ class BatchRunner:
     def stream(self) -> Iterator[Record]:
         """Yield the records in order, each as soon as those before it are done. Store nothing."""
         summary = BatchSummary()
+        uniform = UniformColumns(RunConfig.of(self.task, "").table_schema)
         documents = self.inputs.documents()
         for first in documents:
             if not first.failure:
                 for record in self._answer_in_order(chain([first], documents)):
                     summary.add(record)
                     summary.answered += 1
+                    uniform.add(record)
                     yield record
                 break
             record = Record(first.source, error=first.failure, notes=first.notes, input=first.input)
@@ -94,20 +100,22 @@ class BatchRunner:
             yield record
         if not summary.finished:
             raise self.inputs.nothing_found()
+        summary.warnings += uniform.warnings()
         self.progress.finish(summary)
 
     def _answer_in_order(self, documents: Iterable[Document]) -> Iterator[Record]:
-        with self.open_model() as model:
+        with self.open_model(None) as model:
             self.progress.start(self.inputs.count)
             for record in in_order(self._answer(model, documents)):
                 self.progress.advance(answered=1, failed=bool(record.error))
                 yield record
 
-    def _answer_backlog(self, store: StoreWriter, retry_failed: bool) -> None:
+    def _answer_backlog(self, store: StoreWriter, retry_failed: bool) -> bool:
+        """Answer what is left, and return whether the whole input was seen."""
         backlog = Backlog(self.inputs, store, self.progress, retry_failed=retry_failed)
         documents = iter(backlog)
         if first := next(documents, None):
-            with self.open_model() as model:
+            with self.open_model(store) as model:
                 self.progress.start(self.inputs.count)
                 records = self._answer(model, chain([first], documents), store)
                 for position, record in records:
@@ -116,6 +124,7 @@ class BatchRunner:
                     self.progress.advance(answered=1, failed=bool(record.error))
         if backlog.error:
             raise backlog.error
+        return backlog.is_complete
 
     def _answer(
         self, model: BatchModel, documents: Iterable[Document], store: StoreWriter | None = None
@@ -125,5 +134,6 @@ class BatchRunner:
 
     def _write(self, output: OutputFile, answered: int) -> BatchSummary:
         summary = replace(write_results(output), answered=answered)
+        summary.add_losses(losses_since_last_output(output.store))
         self.progress.finish(summary)
         return summary

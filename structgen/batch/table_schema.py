@@ -28,12 +28,16 @@ class TableSchema:
     type: str | None = None
     properties: Mapping[str, "TableSchema"] = field(default_factory=dict)
     items: "TableSchema | None" = None
+    is_date: bool = False
+    is_constant: bool = False
 
     def to_json(self) -> Json:
         parts = {
             "type": self.type,
             "properties": {name: part.to_json() for name, part in self.properties.items()} or None,
             "items": self.items and self.items.to_json(),
+            "date": self.is_date or None,
+            "constant": self.is_constant or None,
         }
         return {key: part for key, part in parts.items() if part is not None}
 
@@ -43,7 +47,7 @@ class TableSchema:
             name: cls.from_json(part) for name, part in data.get("properties", {}).items()
         }
         items = None if data.get("items") is None else cls.from_json(data["items"])
-        return cls(data.get("type"), properties, items)
+        return cls(data.get("type"), properties, items, "date" in data, "constant" in data)
 
 
 def table_schema_of(schema: Json, base: Path | None = None) -> TableSchema:
@@ -79,9 +83,9 @@ class _TableSchemaBuilder:
             if True not in (inner := place.at(name)).stated("not")
         }
         has_items = kind == "array" and not _is_tuple(place)
-        return TableSchema(
-            kind, properties, self.build(place.at(0), depth, around) if has_items else None
-        )
+        items = self.build(place.at(0), depth, around) if has_items else None
+        is_date = "date" in place.stated("format")
+        return TableSchema(kind, properties, items, is_date, len(place.choices) == 1)
 
 
 def _one_type(place: "Expectation") -> str | None:

@@ -20,6 +20,7 @@ COMMANDS = (
     "text",
     "batch",
     "eval",
+    "correct",
     "export",
     "review",
     "repair",

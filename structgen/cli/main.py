@@ -6,14 +6,27 @@ import os
 import signal
 import sys
 import traceback
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from structgen.cli.display import console
 from structgen.errors import StructgenError
 
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+
 
 class Terminated(KeyboardInterrupt):
-    """SIGTERM, which unwinds as Ctrl-C does so that finished work is saved."""
+    """SIGTERM or SIGHUP, which unwinds as Ctrl-C does so that finished work is saved."""
+
+
+class _Log(io.FileIO):
+    """Stderr, which may be a full disk or a terminal that has gone. Neither must stop the work."""
+
+    def write(self, data: "ReadableBuffer") -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return memoryview(data).nbytes
 
 
 def main() -> NoReturn:
@@ -23,15 +36,21 @@ def main() -> NoReturn:
     os.environ.setdefault("GGML_NO_BACKTRACE", "1")
     # Compiling makes many objects and frees few, so frequent collections would cost it a fifth.
     gc.set_threshold(50_000)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if sys.stderr:
+        log = _Log(sys.stderr.fileno(), "w", closefd=False)
+        sys.stderr = io.TextIOWrapper(log, "utf-8", "backslashreplace", write_through=True)
     signal.signal(signal.SIGTERM, _terminate)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under nohup.
+        signal.signal(signal.SIGHUP, _terminate)
     sys.exit(_exit_code(sys.argv[1:]))
 
 
-def _terminate(*_: object) -> NoReturn:
-    raise Terminated
+def _terminate(number: int, _: object) -> NoReturn:
+    # A closing terminal and its shell each send one, and the second must not stop the saving.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    raise Terminated(number)
 
 
 def _exit_code(arguments: list[str]) -> int:
@@ -40,7 +59,9 @@ def _exit_code(arguments: list[str]) -> int:
 
         return dispatch(arguments)
     except KeyboardInterrupt as interrupt:
-        return 128 + (signal.SIGTERM if isinstance(interrupt, Terminated) else signal.SIGINT)
+        return 128 + (
+            int(interrupt.args[0]) if isinstance(interrupt, Terminated) else signal.SIGINT
+        )
     except BrokenPipeError:
         # Python would complain when it flushes the closed pipe on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -25,14 +25,22 @@ _PERCENTAGE = re.compile(r"(.*\d)\s?%")
 class ColumnReader:
     """Reads the cells of one column, in the notation that its unambiguous cells are written in."""
 
-    def __init__(self, cells: Iterable[Json], expected: Expectation, locale: str | None) -> None:
+    def __init__(
+        self,
+        cells: Iterable[Json],
+        expected: Expectation,
+        locale: str | None,
+        *,
+        proven: Iterable[str] = (),
+    ) -> None:
+        """`proven` has notations that are known from elsewhere, such as "," or "dmy"."""
         self._expected, self._locale = expected, locale
         self._is_text = "string" in expected.types and not (
             expected.choices or expected.stated("format")
         )
         self._readings = cache(self._read_text)
         typed = [] if self._is_text else [self._readings(cell) for cell in cells if _is_typed(cell)]
-        self._proven = {
+        self._proven = set(proven) | {
             key for each in typed if len(each.by_notation) == 1 for key in each.by_notation
         }
         if not self._proven & {".", ","} and not locale:

@@ -135,7 +135,7 @@ def _root(recipe: RunConfig) -> Expectation:
     match recipe.constraint:
         case {"schema": schema, "base": base}:
             return Expectation.of(schema, base and Path(base))
-        case {"tools": _} if (constraint := recipe.compile()) and constraint.tools:
+        case {"tools": _} if (constraint := recipe.compiled) and constraint.tools:
             return Expectation.of(constraint.tools.delivered_schema(), None)
         case {"choices": choices}:
             text["enum"] = list(choices)

@@ -128,7 +128,7 @@ def _about(results: Results, forms: Forms) -> Json:
         "id": fingerprint([str(results.store.resolve()), results.config.constraint]),
         "name": results.store.stem,
         "model": Path(results.config.model).name,
-        "waiting": results.count()[1],
+        "waiting": results.waiting(),
         "forms": forms.to_json(),
     }
 

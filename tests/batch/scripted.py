@@ -30,6 +30,27 @@ def shout(document):
     return Record(value=document.text.strip().upper())
 
 
+def answering(value):
+    return lambda document: Record(value=value)
+
+
+def stopping_at(text, error=KeyboardInterrupt):
+    def respond(document):
+        if document.text.strip() == text:
+            raise error
+        return shout(document)
+
+    return respond
+
+
+def object_of(**properties):
+    return {"type": "object", "properties": properties}
+
+
+def list_of(**properties):
+    return {"type": "array", "items": object_of(**properties)}
+
+
 @dataclass(frozen=True)
 class NamedTask(Task):
     """A task whose fingerprint is its prompt, as in the stores that tests write by hand."""

@@ -10,20 +10,11 @@ from structgen.batch.store.run_config import RunConfig
 from structgen.batch.store.writer import StoreWriter
 from structgen.errors import InputError, ModelError, OutputError
 from structgen.records import Failure, Record
-from tests.batch.scripted import ScriptedModel, put, shout
+from tests.batch.scripted import ScriptedModel, put, shout, stopping_at
 
 
 def table(folder, *texts):
     put(folder, {"t.csv": "id,body\n" + "".join(f"{n},{t}\n" for n, t in enumerate(texts))})
-
-
-def stopping_at(text, error=KeyboardInterrupt):
-    def respond(document):
-        if document.text.strip() == text:
-            raise error
-        return shout(document)
-
-    return respond
 
 
 def test_a_rerun_with_nothing_to_do_reads_no_file_and_opens_no_model(scripted, folder):
@@ -119,7 +110,7 @@ def test_a_trial_of_another_task_costs_the_first_task_nothing(scripted, folder):
     put(folder, {"a.txt": "one", "b.txt": "two"})
     scripted.run(folder)
     scripted.run(folder, task="other", limit=1)
-    assert len(scripted.records()) == 1
+    assert len(scripted.records()) == 2
     scripted.run(folder)
     assert (len(scripted.records()), scripted.asked, scripted.read) == (2, [], [])
 

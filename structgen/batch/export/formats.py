@@ -3,14 +3,14 @@
 import csv
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from structgen.batch.export.output import OutputFile
 from structgen.batch.export.sqlite import write_sqlite
 from structgen.batch.export.tables import Cell, OutputTables, Records
-from structgen.batch.progress import BatchSummary
-from structgen.batch.store.corrections import Corrections
 from structgen.batch.store.results import Results
+from structgen.batch.summary import BatchSummary, summarize
 from structgen.batch.table_schema import RowExploder, TableSchema
 from structgen.errors import UsageError, option
 from structgen.records import Record
@@ -42,24 +42,25 @@ def check_format(output: Path | None, explode: str | None) -> None:
         )
 
 
-def write_results(
-    output: OutputFile, *, explode: str | None = None, corrections: Path | None = None
-) -> BatchSummary:
+def write_results(output: OutputFile, *, explode: str | None = None) -> BatchSummary:
     """Write an output from its store, and summarize it. No `explode` keeps the batch's own."""
     with Results(output.store) as results, output.write_errors():
         config = results.config
-        fixes = Corrections(corrections, config.compile()) if corrections else None
-
-        def records() -> Iterable[Record]:
-            return results.records() if fixes is None else fixes.applied(results)
-
-        summary = BatchSummary(waiting=results.count()[1], corrections=len(fixes or ()))
+        summary = replace(summarize(results, config), waiting=results.waiting())
         explode = config.explode if explode is None else explode
-        write_file(output.draft, records, config.table_schema, explode, summary.warnings.append)
-        for record in records():
-            summary.add(record)
+        warn = summary.warnings.append
+        write_file(output.draft, results.records, config.table_schema, explode, warn)
     output.publish()  # It writes to the store, which an open reader would hold up.
     return summary
+
+
+def refresh_output(store: Path, *, force: bool = False) -> BatchSummary:
+    """Write a batch's own output anew, as after a correction.
+
+    Raises OutputError if a batch is writing it, or if it has been edited and not `force`.
+    """
+    with OutputFile(store.with_suffix(""), store, "batch", force=force) as output:
+        return write_results(output)
 
 
 def write_file(

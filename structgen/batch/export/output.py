@@ -3,15 +3,18 @@
 import contextlib
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
 from filelock import FileLock, Timeout
 
-from structgen.batch.store.database import Command, OutputManifest
+from structgen.batch.store.database import Command, OutputManifest, is_writable
 from structgen.errors import OutputError, option
 
+# Long enough for the review page to finish bringing the table up to date.
+_LOCK_SECONDS = 2
 _SQLITE_JOURNALS = ("-journal", "-wal", "-shm")
 
 
@@ -63,7 +66,7 @@ class OutputFile:
         with self.write_errors():
             _sync(self.draft)
             # Noted first: after a kill between these steps, either content is known as ours.
-            if os.access(self.store, os.W_OK):
+            if is_writable(self.store):
                 manifest.add(self.draft, self._command)
             if self._target.exists():
                 shutil.copymode(self._target, self.draft)
@@ -84,13 +87,16 @@ class OutputFile:
             ) from None
 
     def _take_lock(self) -> None:
-        self._scratch.mkdir(mode=0o700, exist_ok=True)
-        with contextlib.suppress(Timeout):
-            self._lock.acquire()
-            # Its last holder deletes the file on leaving, and a lock on that keeps nobody out.
-            if Path(self._lock.lock_file).exists():
-                return
-            self._lock.release()
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while time.monotonic() < deadline:
+            self._scratch.mkdir(mode=0o700, exist_ok=True)
+            with contextlib.suppress(Timeout, FileNotFoundError):
+                self._lock.acquire()
+                # Its last holder deletes the file on leaving, and a lock on that keeps nobody out.
+                if Path(self._lock.lock_file).exists():
+                    return
+                self._lock.release()
+            time.sleep(_LOCK_SECONDS / 20)
         raise OutputError(
             f"{self.path} is in use: another structgen is writing it.",
             hint=f"Wait for that run to end, or choose another {option('output')}.",
@@ -100,10 +106,13 @@ class OutputFile:
         if self._force or not self._target.exists():
             return
         if self._command not in manifest.writers_of(self._target):
+            may_be_edited = self.store.exists() and self.path.suffix.lower() in (".csv", ".xlsx")
+            keep = f"`structgen correct {self.store.with_suffix('')} {self.path}` keeps your edits."
             raise OutputError(
                 f"{self.path} exists, and this {self._command} did not write it, "
                 "or it has been edited since.",
-                hint=f"Move it away, choose another {option('output')}, "
+                hint=(f"{keep} Or move" if may_be_edited else "Move")
+                + f" it away, choose another {option('output')}, "
                 f"or replace it with {option('force=True', '--force')}.",
             )
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from structgen.batch.table_schema import ExplodedRow, RowExploder, Steps, TableSchema
-from structgen.records import Failure, Note, Record
+from structgen.records import Failure, Note, NoteKind, Record
 from structgen.text.exact_json import Json, dumps
 
 Cell = bool | int | Decimal | str | None
@@ -34,6 +34,7 @@ class OutputColumn:
 
     name: str
     type: str | None
+    is_date: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +120,11 @@ class _TablePlan:
 
     def columns(self, names: UniqueNames) -> list[OutputColumn]:
         return [
-            OutputColumn(names.claim(".".join(field.steps or ["answer"])), field.schema.type)
+            OutputColumn(
+                names.claim(".".join(field.steps or ["answer"])),
+                field.schema.type,
+                field.schema.is_date,
+            )
             for field in self.fields
             if field.is_shown
         ]
@@ -153,10 +158,10 @@ class OutputTables:
         """Yield each row with its table. A row comes before the rows of its lists."""
         counts: Counter[_TablePlan] = Counter()
         for record in self._records():
-            own = _own_cells(record)
+            own = own_cells(record)
             lead = [record.source, *(_cell(own.get(name)) for name in self._own_columns)]
             remarks = [_remarks(record.notes), _remarks([record.error] if record.error else [])]
-            for row in self._exploder.rows(record.value):
+            for row in self._exploder.rows(shown_value(record)):
                 tail = [_confidence(record, row), *remarks]
                 yield from self._rows(self._main, row.value, record.source, lead, tail, counts)
 
@@ -178,8 +183,8 @@ class OutputTables:
     def _survey(self) -> list[str]:
         own: dict[str, Json] = {}
         for record in self._records():
-            own |= _own_cells(record)
-            for row in self._exploder.rows(record.value):
+            own |= own_cells(record)
+            for row in self._exploder.rows(shown_value(record)):
                 self._main.survey(row.value)
         return list(own)
 
@@ -208,6 +213,26 @@ class OutputTables:
             self._lay_out(child, plan)
 
 
+def column_names(schema: TableSchema) -> dict[Steps, str]:
+    """Return the name of each column that a value can have, whichever lists are exploded."""
+
+    def paths(schema: TableSchema, steps: Steps) -> Iterator[Steps]:
+        properties = (schema.items or schema).properties
+        for name, inner in properties.items():
+            yield from paths(inner, (*steps, name))
+        if not properties or (steps and schema.items):
+            yield steps
+
+    names = UniqueNames(*_TYPES_OF_OURS)
+    return {steps: names.claim(".".join(steps or ["answer"])) for steps in paths(schema, ())}
+
+
+def shown_value(record: Record) -> Json:
+    """Return what a record's cells hold. A failure has none but those that a person filled in."""
+    is_filled_in = record.error and any(note.kind is NoteKind.CORRECTED for note in record.notes)
+    return record.partial if is_filled_in else record.value
+
+
 def _ours(*names: str) -> list[OutputColumn]:
     return [OutputColumn(name, _TYPES_OF_OURS[name]) for name in names]
 
@@ -223,7 +248,8 @@ def _cell(value: Json) -> Cell:
     return cell
 
 
-def _own_cells(record: Record) -> dict[str, Json]:
+def own_cells(record: Record) -> dict[str, Json]:
+    """Return the cells of the row, or the line, that a record's document was made from."""
     if isinstance(record.input, dict):
         return record.input
     return {} if record.input is None else {_LINE_COLUMN: record.input}

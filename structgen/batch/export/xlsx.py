@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,8 @@ _LONGEST_CELL = 32_767
 _LONGEST_SHEET_NAME = 31
 _DIGITS = 15
 _LARGEST_EXPONENT = 307
-_CUT_MARK = "… [cut]"
+_FIRST_DATE = date(1900, 3, 1)  # Spreadsheets disagree about the days before it.
+CUT_MARK = "… [cut]"
 _NOT_IN_SHEET_NAMES = re.compile(r"[\[\]:*?/\\'\x00-\x1f\ufffe\uffff]")
 _PLAIN_NUMBER = re.compile(r"-?\d+(?:\.(\d{1,30}))?")
 _COLUMN_WIDTH = 18
@@ -50,6 +53,7 @@ class _WorkbookWriter:
         self._names = UniqueNames("History", longest=_LONGEST_SHEET_NAME)  # Excel keeps that one.
         self._formats: dict[int, Any] = {}
         self.bold = self._workbook.add_format({"bold": True})
+        self.date = self._workbook.add_format({"num_format": "yyyy-mm-dd"})
         self.cells_cut = 0
 
     def add_sheet(self, table: OutputTable) -> "_SheetWriter":
@@ -79,6 +83,7 @@ class _SheetWriter:
         self._book = book
         self._worksheet = worksheet
         self._last_column = len(table.columns) - 1
+        self._dates = {at for at, column in enumerate(table.columns) if column.is_date}
         self.rows = 0
         worksheet.set_column(0, self._last_column, _COLUMN_WIDTH)
         worksheet.set_row(0, None, book.bold)
@@ -93,6 +98,8 @@ class _SheetWriter:
                 plain = _PLAIN_NUMBER.fullmatch(str(cell))
                 look = plain and self._book.format_with(len(plain[1] or ""))
                 self._worksheet.write_number(self.rows, column, float(cell), look)
+            elif self.rows and column in self._dates and (day := _as_date(cell)):
+                self._worksheet.write_datetime(self.rows, column, day, self._book.date)
             elif cell is not None:
                 self._write_text(column, str(cell))
         self.rows += 1
@@ -102,13 +109,20 @@ class _SheetWriter:
 
     def _write_text(self, column: int, text: str) -> None:
         if 2 * len(text) > _LONGEST_CELL and cut_to_units(text, _LONGEST_CELL) != text:
-            text = cut_to_units(text, _LONGEST_CELL - len(_CUT_MARK)) + _CUT_MARK
+            text = cut_to_units(text, _LONGEST_CELL - len(CUT_MARK)) + CUT_MARK
             self._book.cells_cut += 1
         if text.startswith("<r>") and text.endswith("</r>"):
             # XlsxWriter would take it for its own markup, and copy it into the XML unescaped.
             self._worksheet.write_rich_string(self.rows, column, text[0], text[1], text[2:])
         else:
             self._worksheet.write_string(self.rows, column, text)
+
+
+def _as_date(cell: Cell) -> date | None:
+    with suppress(ValueError):
+        if isinstance(cell, str) and (day := date.fromisoformat(cell)).isoformat() == cell:
+            return day if day >= _FIRST_DATE else None
+    return None
 
 
 def _fits(number: Decimal) -> bool:

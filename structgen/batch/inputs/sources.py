@@ -12,6 +12,7 @@ from typing import Self
 from structgen.batch.inputs.own_files import OwnFiles
 from structgen.batch.inputs.walk import STDIN, InputFile, check_exist, walk
 from structgen.batch.store.database import digest_of
+from structgen.batch.store.writer import FoundFile
 from structgen.documents.document import Document, KeepImages, failed
 from structgen.documents.limits import FILE_MB
 from structgen.documents.ocr.tesseract import can_ocr
@@ -57,6 +58,7 @@ class InputReader:
     def __init__(self, inputs: Inputs, output: Path | None, *, all_pages: bool) -> None:
         self.paths = _listed(inputs.paths)
         self.limit = inputs.limit
+        self.ocr = inputs.ocr
         self.by_row = bool(inputs.column or inputs.lines)
         self._inputs = inputs
         self._globs, self._columns = _listed(inputs.glob), _listed(inputs.column)
@@ -101,20 +103,22 @@ class InputReader:
                 raise
             yield failed(file.name, InputError(error.message, hint=error.hint))
 
-    def fingerprint(self, file: InputFile) -> str | None:
-        """Return a hash that changes when the file's documents may, or None if there is none."""
-        if file.problem or file.path is None:
-            return None
+    def found(self, file: InputFile) -> FoundFile:
+        """Describe a file for the store, with a fingerprint that changes when its documents may."""
+        unknown = FoundFile(file.name)
+        if file.problem or file.is_stream or file.path is None:
+            return unknown
         try:
             status = file.path.stat()
             # A stray video should not cost minutes of hashing.
-            is_hashed = status.st_size <= FILE_MB << 20
-            content = digest_of(file.path).hex() if is_hashed else [status.st_size, status.st_mtime]
+            digest = digest_of(file.path) if status.st_size <= FILE_MB << 20 else None
         except OSError:
-            return None
+            return unknown
+        content = digest.hex() if digest else [status.st_size, status.st_mtime]
         how = [self._columns, self._inputs.lines] if self.by_row else self._scan_settings
         encoding = [self._inputs.encoding] if self._inputs.encoding else []
-        return hashlib.sha256(dumps([content, how, *encoding]).encode(errors="replace")).hexdigest()
+        fingerprint = hashlib.sha256(dumps([content, how, *encoding]).encode(errors="replace"))
+        return FoundFile(file.name, file.path, digest, fingerprint.hexdigest(), not self.by_row)
 
     def count(self) -> int | None:
         """Count the documents, leaving out attachments. An endless input gives None."""

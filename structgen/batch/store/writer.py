@@ -1,26 +1,56 @@
 """Writes one run's documents and answers to a store."""
 
-import contextlib
+import hashlib
 import sqlite3
 import sys
-import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from structgen.batch.store.database import connect, storable, store_errors
+from structgen.batch.store.database import (
+    WritableStore,
+    connect,
+    sibling_stores,
+    storable,
+    store_errors,
+)
 from structgen.batch.store.run_config import RunConfig
+from structgen.documents.boxes import WordBoxes
 from structgen.documents.document import Document
+from structgen.errors import StructgenError
 from structgen.records import Record
 from structgen.text.exact_json import Json, dumps, loads
 
 _ADD_DOCUMENT = """
-    INSERT INTO documents (file, position, digest, copy, source, input, notes, failure, text)
-    VALUES (:file, :position, :digest, coalesce((
+    INSERT INTO documents
+        (file, position, digest, copy, key, source, input, notes, failure, text, boxes)
+    SELECT :file, :position, :digest, copy, document_key(:digest, copy, :unread),
+        :source, :input, :notes, :failure, :text, :boxes
+    FROM (SELECT coalesce((
         SELECT copy + 1 FROM documents WHERE file = :file AND digest = :digest
         ORDER BY position DESC LIMIT 1
-    ), 0), :source, :input, :notes, :failure, :text)"""
+    ), 0) AS copy)"""
+
+_SUPERSEDE_FILE = """
+    UPDATE files SET former_name = name, name = name || char(1) || (999999999999999 - id)
+    WHERE name = ?"""
+
+# From a store of the same batch in another format. Of two reviews, the later one wins.
+_ADOPT = (
+    """INSERT INTO answers SELECT :mine, digest, copy, failed, record FROM other.answers
+    WHERE recipe = :theirs ON CONFLICT (recipe, digest, copy)
+    DO UPDATE SET failed = 0, record = excluded.record WHERE failed AND NOT excluded.failed""",
+    "INSERT OR IGNORE INTO memos SELECT :mine, key, value FROM other.memos WHERE recipe = :theirs",
+    "INSERT OR IGNORE INTO origins SELECT * FROM other.origins",
+    """INSERT INTO reviews SELECT * FROM other.reviews WHERE true ON CONFLICT (key) DO UPDATE SET
+        status = excluded.status, corrections = excluded.corrections, task = excluded.task,
+        draft = excluded.draft, revision = revision + 1, saved = excluded.saved
+    WHERE excluded.saved > saved""",
+    """UPDATE models SET weight_type = (SELECT weight_type FROM other.models WHERE name = :model)
+    WHERE name = :model AND weight_type IS NULL""",
+)
 
 _UNANSWERED = """
     SELECT d.position, d.digest, d.copy {columns} FROM documents d
@@ -33,6 +63,8 @@ _SAVE_ANSWER = """
     INSERT INTO answers (recipe, digest, copy, failed, record) VALUES (?, ?, ?, ?, ?)
     ON CONFLICT (recipe, digest, copy)
     DO UPDATE SET failed = excluded.failed, record = excluded.record WHERE failed"""
+
+_OF_AN_EMPTY_FILE = hashlib.sha256().digest()
 
 _FIND_FILE = """
     SELECT id, fingerprint,
@@ -59,6 +91,17 @@ class ListedFile:
     has_gaps: bool = False
 
 
+@dataclass(frozen=True)
+class FoundFile:
+    """A file as this run has found it. `is_whole` says that it is not read by rows or lines."""
+
+    name: str
+    path: Path | None = None
+    digest: bytes | None = None
+    fingerprint: str | None = None
+    is_whole: bool = False
+
+
 class StoreWriter:
     """One run's connection to a store, for any thread. The output's lock keeps other runs away.
 
@@ -66,26 +109,47 @@ class StoreWriter:
     that a mistake in the command hides no results.
     """
 
-    def __init__(self, path: Path, config: RunConfig) -> None:
-        self._path = path
+    def __init__(self, path: Path, config: RunConfig, weights: str | None = None) -> None:
+        """`weights` is a hash of the model's file, if it is one and is there to be read."""
         self._config = config
-        self._lock = threading.Lock()
-        self._connection = connect(path, create=True)
+        self._database = WritableStore(path, create=True)
+        self._transaction = self._database.transaction
         self.answers_saved = 0
         try:
-            self._config_id, self._run = self._begin()
+            self._config_id, task = self._begin(weights)
+            for sibling in sibling_stores(path):
+                self._adopt(sibling, task)
+            with self._transaction() as database:
+                self._run = database.execute(
+                    "SELECT coalesce(max(run), 0) + 1 FROM files"
+                ).fetchone()[0]
         except BaseException:
             self.close()
             raise
+
+    @property
+    def weight_type(self) -> str | None:
+        """The type of weights that the batch began with under this model, if it has begun."""
+        with self._transaction() as database:
+            query = "SELECT weight_type FROM models WHERE name = ?"
+            kept: str | None = database.execute(query, (self._model,)).fetchone()[0]
+        return kept
+
+    @weight_type.setter
+    def weight_type(self, weight_type: str | None) -> None:
+        with self._transaction() as database:
+            query = "UPDATE models SET weight_type = ? WHERE name = ?"
+            database.execute(query, (weight_type, self._model))
 
     def find_file(self, name: str) -> ListedFile | None:
         with self._transaction() as database:
             row = database.execute(_FIND_FILE, (name,)).fetchone()
         return row and ListedFile(*row)
 
-    def keep_file(self, file: int) -> None:
+    def keep_file(self, file: int, found: FoundFile) -> None:
+        """Note that this run has found a file unchanged."""
         with self._transaction() as database:
-            database.execute("UPDATE files SET run = ? WHERE id = ?", (self._run, file))
+            self._note_found(database, file, found, is_new=False)
 
     def new_file(self) -> int:
         """Add a file that readers will not see until it is named, and return its id."""
@@ -99,22 +163,18 @@ class StoreWriter:
         with self._transaction() as database:
             database.executemany(_ADD_DOCUMENT, rows)
 
-    def name_file(self, file: int, name: str, fingerprint: str | None) -> None:
-        """Show a new file to readers, in place of any that had this name."""
+    def name_file(self, file: int, found: FoundFile) -> None:
+        """Show a new file to readers. Any earlier reading of it stays until a full run ends."""
         with self._transaction() as database:
-            database.execute("DELETE FROM files WHERE name = ?", (name,))
-            database.execute(
-                "UPDATE files SET name = ?, fingerprint = ? WHERE id = ?", (name, fingerprint, file)
-            )
+            database.execute(_SUPERSEDE_FILE, (found.name,))
+            query = "UPDATE files SET name = ?, fingerprint = ? WHERE id = ?"
+            database.execute(query, (found.name, found.fingerprint, file))
+            self._note_found(database, file, found, is_new=True)
 
     def forget_fingerprint(self, file: int) -> None:
         """Have the next run read the file again."""
         with self._transaction() as database:
             database.execute("UPDATE files SET fingerprint = NULL WHERE id = ?", (file,))
-
-    def drop_files_not_found(self) -> None:
-        with self._transaction() as database:
-            database.execute("DELETE FROM files WHERE run < ?", (self._run,))
 
     def unanswered(self, file: int, positions: range, *, or_failed: bool) -> dict[int, AnswerKey]:
         """Return the key of each of these documents that needs an answer, by its position."""
@@ -130,9 +190,12 @@ class StoreWriter:
         """
         wanted = (self._config_id, file, 0, sys.maxsize, or_failed)
         with self._transaction() as database:
-            query = _UNANSWERED.format(columns=", d.source, d.text")
+            query = _UNANSWERED.format(columns=", d.source, d.text, d.boxes")
             rows = database.execute(query, wanted).fetchall()
-        texts = {position: Document(text, source) for position, _, _, source, text in rows}
+        texts = {
+            position: Document(text, source, boxes=WordBoxes(boxes or b""))
+            for position, _, _, source, text, boxes in rows
+        }
         return texts if all(texts[row[0]].digest() == row[1] for row in rows) else None
 
     def save(self, key: AnswerKey, record: Record, *, synced: bool) -> None:
@@ -147,9 +210,13 @@ class StoreWriter:
                 self._show_config(database)
         self.answers_saved += 1
 
-    def finish(self) -> None:
+    def finish(self, *, is_full_run: bool) -> None:
+        """End a run that went well. Only one that saw all its input can say what has gone."""
         with self._transaction(synced=True) as database:
             self._show_config(database)
+            if is_full_run:
+                query = "DELETE FROM files WHERE run < ? OR former_name IS NOT NULL"
+                database.execute(query, (self._run,))
 
     def recall(self, key: str) -> Json:
         """Return what was remembered for this task and model, or None."""
@@ -165,12 +232,7 @@ class StoreWriter:
             database.execute("INSERT OR REPLACE INTO memos VALUES (?, ?, ?)", memo)
 
     def close(self) -> None:
-        with self._lock:
-            # At rest a store is one file, which can be read where nothing may be written.
-            with contextlib.suppress(sqlite3.Error):
-                self._connection.execute("PRAGMA busy_timeout = 0")
-                self._connection.execute("PRAGMA journal_mode = DELETE")
-            self._connection.close()
+        self._database.close()
 
     def __enter__(self) -> Self:
         return self
@@ -178,23 +240,70 @@ class StoreWriter:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _begin(self) -> tuple[int, int]:
-        with store_errors(self._path):
-            for setting in ("journal_mode = WAL", "foreign_keys = ON", "secure_delete = ON"):
-                self._connection.execute(f"PRAGMA {setting}")
-        identity = (self._config.task, storable(self._config.model))
+    @property
+    def _model(self) -> str:
+        return storable(self._config.model)
+
+    def _begin(self, weights: str | None) -> tuple[int, str]:
+        """Return the id of this run's config, and its task as the store knows it."""
         with self._transaction() as database:
             database.execute("DELETE FROM files WHERE name IS NULL")
+            database.execute("INSERT OR IGNORE INTO models (name) VALUES (?)", (self._model,))
+            query = "SELECT weights FROM models WHERE name = ?"
+            known = database.execute(query, (self._model,)).fetchone()[0]
+            if weights and not known:  # Format 1 kept no hash, so its answers count as this file's.
+                query = "UPDATE recipes SET task = task || ' ' || ? WHERE model = ?"
+                database.execute(query, (weights, self._model))
+            weights = weights or known
+            database.execute("UPDATE models SET weights = ? WHERE name = ?", (weights, self._model))
+            identity = (self._config.task + (f" {weights}" if weights else ""), self._model)
             database.execute(
                 "INSERT OR IGNORE INTO recipes (task, model, description) VALUES (?, ?, '{}')",
                 identity,
             )
-            config, run = database.execute(
-                "SELECT id, (SELECT coalesce(max(run), 0) + 1 FROM files)"
-                " FROM recipes WHERE task = ? AND model = ?",
-                identity,
-            ).fetchone()
-        return config, run
+            query = "SELECT id FROM recipes WHERE task = ? AND model = ?"
+            return database.execute(query, identity).fetchone()[0], identity[0]
+
+    def _adopt(self, sibling: Path, task: str) -> None:
+        """Take the answers and corrections of another store, if it has run this task and model."""
+        try:
+            with closing(connect(sibling)) as other, store_errors(sibling):
+                query = "SELECT id FROM recipes WHERE task IN (?, ?) AND model = ? AND turn"
+                found = other.execute(query, (task, self._config.task, self._model)).fetchone()
+                is_upgraded = bool(other.execute("PRAGMA database_list").fetchone()[2])
+        except StructgenError:
+            return  # What is wrong with another batch's store is for that batch to report.
+        if not (found and is_upgraded):
+            return
+        names = {"mine": self._config_id, "theirs": found[0], "model": self._model}
+        with self._database.attached(sibling), self._transaction() as database:
+            for statement in _ADOPT:
+                database.execute(statement, names)
+            if not database.execute("SELECT 1 FROM main.files").fetchone():  # It saves reading.
+                database.execute("INSERT INTO main.files SELECT * FROM other.files")
+                database.execute("INSERT INTO main.documents SELECT * FROM other.documents")
+
+    def _note_found(
+        self, database: sqlite3.Connection, file: int, found: FoundFile, *, is_new: bool
+    ) -> None:
+        """Keep where a file is, and give its documents the keys that its bytes had before."""
+        path = found.path and storable(str(found.path.absolute()))
+        query = "UPDATE files SET run = ?, path = ?, digest = ? WHERE id = ?"
+        database.execute(query, (self._run, path, found.digest, file))
+        if not (found.is_whole and found.digest) or found.digest == _OF_AN_EMPTY_FILE:
+            return
+        query = "SELECT position, source, key, failure FROM documents WHERE file = ?"
+        for position, source, key, failure in database.execute(query, (file,)).fetchall():
+            origin = hashlib.sha256(
+                found.digest + source.removeprefix(found.name).encode()
+            ).digest()
+            first = origin if failure and is_new else key
+            database.execute("INSERT OR IGNORE INTO origins VALUES (?, ?)", (origin, first))
+            database.execute(
+                "UPDATE documents SET key = o.key FROM origins o"
+                " WHERE o.origin = ? AND file = ? AND position = ? AND documents.key != o.key",
+                (origin, file, position),
+            )
 
     def _show_config(self, database: sqlite3.Connection) -> None:
         database.execute(
@@ -203,14 +312,6 @@ class StoreWriter:
             (storable(dumps(self._config.description())), self._config_id),
         )
 
-    @contextlib.contextmanager
-    def _transaction(self, *, synced: bool = False) -> Iterator[sqlite3.Connection]:
-        """Every commit outlives the process; one that is `synced` outlives a power cut too."""
-        with self._lock, store_errors(self._path), self._connection as database:
-            database.execute(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
-            database.execute("BEGIN")
-            yield database
-
 
 def _row(file: int, position: int, document: Document) -> dict[str, object]:
     extras = {
@@ -218,11 +319,17 @@ def _row(file: int, position: int, document: Document) -> dict[str, object]:
         "notes": [note.to_json() for note in document.notes] or None,
         "failure": document.failure and asdict(document.failure),
     }
+    texts = {
+        key: None if value is None else storable(dumps(value)) for key, value in extras.items()
+    }
+    source = storable(document.source)
     return {
         "file": file,
         "position": position,
         "digest": document.digest(),
-        "source": storable(document.source),
+        "source": source,
         "text": storable(document.text),
-        **{key: None if value is None else storable(dumps(value)) for key, value in extras.items()},
+        "boxes": document.boxes.data or None,
+        "unread": texts["failure"] and (texts["input"] or source),
+        **texts,
     }

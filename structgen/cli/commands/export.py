@@ -24,24 +24,27 @@ def export(
     ],
     corrections: Annotated[
         Path | None,
-        output_option("--corrections", "JSONL rows of source, text and gold.", metavar="FILE"),
+        output_option(
+            "--corrections", "The review page's download, to store first.", metavar="FILE"
+        ),
     ] = None,
     explode: ExplodeOption = None,
     force: ForceOption = False,
 ) -> None:
-    """Write a batch's results in another format, with no model.
+    """Write a batch's results in another format, with its corrections and no model.
 
     \b
       structgen export invoices.csv --output invoices.xlsx
-      structgen export invoices.csv --corrections fixes.jsonl --output final.sqlite
+      structgen export invoices.csv --explode items --output lines.csv
     """
-    from structgen.api.batch import export_results
-    from structgen.cli.display.progress import counted
+    from structgen.api.results import export_results
+    from structgen.batch.summary import counted
 
     summary = export_results(results, output, corrections=corrections, explode=explode, force=force)
+    corrected = summary.corrections
+    applied = f", with {counted(corrected, 'correction')}" if corrected else ""
+    console.notice(f"{counted(summary.finished, 'document')} in {output}{applied}.")
     for warning in summary.warnings:
         console.notice(warning)
-    applied = f", with {counted(summary.corrections, 'correction')}" if corrections else ""
-    console.notice(f"{counted(summary.finished, 'document')} in {output}{applied}.")
     if summary.waiting:
         console.notice("The batch is not finished: its own command does what is left.")

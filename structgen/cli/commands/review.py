@@ -34,7 +34,7 @@ def review(
       structgen review invoices.csv --output review.html
     """
     from structgen.api.review import write_review_page
-    from structgen.cli.display.progress import counted
+    from structgen.batch.summary import counted
     from structgen.review.entries import CONCERNS
 
     page = write_review_page(

@@ -29,6 +29,11 @@ def check_output(output: Path, *sources: Path | None) -> None:
         raise OutputError(
             f"Cannot write {output}.", hint="Name a file in a folder that you can write."
         )
+    from structgen.batch.store.database import STORE_SUFFIX, store_path
+
+    for path in (output, output.resolve()):
+        if path.suffix == STORE_SUFFIX or store_path(path).exists():
+            raise OutputError(f"{output} belongs to a batch.", hint="Name another file.")
     for source in filter(None, sources):
         if source.exists() and output.exists() and output.samefile(source):
             raise UsageError(

@@ -7,7 +7,8 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from structgen.batch.progress import BatchSummary, Progress
+from structgen.batch.progress import Progress
+from structgen.batch.summary import BatchSummary, counted
 from structgen.cli.display import console
 
 if TYPE_CHECKING:
@@ -94,13 +95,7 @@ def _new_bar() -> "RichProgress":
     )
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def _summarize(summary: BatchSummary, place: str) -> None:
-    for warning in summary.warnings:
-        console.notice(warning)
     failed = summary.failures.total()
     console.notice(
         f"{counted(summary.finished, 'document')} in {place}: {summary.finished - failed:,} valid, "
@@ -112,3 +107,5 @@ def _summarize(summary: BatchSummary, place: str) -> None:
             console.notice("    " + " ".join(f"{source}: {message}".split()))
         if more := number - len(summary.examples[kind]):
             console.notice(f"    and {more:,} more")
+    for warning in summary.warnings:
+        console.notice(warning)

@@ -5,8 +5,7 @@ from contextlib import closing
 import pytest
 from python_calamine import CalamineWorkbook
 
-from structgen.batch.store.corrections import Corrections
-from structgen.batch.store.run_config import RunConfig
+from structgen import correct, export_results
 from structgen.constraints.constraint import Constraint
 from structgen.errors import InputError
 from structgen.records import Failure, FieldReport, Record
@@ -60,7 +59,7 @@ def test_a_batch_is_exported_in_each_format(results, cli, tmp_path):
         assert database.execute(query).fetchall() == [(1.5, "=tea()"), (1.5, "чай")]
 
 
-def test_corrections_are_applied_and_noted_and_the_batch_is_left_as_it_was(
+def test_corrections_are_applied_and_noted_and_kept_for_the_next_export(
     results, scripted, cli, tmp_path
 ):
     fixes = corrections(
@@ -73,11 +72,11 @@ def test_corrections_are_applied_and_noted_and_the_batch_is_left_as_it_was(
     first, second = records_in((tmp_path / "t.jsonl").read_text())
     assert str(first["value"]["total"]) == "2.0"
     assert list(first["fields"]) == ["/items/0/what"]
-    assert first["notes"] == [
-        {"kind": "corrected", "message": "Changed in review: /total, /items/1/what."}
-    ]
+    assert first["notes"] == [{"kind": "corrected", "message": "total, items."}]
     assert (second["value"], second["error"], second.get("rejected")) == ({"total": 3}, None, None)
-    assert scripted.stored()[1].record.error
+    assert scripted.stored()[1].answer.error
+    export_results(results, tmp_path / "t.jsonl")
+    assert records_in((tmp_path / "t.jsonl").read_text()) == [first, second]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +92,8 @@ def test_corrections_are_applied_and_noted_and_the_batch_is_left_as_it_was(
 def test_a_bad_correction_is_refused_by_its_line(results, scripted, tmp_path, row, message):
     path = corrections(tmp_path, {"source": "b.txt", "gold": {}}, "", row)
     with pytest.raises(InputError, match=f"Line 3 .*{message}"):
-        list(Corrections(path, scripted.constraint).applied(scripted.stored()))
+        export_results(results, tmp_path / "t.csv", corrections=path)
+    assert not any(result.review.corrections for result in scripted.stored())
 
 
 @pytest.mark.parametrize(
@@ -105,11 +105,14 @@ def test_a_bad_correction_is_refused_by_its_line(results, scripted, tmp_path, ro
         lambda: Constraint.from_words([], ["maybe"], None),
     ],
 )
-def test_corrections_of_plain_text_are_held_to_their_constraint(build, tmp_path):
-    constraint = RunConfig.of("task", "model", build(), None).compile()
-    assert len(Corrections(corrections(tmp_path, {"source": "a", "gold": 12}), constraint)) == 1
-    with pytest.raises(InputError, match="refuses"):
-        Corrections(corrections(tmp_path, {"source": "a", "gold": "maybe"}), constraint)
+def test_corrections_of_plain_text_are_held_to_their_constraint(build, scripted, folder, tmp_path):
+    put(folder, {"a": "one"})
+    scripted.constraint = build()
+    scripted.run(folder)
+    for gold, refusals in ((12, 0), ("maybe", 1)):
+        report = correct(scripted.output, corrections(tmp_path, {"source": "a", "gold": gold}))
+        assert sum("refuses" in problem for problem in report.problems) == refusals
+        assert scripted.values() == [("a", "12")]
 
 
 def test_export_replaces_its_own_files_and_no_others(results, cli, tmp_path):

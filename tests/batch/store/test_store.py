@@ -64,7 +64,7 @@ def test_results_come_in_order_with_their_text(version_1):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda path: execute(path, "PRAGMA user_version = 2"), "version 2.*Upgrade"),
+        (lambda path: execute(path, "PRAGMA user_version = 3"), "version 3.*Upgrade"),
         (lambda path: execute(path, "PRAGMA application_id = 0"), "not a store"),
         (lambda path: path.write_text("My notes\n" * 99), "not a store"),
         (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),

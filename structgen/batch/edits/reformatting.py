@@ -1,0 +1,175 @@
+"""Tells a cell that a spreadsheet has only reformatted from one that a person has changed.
+
+A spreadsheet guesses each cell's type and saves it in its own notation: `48.50` comes back as
+`48,5`, `2026-02-09` as `2/9/26`, and the order number `00123` as `123`.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from decimal import Decimal
+from functools import cached_property, lru_cache
+
+from structgen.batch.export.xlsx import CUT_MARK
+from structgen.batch.store.corrections import ABSENT, is_same
+from structgen.compiler.jsonschema.expectations import Expectation
+from structgen.documents.formats.workbook.cells import NumberCell
+from structgen.repair.scalars import Readings, read_scalar
+from structgen.text.exact_json import Json, dumps, loads
+
+_NUMBER, _DATE, _BOOLEAN = (
+    Expectation.of(schema, None)
+    for schema in ({"type": "number"}, {"type": "string", "format": "date"}, {"type": "boolean"})
+)
+_DECIMAL_MARKS = {".", ","}
+# Excel shows about this many digits of a number, and saves in a CSV only what it shows.
+_DIGITS_SHOWN = 9
+_SCIENTIFIC = re.compile(r"([+-]?\d+(?:[.,]\d+)?)[eE]([+-]?\d{1,3})")
+_ZEROS_FIRST = re.compile(r"0\d+")
+_ERROR_VALUE = re.compile(r"#{3,}|#[A-Z/0]+[?!]|Err:\d+")
+_TIME = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))? ?([AP]M)?", re.IGNORECASE)
+_PART_OF_A_DATE = re.compile(r"\d{1,4}[-/.]\d{1,4}|[^\W\d]{3,9}[- ]?\d{1,4}")
+_DAY_AND_MONTH = re.compile(r"\d\d?[-. ]+[^\W\d]{3,4}\.?|[^\W\d]{3,4}[-. ]+\d\d")
+
+
+class Notation:
+    """How one saved table writes numbers and dates.
+
+    `cells` gives each cell with the values that the batch had for its document. Most cells are
+    unchanged, so the reading that gives those values shows the notation. A `locale` overrides it.
+    """
+
+    def __init__(
+        self, cells: Callable[[], Iterable[tuple[str, set[Json]]]], locale: str | None
+    ) -> None:
+        self._cells = cells
+        self.locale = locale
+
+    @cached_property
+    def proven(self) -> set[str]:
+        """The decimal mark and the order of dates, as far as the table shows them."""
+        marks: Counter[str] = Counter()
+        orders: Counter[str] = Counter()
+        for cell, known in self._cells() if not self.locale else ():
+            if not isinstance(cell, NumberCell) and len(cell) < 40 and cell not in known:
+                for votes, expected in ((marks, _NUMBER), (orders, _DATE)):
+                    readings = _read(str(cell), expected, None).by_notation
+                    if len(readings) == 1 or len(set(readings.values())) > 1:
+                        votes.update(
+                            key
+                            for key, value in readings.items()
+                            if value in known or len(readings) == 1
+                        )
+        del orders["ymd"]  # It is how the batch wrote them, and no rival to the other orders.
+        rivals = (Counter({mark: marks[mark] for mark in _DECIMAL_MARKS}), orders)
+        ranked = ([*votes.most_common(2), ("", 0), ("", 0)] for votes in rivals)
+        return {best for (best, most), (_, next_most), *_ in ranked if most > next_most}
+
+    def is_unchanged(self, cell: str, old: Json, *, keeps_zeros: bool = False) -> bool:
+        """Whether a cell still stands for the value that was written to it.
+
+        `keeps_zeros` says that its column has other cells with their leading zeros.
+        """
+        if old is ABSENT or old is None or not cell:
+            return not cell and (old in (ABSENT, None, []) or not str(old).strip())
+        if cell == old or _ERROR_VALUE.fullmatch(cell):
+            return True
+        if isinstance(old, bool):
+            return old in self._meanings(cell, _BOOLEAN)
+        if isinstance(old, int | Decimal):
+            return cell == str(old) or self._is_number(cell, Decimal(old))
+        if isinstance(old, str):
+            return _is_text(cell, old) or self._is_retyped(cell, old.strip(), keeps_zeros)
+        with suppress(ValueError):
+            return is_same(loads(cell), old)
+        return _is_text(cell, dumps(old))
+
+    def _is_retyped(self, cell: str, old: str, keeps_zeros: bool) -> bool:
+        """Whether a spreadsheet took a text for a number, date, time or truth, and wrote that."""
+        if old.lower() in ("true", "false"):
+            return (old.lower() == "true") in self._meanings(cell, _BOOLEAN)
+        if len(old) > 40 or not re.search(r"\d", old):
+            return False
+        if _ZEROS_FIRST.fullmatch(cell) or (keeps_zeros and _ZEROS_FIRST.fullmatch(old)):
+            return False
+        if (then := _TIME.fullmatch(old)) and (now := _TIME.fullmatch(cell)):
+            return _seconds(then) == _seconds(now)
+        dates = self._meanings(cell, _DATE)
+        if set(dates) & set(_read(old, _DATE, self.locale).by_notation.values()):
+            return True
+        if _PART_OF_A_DATE.fullmatch(old) and _is_completed(cell, old, dates):
+            return True
+        if old.endswith("%") and cell.endswith("%"):
+            cell, old = cell[:-1], old[:-1]
+        if re.search(r"[^\W\deE]", old + cell):  # A currency's code is part of the text.
+            return False
+        numbers = _scientific(old) or _read(old, _NUMBER, None).by_notation.values()
+        return any(self._is_number(cell, Decimal(number)) for number in numbers)
+
+    def _is_number(self, cell: str, old: Decimal) -> bool:
+        if isinstance(cell, NumberCell):
+            numbers, is_short = [cell.value], False
+        else:
+            is_short = bool(_SCIENTIFIC.fullmatch(cell))
+            numbers = _scientific(cell) or self._meanings(cell, _NUMBER)
+        return any(each == old or _is_rounded(Decimal(each), old, is_short) for each in numbers)
+
+    def _meanings(self, cell: str, expected: Expectation) -> list[Json]:
+        readings = _read(str(cell), expected, self.locale)
+        is_ambiguous = len(set(readings.by_notation.values())) > 1
+        return readings.meanings(self.locale, self.proven if is_ambiguous else ())
+
+
+def keeps_leading_zeros(column: Iterable[str]) -> bool:
+    return any(map(_ZEROS_FIRST.fullmatch, column))
+
+
+@lru_cache(maxsize=4096)
+def _read(text: str, expected: Expectation, locale: str | None) -> Readings:
+    return read_scalar(text, expected, locale)
+
+
+def _is_text(cell: str, old: str) -> bool:
+    """Allow for white space, the guard against formulas, a cut, and letters lost to an encoding."""
+    cell, old = (" ".join(unicodedata.normalize("NFC", text).split()) for text in (cell, old))
+    if cell.endswith(CUT_MARK):
+        return old.startswith(cell.removesuffix(CUT_MARK).rstrip())
+    return any(
+        len(text) == len(old)
+        and all(
+            a == b or (a in "?\ufffd" and not b.isascii()) for a, b in zip(text, old, strict=True)
+        )
+        for text in (cell, cell.removeprefix("'").lstrip(), f"'{cell}")
+    )
+
+
+def _scientific(text: str) -> list[Decimal]:
+    found = _SCIENTIFIC.fullmatch(text)
+    return [Decimal(f"{found[1].replace(',', '.')}E{found[2]}")] if found else []
+
+
+def _is_rounded(shown: Decimal, old: Decimal, is_scientific: bool) -> bool:
+    """Whether a number is the old one with the digits that a spreadsheet cannot show dropped."""
+    digits, exponent = len(shown.as_tuple().digits), shown.as_tuple().exponent
+    assert isinstance(exponent, int)
+    if is_scientific or (exponent < 0 and digits >= _DIGITS_SHOWN):
+        is_longer = len(old.normalize().as_tuple().digits) > digits
+        return is_longer and abs(shown - old) <= Decimal(1).scaleb(exponent) / 2
+    # Past 15 digits, a spreadsheet keeps only zeros.
+    unit = Decimal(1).scaleb(old.adjusted() - 14)
+    return unit > 1 and abs(shown - old) < unit and len(shown.normalize().as_tuple().digits) <= 15
+
+
+def _seconds(time: re.Match[str]) -> int:
+    hours = int(time[1]) % 12 + 12 * (time[4].upper() == "PM") if time[4] else int(time[1])
+    return (hours * 60 + int(time[2])) * 60 + int(time[3] or 0)
+
+
+def _is_completed(cell: str, old: str, dates: list[Json]) -> bool:
+    """Whether a text such as `3-4` or `MAR1` has been made into a date."""
+    parts = {int(part) % 100 for part in re.findall(r"\d+", old)}
+    if _DAY_AND_MONTH.fullmatch(cell) and (old[0].isdigit() or old[:3].lower() in cell.lower()):
+        return {int(part) for part in re.findall(r"\d+", cell)} <= parts
+    return any(parts <= {int(part) % 100 for part in date.split("-")} for date in dates)
