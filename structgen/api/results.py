@@ -10,7 +10,7 @@ from structgen.batch.edits.download import read_download
 from structgen.batch.export.formats import check_format, refresh_output, write_results
 from structgen.batch.export.output import OutputFile
 from structgen.batch.inputs.sources import PathName
-from structgen.batch.store.database import OutputManifest, existing_store, is_writable
+from structgen.batch.store.database import OutputManifest, copy_store, existing_store, is_writable
 from structgen.batch.store.reviews import Reviews
 from structgen.batch.summary import BatchSummary
 from structgen.errors import OutputError, UsageError
@@ -84,7 +84,7 @@ def export_results(
     store = existing_store(Path(results))
     with tempfile.TemporaryDirectory() as scratch:
         if corrections is not None and not is_writable(store):
-            store = Path(shutil.copyfile(store, Path(scratch, store.name)))
+            store = copy_store(store, Path(scratch))
         with OutputFile(path, store, "export", force=force) as file:
             if corrections is not None:
                 with Reviews(store) as reviews, reviews.results() as stored:

@@ -80,10 +80,10 @@ class UniformColumns:
         self._rows += not record.error
         for steps, counts in self._counts.items() if not record.error else ():
             value = value_at(record.value, steps)
-            if isinstance(value, str | int | Decimal) and value != "":
-                # A value that is in nearly every row will be among the first to be seen.
-                if (text := shown(value, 60)) in counts or len(counts) < _VALUES_COUNTED:
-                    counts[text] += 1
+            text = shown(value, 60) if isinstance(value, str | int | Decimal) else '""'
+            # A value that is in nearly every row will be among the first to be seen.
+            if text != '""' and (text in counts or len(counts) < _VALUES_COUNTED):
+                counts[text] += 1
 
     def warnings(self) -> Iterator[str]:
         for steps, counts in self._counts.items() if self._rows >= _FEWEST_ROWS else ():

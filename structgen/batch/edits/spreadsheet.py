@@ -13,7 +13,6 @@ from structgen.batch.edits.sheets import AnswerAssembler, BadCellError, SavedShe
 from structgen.batch.export.tables import column_names, own_cells, shown_value
 from structgen.batch.store.corrections import (
     Corrector,
-    leaves,
 )
 from structgen.batch.store.results import Results, StoredResult
 from structgen.batch.table_schema import Steps, TableSchema
@@ -25,6 +24,7 @@ from structgen.documents.tables.streams import LineDecoder
 from structgen.errors import InputError, InvalidAnswerError
 from structgen.records import NoteKind, Record
 from structgen.text.exact_json import Json
+from structgen.text.json_values import leaves
 
 _SOURCE = "_source"
 

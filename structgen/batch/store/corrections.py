@@ -18,6 +18,7 @@ from structgen.batch.table_schema import Steps, TableSchema
 from structgen.errors import InvalidAnswerError
 from structgen.records import Note, NoteKind, Record
 from structgen.text.exact_json import Json, dumps, pointer, shown
+from structgen.text.json_values import leaves
 from structgen.validation import Problem, Validator
 
 ABSENT: Json = object()
@@ -99,7 +100,7 @@ class Corrector:
         self._all_unchecked = tuple(_unchecked(self.schema, {}, ()))
 
     def answer_of(self, given: Json) -> Json:
-        """Put a person's answer in the form that records have: text as text, and calls delivered."""
+        """Put a person's answer in the form of a record's value: a text, JSON, or calls."""
         if self.config.is_tools and self.config.compiled and (tools := self.config.compiled.tools):
             try:
                 return tools.delivered(given, 0)
@@ -238,6 +239,11 @@ def changed_values(before: Json, after: Json, name: str = "") -> Iterator[tuple[
         yield name or "answer", before, after
 
 
+def in_layout(value: Json, then: TableSchema, now: TableSchema) -> tuple[Json, tuple[str, ...]]:
+    """Drop the keys that a later layout has dropped, and point to those that it has added."""
+    return _updated(value, ABSENT, then, now), tuple(_added(then, now, ""))
+
+
 def best_pairs(likeness: Mapping[tuple[int, int], float]) -> dict[int, int]:
     """Pair the items of two lists by their indexes, the most alike first, each at most once."""
     pairs: dict[int, int] = {}
@@ -352,7 +358,7 @@ def _corrected(
 ) -> Record:
     """Give a valid record its right value. A changed value loses its report and its notes."""
     before, after = dict(leaves(answer.value)), dict(leaves(value))
-    standing = {at for at, leaf in before.items() if is_same(leaf, after.get(at, ABSENT))}
+    standing = {pointer(at) for at, leaf in before.items() if is_same(leaf, after.get(at, ABSENT))}
     changed = [
         each.name
         for each in corrections
@@ -389,12 +395,3 @@ def _misfit_note(correction: Correction, why: str) -> Note:
 
 def _is_within(inner: str, outer: str) -> bool:
     return f"{inner}/".startswith(f"{outer}/")
-
-
-def leaves(value: Json, at: str = "") -> Iterator[tuple[str, Json]]:
-    """Yield the pointer and value of each scalar, empty list and empty object."""
-    if value and isinstance(value, dict | list):
-        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(inner, at + pointer([step]))
-    else:
-        yield at, value

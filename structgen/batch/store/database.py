@@ -38,6 +38,18 @@ def existing_store(path: Path) -> Path:
     return store
 
 
+def copy_store(store: Path, folder: Path) -> Path:
+    """Copy a store as it stands now, even while it is being written, and return the copy."""
+    copy = folder / store.name
+    with (
+        closing(connect(store)) as source,
+        closing(sqlite3.connect(copy)) as target,
+        store_errors(store),
+    ):
+        source.backup(target)
+    return copy
+
+
 def sibling_stores(store: Path) -> list[Path]:
     """Return the stores of outputs that differ from this one's only in format, the latest first."""
     pattern = f"{glob.escape(Path(store.stem).stem)}.*{STORE_SUFFIX}"
@@ -88,7 +100,7 @@ def connect(path: Path, *, create: bool = False) -> sqlite3.Connection:
 
 
 class WritableStore:
-    """A connection for writing, from any thread, that neither holds up readers nor waits for them."""
+    """A connection for writing, from any thread, beside any number of readers."""
 
     def __init__(self, path: Path, *, create: bool = False) -> None:
         self.path = path

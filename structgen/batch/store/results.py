@@ -148,7 +148,7 @@ class Results:
         return next((self._result(row) for row in found if source in (None, row["source"])), None)
 
     def versions(self, result: StoredResult) -> list[Record]:
-        """Return the records that an output may have shown for a document, the present one first."""
+        """Return each record that an output may have shown for a document, the latest first."""
         query = """SELECT p.id, a.record FROM documents d CROSS JOIN recipes p CROSS JOIN answers a
             WHERE d.key = ? AND p.turn AND a.recipe = p.id AND a.digest = d.digest
                 AND a.copy = d.copy ORDER BY p.turn DESC"""

@@ -119,7 +119,7 @@ class ReviewEditor:
         return result
 
     def check(self, result: StoredResult, value: Json, config: RunConfig) -> None:
-        """Store a whole answer as right. It must be valid under `config`, the task it was given for.
+        """Store a whole answer as right. It must be valid under its own task, `config`.
 
         Corrections of fields which that task did not have are kept.
         """
