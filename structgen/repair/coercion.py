@@ -107,8 +107,8 @@ def _misnamed(value: Json, expected: Expectation, path: tuple[str | int, ...]) -
     """
     if not isinstance(value, dict | list) or not expected.identity:
         return
-    is_record = isinstance(value, dict) and not _is_map(expected)
-    if is_record and (_renamed(value, expected) or _unwrapped(value, expected)):
+    record = value if isinstance(value, dict) and not _is_map(expected) else {}
+    if record and (_renamed(record, expected) or _unwrapped(record, expected)):
         yield pointer(path)
     for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
         if isinstance(inner, dict | list):

@@ -158,7 +158,7 @@ def _within_path(source: str, start: int, escapes: list[re.Match[str]]) -> set[i
 
     A backslash and a lone `n` end the line: no folder is called `n`, and few begin like `nThen`.
     """
-    offsets = set()
+    offsets: set[int] = set()
     for escape in escapes:
         at = escape.start()
         if at >= start and re.match(r"\\[nr](?![a-z\d_-])", source[at : at + 3]) and offsets:
