@@ -5,20 +5,30 @@ cell that has only one, such as `3/15/2026` or `2.500,75`, settles all the other
 """
 
 import contextlib
+import logging
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from functools import cache
 
 from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.constraints.constraint import Constraint
 from structgen.constraints.tools.calls import labelled_turn
 from structgen.documents.formats.workbook.cells import NumberCell
+from structgen.documents.formats.workbook.number_formats import shown_number
 from structgen.documents.labelled import LabelledDocument
 from structgen.documents.tables.columns import find_name, nested
 from structgen.errors import InputError, option
 from structgen.repair.scalars import Readings, read_scalar
+from structgen.text.dates import read_date
 from structgen.text.exact_json import Json, dumps, loads
+from structgen.text.json_values import leaves
 
+_log = logging.getLogger("structgen")
+
+# A date that has lost its format shows as its day since 1900. These are the years 1954 to 2091.
+_DAY_NUMBER = re.compile(r"[2-6][0-9]{4}")
 _PERCENTAGE = re.compile(r"(.*\d)\s?%")
 
 
@@ -61,11 +71,19 @@ class ColumnReader:
                 return loads(cell)
         if self._is_text:
             return str(cell)
+        value = self._scalar(cell)
+        is_whole = isinstance(value, Decimal) and value == value.to_integral_value()
+        return int(value) if is_whole and "number" not in expected.types else value
+
+    def _scalar(self, cell: str) -> Json:
+        expected = self._expected
         if expected.types & {"number", "integer"} and cell not in expected.choices:
             if percentage := _PERCENTAGE.fullmatch(cell):
                 return self._percentage(cell, percentage[1])
             if isinstance(cell, NumberCell):
                 return cell.value
+        if "date" in expected.stated("format") and _DAY_NUMBER.fullmatch(cell):
+            return shown_number(cell, "yyyy-mm-dd")
         meanings = self._readings(str(cell)).meanings(self._locale, self._proven)
         if len(meanings) > 1:
             hint = f"No other cell in the column settles it. Set {option('locale')}: en_US, de_DE."
@@ -102,7 +120,44 @@ def golds_of(
         return [labelled_turn(row.gold, row.line) for row in rows]
     if not any(row.from_cells for row in rows):
         return golds
-    return _typed(golds, [row.line for row in rows], constraint.expected, locale)
+    golds = _typed(golds, [row.line for row in rows], constraint.expected, locale)
+    _warn_of_odd_labels(rows, golds, constraint.expected)
+    return golds
+
+
+def _warn_of_odd_labels(
+    rows: Sequence[LabelledDocument], golds: list[Json], expected: Expectation
+) -> None:
+    """Warn of cells that no answer can equal, such as `#DIV/0!`, and of a last row of totals."""
+    columns = defaultdict(list)
+    for row, gold in zip(rows, golds, strict=True):
+        for path, value in leaves(gold):
+            columns[path].append((row.line, value))
+    totals = []
+    for path, cells in columns.items():
+        wanted = expected.within(path)
+        if odd := [(line, value) for line, value in cells if _is_untyped(value, wanted)]:
+            (line, value), more = odd[0], f", like {len(odd) - 1} more" * (len(odd) > 1)
+            name = ".".join(map(str, path)) or "gold"
+            _log.warning(
+                'Row %s, column "%s": "%s" is not of its field\'s type%s.', line, name, value, more
+            )
+        *above, (line, last) = cells
+        if line == rows[-1].line and all(isinstance(value, int | Decimal) for _, value in cells):
+            totals.append(len(above) > 2 and last and last == sum(value for _, value in above))
+    if totals and all(totals):
+        _log.warning(
+            "Row %s holds the sums of the rows above. Remove it if it is no document.",
+            rows[-1].line,
+        )
+
+
+def _is_untyped(value: Json, expected: Expectation) -> bool:
+    if not isinstance(value, str) or not expected.types:
+        return False
+    return "string" not in expected.types or (
+        "date" in expected.stated("format") and not read_date(value)
+    )
 
 
 def typed_rows(

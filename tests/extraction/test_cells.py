@@ -38,6 +38,8 @@ def column(tmp_path):
         (["3/4/2026", "3/15/2026", "4/1/2026"], DATE, "2026-03-04 2026-03-15 2026-04-01"),
         (["3/4/26", "", "15/3/26 0:00"], DATE, "2026-04-03 2026-03-15"),
         (["5/5/2026", "2026-03-04", "4 March 2026"], DATE, "2026-05-05 2026-03-04 2026-03-04"),
+        (["46085", "2026-03-15"], DATE, "2026-03-04 2026-03-15"),
+        (["3.0", "4"], INTEGER, "3 4"),
         (["1.250", "2.500,75"], NUMBER, "1250 2500.75"),
         (["1.250", "0.5", "1,250"], NUMBER, "1.250 0.5 1250"),
         (["1,250", "(3,5)", "-€ 7"], NUMBER, "1.250 -3.5 -7"),
@@ -80,3 +82,17 @@ def test_the_column_outranks_the_locale_of_the_documents(column):
 def test_a_percentage_is_refused_where_the_field_may_hold_either_number(column):
     with pytest.raises(InputError, match=r'"15%" may be 15 or 0\.15'):
         column(["15%"], NUMBER)
+
+
+@pytest.mark.parametrize(
+    ("cells", "schema", "warning"),
+    [
+        (["1", "#DIV/0!", "about 2"], NUMBER, 'Row 3, column "bill.x": "#DIV/0!" is not of'),
+        (["31/2/2026"], DATE, "31/2/2026"),
+        (["1.5", "2", "4", "7.5"], NUMBER, "Row 5 holds the sums"),
+        (["1.5", "2", "4", "7"], NUMBER, None),
+    ],
+)
+def test_labels_that_cannot_be_meant_are_warned_of(column, caplog, cells, schema, warning):
+    column(cells, schema)
+    assert warning in caplog.text if warning else not caplog.text

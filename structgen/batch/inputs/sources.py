@@ -152,7 +152,7 @@ class InputReader:
             return self._reader.lines(path, name)
         if self._columns:
             return self._reader.rows(path, name, self._columns)
-        return self._reader.read(path, name)
+        return _separate(self._reader.read(path, name))
 
     def _read_stream(self, file: InputFile) -> Iterator[Document]:
         # Python aborts at exit if another thread is still waiting on sys.stdin itself.
@@ -163,7 +163,12 @@ class InputReader:
                 yield from self._reader.rows_of(stream, file.name, self._columns)
             else:
                 data = stream.read((FILE_MB << 20) + 1)
-                yield from self._reader.read_bytes(data, file.name)
+                yield from _separate(self._reader.read_bytes(data, file.name))
+
+
+def _separate(documents: list[Document]) -> list[Document]:
+    """Leave out an archive or a mailbox as a whole, since each file in it is answered alone."""
+    return [document for document in documents if not document.is_collection]
 
 
 def _listed(given: PathName | Sequence[PathName]) -> list[str]:

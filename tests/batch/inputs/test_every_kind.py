@@ -18,6 +18,7 @@ from tests.support.documents import (
     saved,
     word_document,
     workbook,
+    zipped,
 )
 
 YES_OR_NO = ("--choice", "yes", "--choice", "no")
@@ -50,12 +51,14 @@ def test_every_kind_is_answered_and_what_cannot_be_read_names_its_cause(batch, f
         "j-really-a-pdf.txt": pdf(placed("Zoë")),
     }
     causes = {"locked.pdf": "password", "cut.docx": "damaged", "noise.bin": "unknown kind"}
-    put_bytes(folder, readable)
+    put_bytes(folder, {**readable, "k.zip": zipped({"in/a.rtf": rb"{\rtf1 Zo\'eb}"})})
     put_bytes(folder, {"locked.pdf": pdf("", trailer_entries=f"{LOCK} /ID [<01> <01>]")})
     put_bytes(folder, {"cut.docx": readable["d.docx"][:99], "noise.bin": bytes(range(256))})
     assert batch("in", *YES_OR_NO, "-o", "t.jsonl").returncode == 1
     results = stored(tmp_path / "t.jsonl")
-    assert list(results) == sorted([*readable, "f.eml!bill.pdf", *causes], key=str.lower)
+    assert list(results) == sorted(
+        [*readable, "f.eml!bill.pdf", "k.zip!in/a.rtf", *causes], key=str.lower
+    )
     for source, result in results.items():
         if source in causes:
             assert causes[source] in result.record.error.message
