@@ -6,6 +6,8 @@ PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/structgen-bench/$(subst ==,-,$(B
 LLAMA_SERVER := $(PEERS)/server/bin/llama-server
 CORES := $(shell getconf _NPROCESSORS_ONLN)
 PORT ?= 8080
+# The commit that the races `release` and `word` are run against.
+RELEASE ?= a5b36e0
 
 .PHONY: accuracy bench server llama-server
 
@@ -16,8 +18,13 @@ accuracy: install
 
 bench: install
 	@test -d "$(TASKS)" || { echo "Give TASKS=FOLDER, a folder of labelled tasks." >&2; exit 2; }
-	@$(MAKE) --no-print-directory --silent $(PEERS)/venv/installed $(LLAMA_SERVER)
+	@$(MAKE) --no-print-directory --silent $(PEERS)/venv/installed $(LLAMA_SERVER) bench-release
 	@$(BIN)/python -m benchmarks.side_by_side "$(TASKS)" --peers $(PEERS) $(ARGS)
+
+bench-release:
+	rm -rf $(PEERS)/release && mkdir -p $(PEERS)/release
+	git archive $(RELEASE) | tar -x -C $(PEERS)/release
+	$(BIN)/python -m compileall -q $(PEERS)/release/structgen
 
 # With the llama-server on the PATH, if there is one.
 server: install
@@ -27,10 +34,11 @@ server: install
 
 llama-server: install $(LLAMA_SERVER)
 
-# pip has the binding's wheel in its cache, so the peers run the very library that we do.
+# Outlines needs an environment of its own. A link gives it the very llama.cpp that we run.
 $(PEERS)/venv/installed: benchmarks/peers/requirements.txt
 	$(BIN)/python -m venv $(@D)
-	$(@D)/bin/pip install --quiet $(BINDING) --requirement $<
+	$(@D)/bin/pip install --quiet --requirement $<
+	ln -sfn "$(CURDIR)"/.venv/lib/*/site-packages/llama_cpp $(@D)/lib/*/site-packages/
 	touch $@
 
 $(PEERS)/source/CMakeLists.txt:

@@ -8,16 +8,21 @@ from llama_cpp.llama_grammar import LlamaGrammar
 
 from benchmarks.peers.order import Order
 
+_GGML_TYPES = {"f16": 1, "bf16": 30}
+
 
 def load(order: Order) -> Llama:
-    """It keeps the prefix that one prompt shares with the one before."""
+    """Load a `Llama`, which keeps the prefix that one prompt shares with the one before."""
+    cache_type = _GGML_TYPES[order.tuned_cache or "f16"]
     return Llama(
         order.model,
         n_ctx=order.context,
         n_threads=order.threads,
         n_threads_batch=order.threads,
         n_gpu_layers=-1,
-        flash_attn=True,
+        flash_attn=not order.tuned_cache,
+        type_k=cache_type,
+        type_v=cache_type,
         verbose=False,
     )
 

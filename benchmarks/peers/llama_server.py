@@ -15,9 +15,12 @@ SLOTS = 4
 def answer(order: Order) -> list[str]:
     held = {"grammar": order.choice_grammar} if order.choices else {"json_schema": order.schema}
     settings = {**held, "n_predict": order.max_tokens, "temperature": 0, "cache_prompt": True}
+    cache_type = order.tuned_cache or "f16"
     options = [
-        *("--model", order.model, "--threads", str(order.threads), "--flash-attn", "on"),
+        *("--model", order.model, "--threads", str(order.threads)),
         *("--parallel", str(SLOTS), "--ctx-size", str(SLOTS * order.context), "--no-warmup"),
+        *("--flash-attn", "off" if order.tuned_cache else "on"),
+        *("--cache-type-k", cache_type, "--cache-type-v", cache_type),
     ]
     with (
         TemporaryDirectory() as saved,
@@ -33,7 +36,7 @@ def answer(order: Order) -> list[str]:
 
 
 def share_prefix(url: str, prompt: str) -> None:
-    """Left alone, each slot would read the examples for itself."""
+    """Copy the prefix to every slot, each of which would otherwise read it for itself."""
     post(f"{url}/completion", prompt=prompt, n_predict=1, id_slot=0)
     post(f"{url}/slots/0?action=save", filename="prefix")
     for slot in range(1, SLOTS):

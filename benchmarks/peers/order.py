@@ -13,7 +13,8 @@ class Order:
     """There is a `schema` or else `choices`.
 
     `prompts` are structgen's own for the `documents`. `examples` pair a text with its answer.
-    `answers` are for the floor, which only reads them.
+    `answers` are for the floor, which only reads them. With a `tuned_cache`, the peer copies
+    structgen's settings on a CPU: no flash attention, and a cache of that type.
     """
 
     model: str
@@ -27,6 +28,7 @@ class Order:
     prompts: list[str]
     answers: list[str]
     llama_server: str
+    tuned_cache: str | None = None
 
     @property
     def choice_grammar(self) -> str:
@@ -34,6 +36,9 @@ class Order:
         return f"root ::= {' | '.join(literals)}\n"
 
 
+def read_order() -> Order:
+    return Order(**json.loads(Path(sys.argv[1]).read_bytes()))
+
+
 def serve(answer: Callable[[Order], list[str]]) -> None:
-    order = Order(**json.loads(Path(sys.argv[1]).read_bytes()))
-    print(json.dumps(answer(order)))
+    print(json.dumps(answer(read_order())))

@@ -11,7 +11,7 @@ from itertools import product
 from pathlib import Path
 
 from benchmarks.side_by_side.contenders import OURS, PEERS, Track
-from benchmarks.side_by_side.jobs import LAYOUT, load_job, task_names
+from benchmarks.side_by_side.jobs import LAYOUT, load_job, task_names, word_job
 from benchmarks.side_by_side.races import Races
 from benchmarks.side_by_side.results import Race
 from structgen.engine.machine import usable_cores
@@ -19,6 +19,7 @@ from structgen.errors import StructgenError, UsageError
 
 RACES = {
     "batch": Races.batch,
+    "release": Races.release,
     "single": Races.single,
     "growth": Races.growth,
     "baseline": Races.baseline,
@@ -38,7 +39,12 @@ def _arguments() -> argparse.Namespace:
     add("--peers", type=Path, required=True, help="where `make bench` has built them")
     add("--jobs", nargs="+", metavar="NAME:EXAMPLES", help="by default every task, with none")
     add("--models", nargs="+", default=["tiny", "small"], metavar="NAME")
-    add("--races", nargs="+", choices=RACES, default=["batch", "single"])
+    add(
+        "--races",
+        nargs="+",
+        choices=[*RACES, "word", "build"],
+        default=["batch", "release", "single", "word"],
+    )
     add("--contenders", nargs="+", choices=everyone, default=everyone, help="in the batch race")
     add("--rows", type=_positive, help="take only the first of each task")
     add("--growth-rows", type=_positive, default=20, help="the growth race's smaller batch")
@@ -54,15 +60,21 @@ def _run(arguments: argparse.Namespace) -> Iterator[Race]:
         raise UsageError(
             f"{arguments.tasks} has no tasks.", hint=f"Each is a folder with {LAYOUT}."
         )
-    track = Track(arguments.peers, arguments.threads, arguments.max_tokens)
+    track = Track(arguments.peers.absolute(), arguments.threads, arguments.max_tokens)
     races = Races(track, arguments.contenders, arguments.repeats, arguments.growth_rows)
+    on_jobs = [RACES[name] for name in arguments.races if name in RACES]
+    spellings = (arguments.jobs or names) if on_jobs else []
     with tempfile.TemporaryDirectory() as scratch:
         jobs = [
-            load_job(arguments.tasks, spelling, model, arguments.rows, Path(scratch))
-            for model, spelling in product(arguments.models, arguments.jobs or names)
+            load_job(arguments.tasks.absolute(), spelling, model, arguments.rows, Path(scratch))
+            for model, spelling in product(arguments.models, spellings)
         ]
-    for job, race in product(jobs, arguments.races):
-        yield RACES[race](races, job)
+        for job, race in product(jobs, on_jobs):
+            yield race(races, job)
+        for model in arguments.models if "word" in arguments.races else ():
+            yield races.word(word_job(model, Path(scratch)))
+    if "build" in arguments.races:
+        yield races.build()
 
 
 def main() -> None:

@@ -29,13 +29,18 @@ class Row:
 
 @dataclass(frozen=True)
 class Job:
-    """`shots` are the lines of shots.jsonl that the model is shown."""
+    """Rows for one model. `shots` are the lines of shots.jsonl that the model is shown.
+
+    `model` is the file that structgen chooses for `model_name`, and `cache_type` its cache's type.
+    """
 
     title: str
     model: Path
     constraint_file: Path
     shots: tuple[str, ...]
     rows: tuple[Row, ...] = ()
+    model_name: str = ""
+    cache_type: str = "f16"
 
     @property
     def is_json(self) -> bool:
@@ -67,7 +72,7 @@ def task_names(tasks: Path) -> list[str]:
 
 
 def load_job(tasks: Path, spelling: str, model: str, rows: int | None, scratch: Path) -> Job:
-    """`spelling` is NAME or NAME:EXAMPLES."""
+    """Load the job that is spelled NAME or NAME:EXAMPLES."""
     name, _, count = spelling.partition(":")
     if name not in task_names(tasks) or not (count or "0").isdecimal():
         known = ", ".join(task_names(tasks))
@@ -76,16 +81,35 @@ def load_job(tasks: Path, spelling: str, model: str, rows: int | None, scratch: 
     lines = (folder / "shots.jsonl").read_text(encoding="utf-8").split("\n") if wanted else []
     shots = tuple(filter(None, lines))[:wanted]
     schema = folder / "schema.json"
-    job = Job(
-        f"{name}:{len(shots)} on {model}",
-        resolve(model, offline=False).path,
-        schema if schema.exists() else folder / "labels.txt",
-        shots,
-    )
+    constraint_file = schema if schema.exists() else folder / "labels.txt"
+    job = Job(f"{name}:{len(shots)}", Path(), constraint_file, shots, model_name=model)
+    return _prepared_elsewhere(job, folder / "dev.jsonl", rows, scratch, bulk=True)
+
+
+def word_job(model: str, scratch: Path) -> Job:
+    """Make the job of one question that is answered by yes or no."""
+    (scratch / "words.txt").write_text("yes\nno\n")
+    (scratch / "word.jsonl").write_text('{"text": "Is water wet?", "gold": "yes"}\n')
+    job = Job("one word", Path(), scratch / "words.txt", (), model_name=model)
+    return _prepared_elsewhere(job, scratch / "word.jsonl", None, scratch, bulk=False)
+
+
+def _prepared_elsewhere(
+    job: Job, labelled: Path, most: int | None, scratch: Path, *, bulk: bool
+) -> Job:
     # A child's peak memory starts from its parent's, so this process must never hold a model.
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        found = pool.submit(_rows, job, folder / "dev.jsonl", rows, scratch).result()
-    return replace(job, rows=found)
+        return pool.submit(_prepared, job, labelled, most, scratch, bulk).result()
+
+
+def _prepared(job: Job, labelled: Path, most: int | None, scratch: Path, bulk: bool) -> Job:
+    """Convert the job's model, so that no trial includes that, and render its prompts."""
+    from structgen.engine.llama.runtime.processor import bf16_budget, is_built_with
+
+    found = resolve(job.model_name, offline=False, bf16_bytes=bf16_budget(None) if bulk else 0)
+    job = replace(job, title=f"{job.title} on {found.name}", model=found.path.absolute())
+    cache_type = "bf16" if is_built_with("avx512_bf16") else "f16"
+    return replace(job, rows=_rows(job, labelled, most, scratch), cache_type=cache_type)
 
 
 def _rows(job: Job, labelled: Path, most: int | None, scratch: Path) -> tuple[Row, ...]:

@@ -8,14 +8,17 @@ from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
-from benchmarks.side_by_side.contenders import BASELINE, Track, Trial
+from benchmarks.side_by_side.builds import build
+from benchmarks.side_by_side.contenders import BASELINE, CHECKOUT, Track, Trial
 from benchmarks.side_by_side.jobs import Job
 from benchmarks.side_by_side.results import Race, Result
+from structgen.models.resolve import resolve
 from structgen.text.exact_json import Json
 
 GROWTH = 10
+_WORD_ROUNDS = 5
 
-Entrants = Mapping[str, tuple[Job, Callable[[], Trial]]]
+Entrants = Mapping[str, tuple[Job | None, Callable[[], Trial]]]
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,37 @@ class Races:
         entrants = {name: (job, partial(run, name)) for name in self.contenders}
         return _race(f"batch of {len(job.rows)}: {job.title}", entrants, self.repeats)
 
+    def release(self, job: Job) -> Race:
+        """Race an earlier release. Each chooses its own weights, prompt and settings."""
+        resolve(job.model_name, offline=False, weight_type="Q8_0")  # So that neither converts.
+        entrants = {
+            name: (job, partial(self.track.our_batch, checkout, job, ["--model", job.model_name]))
+            for name, checkout in self._checkouts.items()
+        }
+        return _race(f"defaults, batch of {len(job.rows)}: {job.title}", entrants, self.repeats)
+
+    def word(self, job: Job) -> Race:
+        """Time a one-word answer, beside the part of it that is llama.cpp's."""
+        entrants = {
+            name: (job, partial(self.track.one_word, checkout, job))
+            for name, checkout in self._checkouts.items()
+        }
+        entrants["llama.cpp alone"] = job, partial(self.track.bare, job)
+        return _race(job.title, entrants, _WORD_ROUNDS * self.repeats)
+
+    def build(self) -> Race:
+        entrants = {
+            name: (None, partial(build, lean=name == "structgen", threads=self.track.threads))
+            for name in ("structgen", "plain pip")
+        }
+        return _race("a source build from nothing", entrants, self.repeats)
+
+    @property
+    def _checkouts(self) -> dict[str, Path]:
+        return {"structgen": CHECKOUT, "the release": self.track.release}
+
     def single(self, job: Job) -> Race:
-        """structgen has answered another document before, as in a shell loop."""
+        """Time one run after another document has been answered, as in a shell loop."""
         first, last = replace(job, rows=job.rows[:1]), replace(job, rows=job.rows[-1:])
 
         def second_time() -> Trial:
@@ -62,7 +94,7 @@ class Races:
         return _race(f"ten times the documents: {job.title}", entrants, self.repeats)
 
     def baseline(self, job: Job) -> Race:
-        """Once, since it is run for its accuracy."""
+        """Run the stock binding's chat once, for its accuracy."""
         entrants = {BASELINE: (job, partial(self.track.batch, BASELINE, job))}
         return _race(f"the plain schema in the prompt: {job.title}", entrants, 1)
 

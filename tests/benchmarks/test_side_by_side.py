@@ -14,10 +14,10 @@ from benchmarks.side_by_side.results import Race, Result
 
 @pytest.fixture
 def bench(tmp_path, tiny):
-    """Our own environment has the binding, so it stands in for the peers'."""
+    """This checkout stands in for the release."""
     task = tmp_path / "tasks/lights"
     task.mkdir(parents=True)
-    (tmp_path / "venv").symlink_to(sys.prefix)
+    (tmp_path / "release").symlink_to(Path(__file__).parents[2])
     schema = {"type": "object", "properties": {"colour": {"enum": ["red"]}}, "required": ["colour"]}
     (task / "schema.json").write_text(json.dumps(schema))
     rows = [json.dumps({"text": each, "gold": {"colour": each}}) for each in ("red", "green")]
@@ -35,14 +35,25 @@ def bench(tmp_path, tiny):
 
 
 def test_each_contender_is_run_and_scored_on_the_same_rows(bench, tmp_path):
-    figures, contenders = tmp_path / "figures.json", ("structgen", "stock", "floor")
+    figures, contenders = tmp_path / "figures.json", ("structgen", "stock", "floor-tuned")
     result = bench(
-        *("--jobs", "lights:1", "--races", "batch", "--json", figures, "--contenders", *contenders)
+        *(
+            "--jobs",
+            "lights:1",
+            "--races",
+            "batch",
+            "release",
+            "--json",
+            figures,
+            "--contenders",
+            *contenders,
+        )
     )
     assert result.returncode == 0, result.stderr
-    [race] = json.loads(figures.read_text())["races"]
+    race, release = json.loads(figures.read_text())["races"]
     scores = {each["name"]: each["accuracy"] for each in race["results"]}
-    assert scores == {"structgen": 0.5, "stock": 0.5, "floor": None}
+    assert scores == {"structgen": 0.5, "stock": 0.5, "floor-tuned": None}
+    assert [each["accuracy"] for each in release["results"]] == [0.5, 0.5]
 
 
 def test_an_unknown_job_is_told_the_known_ones(bench):
@@ -53,9 +64,9 @@ def test_an_unknown_job_is_told_the_known_ones(bench):
 def test_the_table_gives_medians_ranges_and_ratios():
     job = Job("", Path(), Path("labels.txt"), (), (Row("", "a", "", 0), Row("", "b", "", 0)))
     ours = Result.of("ours", job, [Trial(seconds, 100, ["a", "b"]) for seconds in (1, 9, 2)])
-    theirs = Result.of("theirs", job, [Trial(5, 300, ["a", None])])
+    theirs = Result.of("theirs", job, [Trial(5, 300, ["a", None], 7)] * 3)
     rows = [line.split("|")[1:-1] for line in Race("", [ours, theirs]).table().splitlines()[-2:]]
     assert [[cell.strip() for cell in row] for row in rows] == [
-        ["ours", "2.00", "1.00 to 9.00", "1.00", "100", "100.0%", "0"],
-        ["theirs", "5.00", "5.00 to 5.00", "2.50", "300", "50.0%", "1"],
+        ["ours", "2.00", "1.00 to 9.00", "1.00", "1.00 to 1.00", "", "100", "100.0%", "0"],
+        ["theirs", "5.00", "5.00 to 5.00", "2.50", "0.56 to 5.00", "7.00", "300", "50.0%", "1"],
     ]
