@@ -52,6 +52,8 @@ def evaluate(
 
     if not isinstance(model, Model | ModelSpec):
         model = ModelSpec(model)
+    if isinstance(model, ModelSpec):
+        model = replace(model, bulk=True)  # So it is scored on the weights that a batch gets.
     records, tracker = [], ProgressTracker(progress)
     with nullcontext(model) if isinstance(model, Model) else model.load(ui) as loaded:
         started = time.perf_counter()

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from structgen.cli.app import dispatch
+from structgen.engine.llama.runtime import processor
 from structgen.models.names import RepoName
 
 pytestmark = pytest.mark.usefixtures("home")
@@ -80,3 +82,11 @@ def test_unattended_it_is_small_and_one_line_says_so():
     result = subprocess.run([sys.executable, "-c", CHOOSE], capture_output=True, text=True)
     assert result.stdout == "chose small\n"
     assert result.stderr.count("models pull default") == 1
+
+
+def test_info_says_how_to_build_for_instructions_that_go_unused(home, monkeypatch, capsys):
+    monkeypatch.setattr(processor, "unused_instructions", lambda: ["avx512_bf16"])
+    assert dispatch(["models", "info"]) == 0
+    said = capsys.readouterr().err
+    assert "avx512_bf16, so a build of your own" in said
+    assert "--no-binary llama-cpp-python" in said

@@ -1,6 +1,8 @@
 """`structgen models`: what is on disk, fetching more, and what this machine can run it on."""
 
 import os
+import shlex
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,7 +20,9 @@ if TYPE_CHECKING:
 
 models = typer.Typer(help="List, fetch and describe models.")
 
-_NAMES = "A path, ORG/REPO, or default, medium, small, tiny or tiny-vision; add :TYPE to choose one."
+_NAMES = (
+    "A path, ORG/REPO, or default, medium, small, tiny or tiny-vision; add :TYPE to choose one."
+)
 _AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with paths and exact sizes.")]
 
 
@@ -82,18 +86,35 @@ def info(
     With no name, the model that a run would use, if it is on disk.
     """
     from structgen.engine.llama.runtime.devices import devices
+    from structgen.engine.llama.runtime.processor import unused_instructions
     from structgen.models.resolve import default_on_disk, resolve
 
     name = name or os.environ.get("STRUCTGEN_MODEL") or default_on_disk()
     model = _facts(resolve(name, offline=offline, ui=TerminalInteraction())) if name else None
+    unused = unused_instructions()
     if as_json:
-        console.emit_json({"model": model, "devices": [asdict(device) for device in devices()]})
+        found = [asdict(device) for device in devices()]
+        console.emit_json({"model": model, "devices": found, "unused_instructions": unused})
         return
     rows = _model_rows(model) if model else [("model", "none yet: see `structgen models pull`")]
     for device in devices():
         memory = f"{format_size(device.free_bytes)} free of {format_size(device.total_bytes)}"
         rows.append(("device", f"{device.name}: {device.description} ({device.kind}, {memory})"))
     _emit_table(rows)
+    if unused:
+        console.notice(_advice_to_build(unused))
+
+
+def _advice_to_build(unused: Sequence[str]) -> str:
+    from importlib.metadata import version
+
+    return (
+        f"This llama.cpp does not use the processor's {', '.join(unused)}, so a build of your own "
+        "would be faster. In a clone, run `make install PREBUILT=off`. Otherwise run:\n"
+        f"  CMAKE_ARGS=-DGGML_NATIVE=on {shlex.quote(sys.executable)} -m pip install "
+        "--force-reinstall --no-deps --no-cache-dir --no-binary llama-cpp-python "
+        f"llama-cpp-python=={version('llama-cpp-python')}"
+    )
 
 
 def _facts(file: "ModelFile") -> dict[str, Any]:

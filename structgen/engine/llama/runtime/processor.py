@@ -21,12 +21,12 @@ _INSTRUCTIONS = {
 
 
 @cache
-def is_built_with(instructions: str) -> bool:
-    """Return whether llama.cpp was compiled to use an instruction set, by ggml's name for it."""
+def is_built_with(instructions: str) -> bool | None:
+    """Return whether llama.cpp uses an instruction set, by ggml's name, or None if unknown."""
     try:
         return bool(ctypes.CFUNCTYPE(ctypes.c_int)((f"ggml_cpu_has_{instructions}", lib._lib))())
     except AttributeError:  # A build that loads its CPU back end at run time does not link to it.
-        return False
+        return None
 
 
 def unused_instructions(cpuinfo: Path = Path("/proc/cpuinfo")) -> list[str]:
@@ -35,7 +35,9 @@ def unused_instructions(cpuinfo: Path = Path("/proc/cpuinfo")) -> list[str]:
         words = set(cpuinfo.read_text(errors="replace").split())
     except OSError:
         return []
-    return [own for own, name in _INSTRUCTIONS.items() if own in words and not is_built_with(name)]
+    return [
+        own for own, name in _INSTRUCTIONS.items() if own in words and is_built_with(name) is False
+    ]
 
 
 def bf16_budget(gpu_layers: int | None) -> int:
