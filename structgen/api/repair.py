@@ -4,13 +4,14 @@ from dataclasses import replace
 from os import PathLike, fspath
 
 from structgen.constraints.sources import LoadedSchema, list_of, load_schema
-from structgen.constraints.sources.argument import schema_of
+from structgen.constraints.sources.classes import schema_of
 from structgen.errors import FailureKind, InputError, InvalidAnswerError
 from structgen.repair import Repaired, RepairError, repair
 from structgen.repair.references import check_references
 from structgen.text.exact_json import Json
 from structgen.text.locales import find_locale
 from structgen.validation import check_schema
+from structgen.validation.drafts import translate_gemini
 from structgen.validation.validator import ClassCheck
 
 
@@ -44,7 +45,7 @@ def checked_schema(schema: Json) -> LoadedSchema:
     elif isinstance(schema, type):
         loaded = LoadedSchema(schema_of(schema), model_class=schema)
     else:
-        loaded = LoadedSchema(True if schema is None else schema)
+        loaded = LoadedSchema(True if schema is None else translate_gemini(schema))
     warnings = (*loaded.warnings, *check_schema(loaded.schema))
     check_references(loaded.schema, loaded.base)
     return replace(loaded, warnings=warnings)

@@ -36,15 +36,28 @@ def main() -> NoReturn:
     os.environ.setdefault("GGML_NO_BACKTRACE", "1")
     # Compiling makes many objects and frees few, so frequent collections would cost it a fifth.
     gc.set_threshold(50_000)
+    _replace_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    if sys.stderr:
-        log = _Log(sys.stderr.fileno(), "w", closefd=False)
-        sys.stderr = io.TextIOWrapper(log, "utf-8", "backslashreplace", write_through=True)
+    log = _Log(sys.stderr.fileno(), "w", closefd=False)
+    sys.stderr = io.TextIOWrapper(log, "utf-8", "backslashreplace", write_through=True)
     signal.signal(signal.SIGTERM, _terminate)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under nohup.
         signal.signal(signal.SIGHUP, _terminate)
     sys.exit(_exit_code(sys.argv[1:]))
+
+
+def _replace_closed_streams() -> None:
+    """Fill the place of a stream that the caller closed, which the next open file would take.
+
+    Writing to the new stdout fails, as it should. What is written to the new stderr is dropped.
+    """
+    for number, name, access in ((1, "stdout", os.O_RDONLY), (2, "stderr", os.O_WRONLY)):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, access), number)
+            os.set_inheritable(number, True)
+            raw = io.FileIO(number, "w", closefd=False)
+            setattr(sys, name, io.TextIOWrapper(raw, write_through=True))
 
 
 def _terminate(number: int, _: object) -> NoReturn:

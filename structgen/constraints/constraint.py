@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 from structgen.compiler.gbnf.printer import to_gbnf
@@ -68,6 +69,7 @@ class Constraint(ABC):
     pattern: str | None = None
     words: WordRules = WordRules()
     choices: tuple[str, ...] = ()
+    descriptions: Mapping[str, str] = MappingProxyType({})
     written: str | None = None
 
     def __post_init__(self) -> None:
@@ -82,7 +84,9 @@ class Constraint(ABC):
 
         With `faithful`, every valid value is admitted, undeclared keys and long numbers included.
         """
-        return _make("schema", schema, faithful, base)
+        from structgen.validation.drafts import translate_gemini
+
+        return _make("schema", translate_gemini(schema), faithful, base)
 
     @staticmethod
     def from_model(model_class: type, *, many: bool = False, faithful: bool = False) -> Constraint:
@@ -90,7 +94,7 @@ class Constraint(ABC):
 
         The class's validators are part of the check.
         """
-        from structgen.constraints.sources.argument import schema_of
+        from structgen.constraints.sources.classes import schema_of
         from structgen.constraints.sources.envelopes import list_of
         from structgen.validation.validator import ClassCheck
 
@@ -134,9 +138,14 @@ class Constraint(ABC):
         return _make("words", WordRules(_texts(must_say), _texts(never_say), max_words), pattern)
 
     @staticmethod
-    def from_choices(choices: Iterable[str]) -> Constraint:
-        """Make a constraint under which the answer is exactly one of these texts."""
-        return _make("choices", _texts(choices))
+    def from_choices(choices: Iterable[str] | Mapping[str, str | None]) -> Constraint:
+        """Make a constraint under which the answer is exactly one of these texts.
+
+        A mapping gives each text a description, which the model is told.
+        """
+        pairs = choices.items() if isinstance(choices, Mapping) else ()
+        texts = {choice: " ".join(text.split()) for choice, text in pairs if isinstance(text, str)}
+        return _make("choices", _texts(choices), {key: text for key, text in texts.items() if text})
 
     @staticmethod
     def from_gbnf(text: str) -> Constraint:
@@ -158,7 +167,8 @@ class Constraint(ABC):
             case {"words": arguments}:
                 return Constraint.from_words(**arguments)
             case {"choices": choices}:
-                return Constraint.from_choices(choices)
+                described = dict.fromkeys(choices) | data.get("descriptions", {})
+                return Constraint.from_choices(described)
             case {"grammar": text}:
                 return Constraint.from_gbnf(text)
         raise ConstraintError(
@@ -173,7 +183,8 @@ class Constraint(ABC):
     @cached_property
     def identity(self) -> Json:
         """What was asked for, however it is compiled. Stores keep its hash, so it never changes."""
-        return [self.kind, self.pattern, self.choices, self.words, self.written]
+        described = [self.descriptions] if self.descriptions else []
+        return [self.kind, self.pattern, self.choices, self.words, self.written, *described]
 
     @property
     def rules(self) -> Grammar:

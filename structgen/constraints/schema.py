@@ -30,7 +30,8 @@ class JsonConstraint(Constraint):
     @cached_property
     def identity(self) -> Json:
         files = dict(sorted(self._compiler.files.items()))
-        return [self.kind, self.schema, self.faithful, files, *self._identity_beyond_schema()]
+        schema = self._schema_as_given()
+        return [self.kind, schema, self.faithful, files, *self._identity_beyond_schema()]
 
     def held_to(self, evidence: VerbatimSource) -> Constraint:
         if not (evidence.everywhere or self.has_verbatim_fields):
@@ -69,6 +70,9 @@ class JsonConstraint(Constraint):
     def _compile(self) -> CompiledGrammar:
         rules, verdicts = self._compiler.compiled
         return CompiledGrammar(rules, verdicts.unenforced)
+
+    def _schema_as_given(self) -> Json:
+        return self.schema
 
     def _identity_beyond_schema(self) -> list[Json]:
         return []
@@ -110,6 +114,15 @@ class SchemaConstraint(JsonConstraint):
     @property
     def value_schema(self) -> Json:
         return self.schema
+
+    def _schema_as_given(self) -> Json:
+        """Return a class's own schema, from before its formats for times were corrected."""
+        if self.class_check is None:
+            return self.schema
+        from structgen.constraints.sources.envelopes import list_of
+
+        schema = self.class_check.model_class.model_json_schema()
+        return list_of(schema) if self.class_check.many else schema
 
     def _identity_beyond_schema(self) -> list[Json]:
         return [self.class_check.identity()] if self.class_check else []

@@ -1,6 +1,7 @@
 """The constraints whose answer is plain text: a regex, rules on words, choices, or a grammar."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -71,13 +72,15 @@ class WordsConstraint(TextConstraint):
 
 @dataclass(frozen=True, eq=False)
 class ChoicesConstraint(TextConstraint):
-    """The answer is exactly one of some texts."""
+    """The answer is exactly one of some texts, each of which may have a description."""
 
     kind = "choices"
     choices: tuple[str, ...]
+    descriptions: Mapping[str, str] = field(default_factory=dict)
 
     def to_json(self) -> Json:
-        return {"choices": self.choices}
+        described = {"descriptions": self.descriptions} if self.descriptions else {}
+        return {"choices": self.choices, **described}
 
     def _compile(self) -> CompiledGrammar:
         if not self.choices:

@@ -7,11 +7,14 @@ import re
 import resource
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from structgen.errors import UsageError
 from structgen.isolation import CrashedError, IsolatedProcess, StalledError
 from structgen.text.exact_json import Json, dumps
+
+if TYPE_CHECKING:
+    from structgen.constraints.constraint import Constraint
 
 _SECONDS = 10.0
 _MOST_MEMORY = 2 << 30
@@ -30,8 +33,10 @@ class Requirement:
     message: str | None = None
 
 
-def check_requirements(requirements: Iterable[Requirement]) -> None:
-    """Raise UsageError for the first requirement that is not a jq program."""
+def check_requirements(
+    requirements: Iterable[Requirement], constraint: "Constraint | None" = None
+) -> None:
+    """Raise UsageError for a requirement that is not jq, or reads a key that no answer can have."""
     for requirement in requirements:
         try:
             _WORKER.call(_check, requirement.expression, timeout=_SECONDS)
@@ -40,6 +45,10 @@ def check_requirements(requirements: Iterable[Requirement]) -> None:
                 f"The requirement `{requirement.expression}` is not valid jq: {_reason(error)}.",
                 hint="Write a test such as '.end > .start'. It cannot import modules.",
             ) from None
+        if constraint is not None:
+            from structgen.extraction.requirement_keys import check_keys
+
+            check_keys(requirement.expression, constraint)
 
 
 def unmet(

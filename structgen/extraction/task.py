@@ -87,7 +87,7 @@ class Task:
         self._check_options()
         if self.locale:
             find_locale(self.locale)
-        check_requirements(self.require)
+        check_requirements(self.require, self.constraint)
 
     def _check_options(self) -> None:
         constraint, split, raw = self.constraint, option("split"), option("raw")

@@ -1,13 +1,16 @@
 """YAML as another way to write JSON: YAML 1.2's scalars, exact numbers, and no Python objects."""
 
 import re
-from typing import NoReturn
+from contextlib import suppress
+from typing import NoReturn, cast
 
 import yaml
 
 from structgen.text.exact_json import Json, loads
 
 _MOST_REPEATED_VALUES = 100_000
+_LONG_TEXT = 20_000
+_DEEPEST = 500
 _CONSTANTS = {
     **dict.fromkeys(["", "~", "null", "Null", "NULL"]),
     **dict.fromkeys(["true", "True", "TRUE"], True),
@@ -27,17 +30,27 @@ class _Composer(yaml.BaseLoader):
     """A loader that leaves unquoted scalars untyped, since PyYAML would type them by YAML 1.1."""
 
 
+class _QuickComposer(yaml.CBaseLoader):
+    """The same on libyaml, which is ten times as fast."""
+
+
+class TooManyValuesError(Exception):
+    """A YAML text has more values than its reader will take."""
+
+
 _Composer.add_implicit_resolver(_UNQUOTED, re.compile(""), None)
+_QuickComposer.add_implicit_resolver(_UNQUOTED, re.compile(""), None)
 
 
-def load_yaml(text: str) -> Json:
+def load_yaml(text: str, most_values: int | None = None) -> Json:
     """Parse YAML. `no`, `on` and `2026-01-01` are strings, and so is every key.
 
-    Raise ValueError, with the line and column.
+    Raise ValueError, with the line and column. For a long text with more than `most_values`, raise
+    TooManyValuesError as soon as they have been counted.
     """
     text = _LAYOUT.sub(lambda layout: layout[0].replace("\xa0", " "), text)
     try:
-        root = yaml.compose(text, _Composer)
+        root = _compose(text, most_values)
         return None if root is None else _ValueBuilder().build(root)
     except yaml.MarkedYAMLError as error:
         problem = ", ".join(filter(None, [error.context, error.problem]))
@@ -48,6 +61,32 @@ def load_yaml(text: str) -> Json:
         raise ValueError(f"line {line}: YAML cannot hold U+{error.character:04X}") from None
     except RecursionError:
         raise ValueError("it is nested too deeply, or an alias refers to itself") from None
+
+
+def _compose(text: str, most_values: int | None) -> yaml.Node | None:
+    # PyYAML's own parser explains errors better, and reads JSON's surrogate pairs.
+    if len(text) > _LONG_TEXT:
+        with suppress(yaml.YAMLError):
+            _check_size(text, most_values)
+            return cast(yaml.Node | None, yaml.compose(text, _QuickComposer))
+    return cast(yaml.Node | None, yaml.compose(text, _Composer))
+
+
+def _check_size(text: str, most_values: int | None) -> None:
+    """Count values and levels without building any. Deep nesting would crash libyaml's composer."""
+    is_mapping: list[bool] = []
+    halves = 0  # A key and its value are one value in all, and an item is one too.
+    for event in yaml.parse(text, _QuickComposer):
+        if isinstance(event, yaml.CollectionEndEvent):
+            is_mapping.pop()
+        elif isinstance(event, yaml.NodeEvent):
+            halves += 1 if is_mapping and is_mapping[-1] else 2
+            if most_values is not None and halves > 2 * most_values:
+                raise TooManyValuesError
+            if isinstance(event, yaml.CollectionStartEvent):
+                is_mapping.append(isinstance(event, yaml.MappingStartEvent))
+                if len(is_mapping) > _DEEPEST:
+                    raise RecursionError
 
 
 class _ValueBuilder:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from enum import IntEnum
 
 from structgen.errors import ConstraintError
-from structgen.text.exact_json import Json
+from structgen.text.exact_json import Json, loads
 
 HOLDS_SCHEMA = frozenset(
     {"additionalItems", "additionalProperties", "contains", "else", "if", "items", "not"}
@@ -16,6 +16,10 @@ HOLDS_MAP = frozenset(
     {"$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"}
 )
 HOLDS_DATA = frozenset({"const", "default", "enum", "example", "examples"})
+_GEMINI_TYPES = ("STRING", "NUMBER", "INTEGER", "BOOLEAN", "ARRAY", "OBJECT", "NULL")
+_GEMINI_COUNTS = {
+    f"{end}{what}" for end in ("min", "max") for what in ("Items", "Length", "Properties")
+}
 _DIALECT = re.compile(r"json-schema\.org/draft[-/]0?(4|6|7|2019|2020)\b")
 _MAY_REFUSE_NULL = {"$ref", "allOf", "anyOf", "oneOf", "not", "if", "const"}
 _KEPT_OUTSIDE = {"$schema", "$id", "$defs", "definitions", "components", "title", "description"}
@@ -111,3 +115,46 @@ def _admit_null(node: dict[str, Json]) -> Json:
     if isinstance(node.get("enum"), list) and None not in node["enum"]:
         node["enum"] = [*node["enum"], None]
     return node
+
+
+def translate_gemini(schema: Json) -> Json:
+    """Return a schema in Gemini's dialect as standard JSON Schema, and any other as it is.
+
+    The dialect is known by its upper-case types. Its Python SDK also writes keywords in snake case
+    and unset ones as null, and its REST API writes counts as strings.
+    """
+    if not isinstance(schema, dict):
+        return schema
+    branches = schema.get("anyOf") or schema.get("any_of")
+    tops = [schema, *(branches if isinstance(branches, list) else ())]
+    if not any(isinstance(top, dict) and top.get("type") in _GEMINI_TYPES for top in tops):
+        return schema
+    return translate_nullable(rewrite(schema, _from_gemini))
+
+
+def _from_gemini(given: dict[str, Json]) -> Json:
+    node = {
+        re.sub("_(.)", lambda letter: letter[1].upper(), str(keyword)): held
+        for keyword, held in given.items()
+        if held is not None or keyword == "const"
+    }
+    if node.get("type") in _GEMINI_TYPES:
+        node["type"] = node["type"].lower()
+    elif node.get("type") == "TYPE_UNSPECIFIED":
+        del node["type"]
+    for keyword in _GEMINI_COUNTS & node.keys():
+        node[keyword] = _as_number(node[keyword])
+    if node.get("format") == "enum":
+        del node["format"]
+    if node.get("type") in ("integer", "number") and isinstance(node.get("enum"), list):
+        node["enum"] = [_as_number(each) for each in node["enum"]]
+    order, properties = node.pop("propertyOrdering", None), node.get("properties")
+    if isinstance(order, list) and isinstance(properties, dict):
+        first = [key for key in order if isinstance(key, str) and key in properties]
+        node["properties"] = dict.fromkeys(first) | properties
+    return node
+
+
+def _as_number(value: Json) -> Json:
+    is_numeral = isinstance(value, str) and re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", value)
+    return loads(value) if is_numeral else value

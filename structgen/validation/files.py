@@ -7,21 +7,24 @@ from pathlib import Path
 from structgen.errors import ConstraintError, InputError
 from structgen.text.decoding import read_text
 from structgen.text.exact_json import Json, loads
-from structgen.validation.drafts import translate_nullable
+from structgen.validation.drafts import translate_gemini, translate_nullable
 
 _EXCERPT = 30
 _FENCED = re.compile(r"\s*```\w*(\n.*\n)```\s*", re.DOTALL)
 
 
-def read_referenced(path: Path) -> Json:
+def read_referenced(path: Path, most_values: int | None = None) -> Json:
     """Read the document that a `$ref` names, in its own layout. Raises ConstraintError."""
     if not path.is_file():
         raise ConstraintError(f"There is no schema file {path}.")
-    return translate_nullable(read_data(path))
+    return translate_nullable(translate_gemini(read_data(path, most_values=most_values)))
 
 
-def read_data(path: Path, *, what: str = "schema file") -> Json:
-    """Read a JSON or YAML file. Its suffix tells which, or else its first character."""
+def read_data(path: Path, *, what: str = "schema file", most_values: int | None = None) -> Json:
+    """Read a JSON or YAML file. Its suffix tells which, or else its first character.
+
+    YAML is slow to read, so it is refused as soon as it proves to have over `most_values`.
+    """
     try:
         text = read_text(path, what=what)
     except InputError as error:
@@ -34,10 +37,15 @@ def read_data(path: Path, *, what: str = "schema file") -> Json:
     if suffix == ".json" or (suffix not in (".yaml", ".yml") and text.lstrip()[0] in "{["):
         return parse_json(text, f"The {what} {path}")
 
-    from structgen.text.yaml_data import load_yaml
+    from structgen.text.yaml_data import TooManyValuesError, load_yaml
 
     try:
-        return load_yaml(text)
+        return load_yaml(text, most_values)
+    except TooManyValuesError:
+        raise ConstraintError(
+            f"The {what} {path} is too large: it holds more than {most_values:,} values.",
+            hint=f"Split it into smaller schemas, or name one part of it, as {path}#/POINTER.",
+        ) from None
     except ValueError as error:
         raise ConstraintError(f"The {what} {path} is not valid YAML: {error}.") from None
 

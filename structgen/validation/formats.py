@@ -35,6 +35,9 @@ _TEMPLATE = (
 )
 _LABEL = "[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
 _LONGEST_HOSTNAME = 253
+_LOCAL_TIME = r"(?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?"
+_ISO_TIME = rf"{_LOCAL_TIME}(?:[Zz]|[+-](?:[01]\d|2[0-3]):?[0-5]\d)?"
+_ISO_DURATION = r"-?P(?=.)(\d+Y)?(\d+M)?(\d+W)?(\d+D)?(T(?=.)(\d+H)?(\d+M)?(\d+(\.\d+)?S)?)?"
 
 
 def parse_datetime(kind: object, text: str) -> tuple[int, Decimal] | None:
@@ -85,6 +88,10 @@ def conforms(text: str, name: str) -> bool:
 
 def _match(pattern: str, text: str) -> re.Match[str] | None:
     return re.fullmatch(pattern, text, re.ASCII)
+
+
+def _is_day_and_time(time_pattern: str, text: str) -> bool:
+    return _day(text[:10]) is not None and bool(_match(f"[Tt ]{time_pattern}", text[10:]))
 
 
 def _is_address(kind: Callable[[str], object], text: str) -> bool:
@@ -163,6 +170,11 @@ _CHECKS: dict[str, Callable[[str], object]] = {
     "time": functools.partial(parse_datetime, "time"),
     "date-time": functools.partial(parse_datetime, "date-time"),
     "duration": functools.partial(_match, _DURATION),
+    "time-local": functools.partial(_match, _LOCAL_TIME),
+    "date-time-local": functools.partial(_is_day_and_time, _LOCAL_TIME),
+    "iso-time": functools.partial(_match, _ISO_TIME),
+    "iso-date-time": functools.partial(_is_day_and_time, _ISO_TIME),
+    "iso-duration": functools.partial(_match, _ISO_DURATION),
     "email": functools.partial(_is_email, international=False),
     "idn-email": functools.partial(_is_email, international=True),
     "hostname": _is_hostname,

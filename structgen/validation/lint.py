@@ -67,6 +67,8 @@ def check_schema(schema: Json) -> list[str]:
     """
     _refuse_example(schema)
     warnings: list[str] = []
+    if constrains_nothing(schema) and schema.keys() & {"$defs", "definitions"}:
+        warnings.append('The schema only holds definitions, so it allows anything. Add a "$ref".')
     pending: list[tuple[_Steps, Json, Draft]] = [((), schema, Draft.UNSTATED)]
     seen = set()
     while pending:
@@ -81,6 +83,19 @@ def check_schema(schema: Json) -> list[str]:
         warnings += _lint(node, steps, draft)
         pending += [(steps + more, each, draft) for more, each in subschemas(node)][::-1]
     return warnings
+
+
+def constrains_nothing(schema: Json) -> bool:
+    """Whether a schema is an object with no keyword that limits a value."""
+    ignored = ("$defs", "definitions")
+    return isinstance(schema, dict) and not (
+        "$recursiveRef" in schema
+        or _has_constraints({key: held for key, held in schema.items() if key not in ignored})
+    )
+
+
+def _has_constraints(schema: dict[str, Json]) -> bool:
+    return any(_constrains(key, schema[key]) for key in _CONSTRAINING & schema.keys())
 
 
 def _check_keywords(node: dict[str, Json], steps: _Steps) -> None:
@@ -183,9 +198,7 @@ _EXPECTED = {
 
 def _refuse_example(schema: Json) -> None:
     """Raise ConstraintError for an example document, or a bare map of fields, given as a schema."""
-    if not isinstance(schema, dict) or "$schema" in schema:
-        return
-    if any(_constrains(key, schema[key]) for key in _CONSTRAINING & schema.keys()):
+    if not isinstance(schema, dict) or "$schema" in schema or _has_constraints(schema):
         return
     strangers = [
         key for key in schema if key not in _KNOWN and not str(key).startswith(("x-", "$"))
@@ -195,7 +208,7 @@ def _refuse_example(schema: Json) -> None:
     raise ConstraintError(
         f"This looks like an example or a list of fields, not a schema: {dumps(str(strangers[0]))} "
         "is no keyword, and nothing here constrains the answer.",
-        hint=f"Did you mean {dumps(_inferred({key: schema[key] for key in strangers[:3]}))}?",
+        hint=f"Did you mean {dumps(_inferred_object([schema]))}?",
     )
 
 
@@ -226,7 +239,7 @@ def _schema_hint(found: Json) -> str | None:
     """Suggest a schema for a value that stands where a schema belongs."""
     if isinstance(found, list):
         return f"Did you mean {dumps({'enum': found[:3]})}?" if _are_words(found) else None
-    return f"Did you mean {dumps(_inferred(found))}?" if isinstance(found, str) else None
+    return f"Did you mean {dumps(_inferred([found]))}?" if isinstance(found, str) else None
 
 
 def _keyword_hint(keyword: str, held: Json) -> str | None:
@@ -296,15 +309,46 @@ def _are_words(values: list[Json]) -> bool:
     return bool(values) and all(isinstance(value, str) for value in values)
 
 
-def _inferred(example: Json) -> Json:
-    if isinstance(example, dict):
-        if isinstance(example.get("type"), str) and example["type"] in _TYPE_ALIASES:
-            return {"type": example["type"]}
-        fields = {str(key): _inferred(each) for key, each in list(example.items())[:3]}
-        return {"type": "object", "properties": fields}
-    if isinstance(example, list):
-        return {"type": "array", "items": _inferred(example[0]) if example else {}}
-    if isinstance(example, str):
-        return {"type": _TYPE_BY_ALIAS.get(example.lower(), "string")}
-    names = {bool: "boolean", int: "integer", type(None): "null"}
-    return {"type": names.get(type(example), "number")}
+def _inferred(examples: list[Json]) -> Json:
+    """Return a schema that the example values at one place all satisfy.
+
+    An example may also be the name of a type or a schema, as in a bare map of fields.
+    """
+    given = [each for each in examples if each is not None]
+    names = list(dict.fromkeys(_type_of(each) for each in given)) or ["string"]
+    if "number" in names and "integer" in names:
+        names.remove("integer")
+    names += ["null"] * (len(given) < len(examples) and "null" not in names)
+    schema: dict[str, Json] = {"type": names[0] if len(names) == 1 else names}
+    if objects := [each for each in given if isinstance(each, dict)]:
+        is_typed = objects[0].get("type") in list(_TYPE_ALIASES)
+        if len(examples) == 1 and is_typed and objects[0].keys() <= _KNOWN:
+            return objects[0]
+        schema = _inferred_object(objects) | schema
+    if items := [item for each in given if isinstance(each, list) for item in each]:
+        schema["items"] = _inferred(items)
+    if given and all(isinstance(each, str) and parse_datetime("date", each) for each in given):
+        schema["format"] = "date"
+    return schema
+
+
+def _inferred_object(examples: list[dict[str, Json]]) -> dict[str, Json]:
+    """Return the schema of some objects, in which a key that all of them have is required."""
+    keys = dict.fromkeys(key for each in examples for key in each)
+    return {
+        "type": "object",
+        "properties": {
+            str(key): _inferred([each[key] for each in examples if key in each]) for key in keys
+        },
+        "required": [str(key) for key in keys if all(key in each for each in examples)],
+    }
+
+
+def _type_of(example: Json) -> str:
+    if isinstance(
+        example, str
+    ):  # "text" and "map" are likelier to be data than the name of a type.
+        is_type_name = example in (*_TYPES, "str", "int", "float", "bool", "list", "dict")
+        return _TYPE_BY_ALIAS[example] if is_type_name else "string"
+    names = {bool: "boolean", int: "integer", dict: "object", list: "array"}
+    return names.get(type(example), "number")

@@ -1,7 +1,7 @@
 import pytest
 
 from structgen.text.exact_json import dumps
-from structgen.text.yaml_data import load_yaml
+from structgen.text.yaml_data import TooManyValuesError, load_yaml
 
 
 @pytest.mark.parametrize(
@@ -50,3 +50,29 @@ def test_aliases_that_multiply_are_refused():
     levels = [f"- &n{n} [{', '.join([f'*n{n - 1}'] * 9)}]" for n in range(1, 12)]
     with pytest.raises(ValueError, match="aliases repeat"):
         load_yaml("\n".join(["- &n0 x", *levels]))
+
+
+PADDING = "#" * 30_000 + "\n"
+
+
+@pytest.mark.parametrize(
+    "text", ["a: &x [no, 1.10, '1', ~]\nb: {<<: {c: *x}}", r'a: "\ud83d\ude00"']
+)
+def test_a_long_text_reads_as_a_short_one_does(text):
+    assert dumps(load_yaml(PADDING + text)) == dumps(load_yaml(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [("a:\n\tb: 1", "line 3.*a tab"), ("[" * 100_000, "too deeply")],
+    ids=["tab", "deep"],
+)
+def test_a_long_text_is_refused_as_a_short_one_is(text, said):
+    with pytest.raises(ValueError, match=said):
+        load_yaml(PADDING + text)
+
+
+def test_values_past_the_limit_are_not_even_read():
+    assert load_yaml(PADDING + "a: [1, 2]", most_values=4) == {"a": [1, 2]}
+    with pytest.raises(TooManyValuesError):
+        load_yaml(PADDING + "a: [1, 2, 3]\nb: [}", most_values=4)

@@ -1,10 +1,11 @@
+import json
 import subprocess
 import sys
 
 import pytest
 
 from structgen.errors import ConstraintError
-from structgen.validation import check_schema
+from structgen.validation import Validator, check_schema
 
 
 @pytest.mark.parametrize(
@@ -77,3 +78,17 @@ def test_checking_a_schema_does_not_load_jsonschema():
         "sys.exit('jsonschema' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_the_schema_suggested_for_an_example_requires_all_its_keys():
+    example = {
+        **{"id": 7, "title": "text", "vendor": "Acme", "due": "2026-01-31", "note": None},
+        "lines": [{"qty": 1, "a": 1, "b": 1, "c": 1}, {"qty": 2.5, "a": 1, "b": 1, "c": 1, "d": 1}],
+    }
+    with pytest.raises(ConstraintError) as refusal:
+        check_schema(example)
+    suggested = json.loads(refusal.value.hint.removeprefix("Did you mean ").removesuffix("?"))
+    assert suggested["required"] == list(suggested["properties"]) == list(example)
+    line = suggested["properties"]["lines"]["items"]
+    assert (line["required"], list(line["properties"])) == (["qty", *"abc"], ["qty", *"abcd"])
+    assert Validator(suggested).problems(example) == []

@@ -45,7 +45,7 @@ def check(
     from structgen.cli.display.faults import explain
 
     constraint = dataclasses.replace(options, faithful=True).require()
-    check_requirements(require or ())
+    check_requirements(require or (), constraint)
     refusals = {}
     for text in _readings(_read(file), encoding):
         if (refusal := _refusal(constraint, text)) is None:

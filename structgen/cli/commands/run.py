@@ -21,6 +21,7 @@ from structgen.cli.options.documents import read_document
 from structgen.cli.options.groups import LogOptions, Panel, output_option
 from structgen.cli.options.model import ModelOptions
 from structgen.cli.options.task import TaskOptions
+from structgen.cli.shell import stdin_belongs_to_a_loop
 from structgen.documents.document import Document
 from structgen.errors import (
     FailureKind,
@@ -93,8 +94,14 @@ def run(
     if answers.output:
         check_output(answers.output, source.input, *options.files)
     presenter = _Presenter(task, answers, count)
+    is_in_loop = bool(prompt) and source.input is None and stdin_belongs_to_a_loop()
     with options.documents.reader() as reader:
         document = read_document(source.input, reader, use_stdin=not source.no_stdin)
+    if document is not None and is_in_loop:
+        console.notice(
+            "The rest of the shell's input became the document. In a `while read` loop that ends "
+            "the loop, so add --no-stdin. If it is the document, say so with `--input -`."
+        )
     if document is None:
         _require_text(task)
     elif document.failure:

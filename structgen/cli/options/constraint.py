@@ -30,15 +30,18 @@ class ConstraintOptions:
         str | None,
         _option(
             "--schema",
-            "A JSON Schema: a JSON or YAML file, inline JSON, a bundled name, module:Class, "
-            "or the shorthand 'name, age int'.",
+            "A JSON Schema: a JSON or YAML file, FILE#/POINTER, inline JSON, a bundled name, "
+            "module:Class, or the shorthand 'name, age int'.",
             metavar="SCHEMA",
         ),
     ] = None
     regex: Annotated[str | None, _option("--regex", "A pattern, matched in full.")] = None
     choice: Annotated[list[str] | None, _option("--choice", "An allowed answer; repeat it.")] = None
     choices: Annotated[
-        Path | None, _option("--choices", "Allowed answers, one a line.", metavar="FILE")
+        Path | None,
+        _option(
+            "--choices", "Allowed answers, one a line; or YAML with descriptions.", metavar="FILE"
+        ),
     ] = None
     grammar: Annotated[
         str | None, _option("--grammar", "A GBNF file, or a bundled name.", metavar="GBNF")
@@ -86,6 +89,8 @@ class ConstraintOptions:
     ] = None
     schema_is_shared: Annotated[bool, typer.Option(hidden=True)] = False
     """Set for a schema that a task file names, which may not import code."""
+    choice_descriptions: Annotated[list[str] | None, typer.Option(hidden=True)] = None
+    """One for each `choice`, where a task file describes them."""
 
     def build(self) -> "Constraint | None":
         """Compile the constraint that the options name, or return None for free text."""
@@ -112,7 +117,10 @@ class ConstraintOptions:
     @property
     def files(self) -> list[Path]:
         """The files that the constraint is read from, which no output may replace."""
-        named = (self.schema, self.choices, self.grammar, self.tools, self.task)
+        from structgen.constraints.sources.argument import split_pointer
+
+        schema_file = self.schema and split_pointer(self.schema)[0]
+        named = (self.schema, schema_file, self.choices, self.grammar, self.tools, self.task)
         return [Path(name) for name in named if name and os.path.isfile(name)]  # noqa: PTH113
 
     @property
@@ -159,9 +167,10 @@ class ConstraintOptions:
         if self.regex is not None:
             return Constraint.from_regex(self.regex)
         if self.choices:
-            return Constraint.from_choices(_read_choices(self.choices))
+            return self._from_choices(self.choices)
         if self.choice:
-            return Constraint.from_choices(self.choice)
+            descriptions = self.choice_descriptions or [""] * len(self.choice)
+            return Constraint.from_choices(dict(zip(self.choice, descriptions, strict=True)))
         if self.grammar is not None:
             return Constraint.from_gbnf(_read_grammar(self.grammar))
         return None
@@ -179,6 +188,15 @@ class ConstraintOptions:
             console.notice(warning)
         return constraint
 
+    def _from_choices(self, path: Path) -> "Constraint":
+        from structgen.constraints.constraint import Constraint
+        from structgen.constraints.sources.choices import load_choices
+
+        choices, warnings = load_choices(path)
+        for warning in warnings:
+            console.notice(warning)
+        return Constraint.from_choices(choices)
+
     def _from_tools(self, path: Path) -> "Constraint":
         from structgen.constraints.constraint import Constraint
         from structgen.validation.files import read_data
@@ -192,11 +210,6 @@ class ConstraintOptions:
         for warning in constraint.warnings:
             console.notice(warning)
         return constraint
-
-
-def _read_choices(path: Path) -> list[str]:
-    lines = _read(path, "choices file").split("\n")
-    return [line.strip() for line in lines if line.strip()]
 
 
 def _read_grammar(name: str) -> str:

@@ -1,6 +1,7 @@
 """`--task FILE`: a constraint and options in YAML, under their long names."""
 
 import difflib
+import re
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,16 @@ def settings_from(path: Path, context: typer.Context) -> dict[str, Any]:
     typed = {name for name, parameter in parameters.items() if _was_typed(parameter, context)}
     if typed & _CONSTRAINTS:
         typed |= _CONSTRAINTS
-    settings = {}
-    for name, value in _read(path, context).items():
+    settings: dict[str, Any] = {}
+    entries = _read(path, context)
+    if isinstance(entries.get("choices"), list | dict):
+        from structgen.constraints.sources.choices import described_choices
+
+        described = described_choices(entries.pop("choices"))
+        entries["choice"] = list(described)
+        if "choice" in parameters.keys() - typed:
+            settings["choice_descriptions"] = [text or "" for text in described.values()]
+    for name, value in entries.items():
         if name in parameters and name not in typed and value is not None:
             parameter = parameters[name]
             try:
@@ -51,15 +60,24 @@ def _read(path: Path, context: typer.Context) -> dict[str, Json]:
             hint="Write one `name: value` a line, such as `schema: invoice`.",
         )
     entries = {str(key).lstrip("-").replace("_", "-"): value for key, value in content.items()}
-    if (version := entries.pop("version", TASK_FILE_VERSION)) != TASK_FILE_VERSION:
-        raise UsageError(f"{path} is a task file of version {version}.", hint="Upgrade structgen.")
-    if isinstance(entries.get("choices"), list):
-        entries["choice"] = entries.pop("choices")
+    _check_version(entries.pop("version", TASK_FILE_VERSION), path)
     commands = getattr(context.find_root().command, "commands", {}).values()
     known = {name for command in commands for name in _by_long_name(command)} - _FORBIDDEN
     for name in entries:
         _check_name(name, known, path)
     return entries
+
+
+def _check_version(version: Json, path: Path) -> None:
+    """Accept our version as a number or as text, such as 1, 1.0, "1" or v1."""
+    number = re.fullmatch(r"v?(\d{1,9})(?:\.0+)*", str(version).strip())
+    if number and int(number[1]) > TASK_FILE_VERSION:
+        raise UsageError(f"{path} is a task file of version {version}.", hint="Upgrade structgen.")
+    if not number or int(number[1]) != TASK_FILE_VERSION:
+        raise UsageError(
+            f"In {path}, `version` is that of the task file's format, and {version} is not one.",
+            hint=f"Write `version: {TASK_FILE_VERSION}`, or leave it out.",
+        )
 
 
 def _check_name(name: str, known: set[str], path: Path) -> None:
@@ -98,6 +116,12 @@ def _convert(name: str, value: Json, parameter: Any, context: typer.Context, fol
         value = [f"{text}={bias}" for text, bias in value.items()]
     if name in _FILES and isinstance(value, str) and _exists(folder / value):
         value = str(folder / value)
+    elif name == "schema" and isinstance(value, str):
+        from structgen.constraints.sources.argument import split_pointer
+
+        file, fragment = split_pointer(value)
+        if file and fragment is not None and _exists(folder / file):
+            value = f"{folder / file}#{fragment}"
     if parameter.multiple:
         items = value if isinstance(value, list) else [value]
         return parameter.process_value(context, [_as_typed(item) for item in items])

@@ -28,6 +28,13 @@ _TIME = rf"(?:{_CLOCK}:[0-5]\d{_FRACTION}(?:[Zz]|[+-]{_CLOCK})|{_LEAP_SECOND})"
 _HOURS = r"T\d+(?:H(?:\d+M(?:\d+S)?)?|M(?:\d+S)?|S)"
 _DURATION = rf"P(?:\d+(?:(?:Y(?:\d+M(?:\d+D)?)?|M(?:\d+D)?|D)(?:{_HOURS})?|W)|{_HOURS})"
 
+# ISO 8601 as Pydantic reads it: the seconds, and the zone, may be left out.
+_LOCAL_TIME = rf"{_CLOCK}(?::[0-5]\d{_FRACTION})?"
+_ANY_ZONE = r"(?:[Zz]|[+-](?:[01]\d|2[0-3]):?[0-5]\d)?"
+_SECONDS = rf"\d+{_FRACTION}S"
+_ISO_HOURS = rf"T(?:\d+H(?:\d+M)?(?:{_SECONDS})?|\d+M(?:{_SECONDS})?|{_SECONDS})"
+_ISO_DAYS = r"(?:\d+Y(?:\d+M)?(?:\d+W)?(?:\d+D)?|\d+M(?:\d+W)?(?:\d+D)?|\d+W(?:\d+D)?|\d+D)"
+
 _HEX = "[0-9A-Fa-f]"
 _ENCODED = f"%{_HEX}{{2}}"
 _OCTET = r"(?:0|1\d{0,2}|2(?:[0-4]\d?|5[0-5]?|[6-9])?|[3-9]\d?)"
@@ -51,6 +58,7 @@ _WIDE_NAME = rf"{_WIDE_LABEL}(?:\.{_WIDE_LABEL})*"
 _IDNA = "a grammar cannot hold IDNA's rules for a label"
 _INEXACT = {"idn-email": _IDNA, "idn-hostname": _IDNA}
 _PARTIAL = {"time", "date-time", "email", "idn-email", "hostname", "uri-template", "regex"}
+_PARTIAL |= {"time-local", "date-time-local", "iso-time", "iso-date-time", "iso-duration"}
 _EXAMPLES = {"date": "2026-01-31", "time": "09:30:00Z", "date-time": "2026-01-31T09:30:00Z"}
 _SOME_DAY = "2000-01-15T"
 _SECOND, _DAY = timedelta(seconds=1), timedelta(days=1)
@@ -130,6 +138,11 @@ _PATTERNS = {
     "time": _TIME,
     "date-time": f"{_DATE}[Tt]{_TIME}",
     "duration": _DURATION,
+    "time-local": _LOCAL_TIME,
+    "date-time-local": f"{_DATE}[Tt ]{_LOCAL_TIME}",
+    "iso-time": _LOCAL_TIME + _ANY_ZONE,
+    "iso-date-time": f"{_DATE}[Tt ]{_LOCAL_TIME}{_ANY_ZONE}",
+    "iso-duration": f"-?P(?:{_ISO_DAYS}(?:{_ISO_HOURS})?|{_ISO_HOURS})",
     "email": _mailbox(_names((63, 62, 2), (45, 23, 6))),
     "idn-email": _mailbox(_WIDE_NAME, r"\x80-\u{10ffff}"),
     "hostname": _names((63, 63, 2), (63, 37, 5), (43, 13, 15)),

@@ -2,26 +2,36 @@
 
 from structgen.errors import ConstraintError, option
 from structgen.text.exact_json import Json
-from structgen.validation.drafts import Draft, draft_of, rewrite, translate_nullable
+from structgen.validation.drafts import (
+    Draft,
+    draft_of,
+    rewrite,
+    translate_gemini,
+    translate_nullable,
+)
 
-SCHEMA_KEYS = ("schema", "parameters", "inputSchema", "input_schema")
+SCHEMA_KEYS = ("schema", "parameters", "inputSchema", "input_schema", "parametersJsonSchema")
+GEMINI_TOOL_KEYS = ("functionDeclarations", "function_declarations")
+_ANSWER_KEYS = ("responseSchema", "response_schema", "responseJsonSchema", "response_json_schema")
+_ENVELOPES = ("response_format", "json_schema", "function", "generationConfig", "generation_config")
 _SIGNS_OF_A_SCHEMA = {"$schema", "$ref", "properties", "items", "allOf", "anyOf", "oneOf", "enum"}
 _DEFINITIONS = ("$defs", "definitions")
 
 
 def unwrap(schema: Json) -> Json:
-    """Return plain JSON Schema for a `response_format`, one tool, or a schema with `nullable`."""
-    return translate_nullable(_opened(schema))
+    """Return plain JSON Schema for a request, one tool, or OpenAPI's or Gemini's dialect."""
+    return translate_nullable(translate_gemini(opened(schema)))
 
 
-def _opened(data: Json) -> Json:
+def opened(data: Json) -> Json:
+    """Return the schema inside a request or a tool, or else `data` itself."""
     if _is_tools(data):
         if len(data) > 1:
             raise ConstraintError(
                 f"This is a list of {len(data)} tools, not a schema.",
                 hint=f"Give it to {option('Constraint.from_tools', '--tools')}.",
             )
-        return _opened(data[0])
+        return opened(data[0])
     if not isinstance(data, dict) or _SIGNS_OF_A_SCHEMA & data.keys():
         return data
     kind = data.get("type")
@@ -29,16 +39,16 @@ def _opened(data: Json) -> Json:
         return {"type": "object"}
     if kind not in (None, "json_schema", "function"):
         return data
-    for key in ("response_format", "json_schema", "function", "tools"):
-        if isinstance(data.get(key), dict) or (key == "tools" and _is_tools(data.get(key))):
-            return _opened({"type": key, **data[key]} if key == "function" else data[key])
+    for key in (*_ENVELOPES, "tools", *GEMINI_TOOL_KEYS):
+        if isinstance(data.get(key), dict) or (key not in _ENVELOPES and _is_tools(data.get(key))):
+            return opened({"type": key, **data[key]} if key == "function" else data[key])
     contents = _contents(data)
     takes_nothing = contents is data and kind == "function"
     return {"type": "object", "additionalProperties": False} if takes_nothing else contents
 
 
 def _contents(data: dict[str, Json]) -> Json:
-    for key in SCHEMA_KEYS:
+    for key in SCHEMA_KEYS if "name" in data else SCHEMA_KEYS + _ANSWER_KEYS:
         if isinstance(data.get(key), dict):
             described = {"description": data["description"]} if data.get("description") else {}
             return described | data[key]

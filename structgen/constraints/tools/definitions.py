@@ -6,11 +6,17 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from structgen.compiler.jsonschema import limits
-from structgen.constraints.sources.envelopes import SCHEMA_KEYS
+from structgen.constraints.sources.envelopes import GEMINI_TOOL_KEYS, SCHEMA_KEYS
 from structgen.errors import ConstraintError
 from structgen.text.exact_json import Json, dumps, pointer
 from structgen.validation import check_schema
-from structgen.validation.drafts import Draft, draft_of, rewrite, translate_nullable
+from structgen.validation.drafts import (
+    Draft,
+    draft_of,
+    rewrite,
+    translate_gemini,
+    translate_nullable,
+)
 
 _LIST_HINT = (
     'Give a list such as [{"name": …, "parameters": {…}}], or the result of MCP\'s tools/list.'
@@ -62,7 +68,9 @@ def _envelope_key(data: Json) -> str | None:
     """Return the key under which an object holds tools, or None if it is not such an object."""
     if not isinstance(data, dict) or "name" in data or "function" in data:
         return None
-    return next((key for key in ("result", "tools", "functions") if key in data), None)
+    return next(
+        (key for key in ("result", "tools", "functions", *GEMINI_TOOL_KEYS) if key in data), None
+    )
 
 
 def _tool(number: int, entry: Json) -> Tool:
@@ -90,7 +98,7 @@ def _parameters(fields: dict[str, Json]) -> Json:
     if not isinstance(schema, dict):
         raise ConstraintError("Its parameters are not a JSON Schema object.", hint=_LIST_HINT)
     limits.check_size(schema)
-    check_schema(schema := translate_nullable(schema))
+    check_schema(schema := translate_nullable(translate_gemini(schema)))
     if "object" not in (types := schema.get("type", "object")):
         raise ConstraintError(
             f"Its parameters are of type {types}, but arguments are always an object.",

@@ -47,6 +47,9 @@ def _rules_of_text(constraint: "Constraint") -> list[str]:
     rules = []
     if constraint.choices and len(listed := "\n".join(constraint.choices)) <= _LONGEST_LIST:
         rules.append(f"Answer with one of these:\n{listed}")
+    if constraint.descriptions:
+        meanings = (f"{choice} = {text}" for choice, text in constraint.descriptions.items())
+        rules.append("\n".join(["What they mean:", *meanings]))
     if constraint.written and len(constraint.written) <= _LONGEST_LIST:
         rules.append(f"Answer with only a text of this grammar:\n{constraint.written.strip()}")
     if constraint.pattern is not None:

@@ -9,7 +9,7 @@ import pytest
 from structgen.batch.ray import transfer
 from structgen.batch.ray.transfer import ModelReceiver, ModelSender, pack
 from structgen.constraints.constraint import Constraint
-from structgen.constraints.sources.argument import import_class
+from structgen.constraints.sources.classes import import_class
 from structgen.errors import InvalidAnswerError, UsageError
 from structgen.extraction.task import Task
 from tests.batch.scripted import put

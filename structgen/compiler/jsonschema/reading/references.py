@@ -122,7 +122,7 @@ class SchemaDocuments:
 
     def _load(self, address: str, reference: str, at: str) -> None:
         if path := self._file_for(address):
-            document = read_referenced(path)
+            document = read_referenced(path, limits.MOST_VALUES)
             limits.check_size(document)
             label = address.removeprefix(urljoin(self.root.address, "."))
             self.files[label] = document
