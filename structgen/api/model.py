@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from structgen.documents.document import Document, KeepImages
 from structgen.engine.protocol import Engine, EngineSettings
-from structgen.errors import FailureKind, InvalidAnswerError, UsageError
+from structgen.errors import FailureKind, InvalidAnswerError, UsageError, option
 from structgen.extraction import calibration, driver
 from structgen.extraction.extractor import Extractor
 from structgen.extraction.prompt.builder import PromptBuilder
@@ -35,6 +35,7 @@ class ModelSpec:
 
     name: str | PathLike[str] | None = None
     _: KW_ONLY
+    lora: str | PathLike[str] | None = None
     mmproj: str | PathLike[str] | None = None
     offline: bool = False
     gpu_layers: int | None = None
@@ -49,6 +50,11 @@ class ModelSpec:
 
     def load(self, ui: Interaction | None = None) -> "Model":
         if self.server is not None:
+            if self.lora is not None:
+                raise UsageError(
+                    f"{option('lora')} is for a model that runs here.",
+                    hint="Load the adapter where the server is started.",
+                )
             return Model.connect(
                 self.server,
                 None if self.name is None else fspath(self.name),
@@ -58,6 +64,7 @@ class ModelSpec:
             )
         return Model.load(
             self.name,
+            lora=self.lora,
             mmproj=self.mmproj,
             offline=self.offline,
             gpu_layers=self.gpu_layers,
@@ -71,9 +78,10 @@ class ModelSpec:
         )
 
     def load_files(self, files: Sequence[Path], threads: int) -> "Model":
-        """Load the model on a Ray node, where its first file and its projector have other paths."""
+        """Load the model on a Ray node, from its parts, its adapter and its projector, in order."""
         mmproj = self.mmproj and files[-1]
-        return replace(self, name=files[0], mmproj=mmproj, threads=threads).load()
+        lora = self.lora and files[-2 if mmproj else -1]
+        return replace(self, name=files[0], lora=lora, mmproj=mmproj, threads=threads).load()
 
 
 class Model:
@@ -92,6 +100,7 @@ class Model:
         cls,
         name: str | PathLike[str] | None = None,
         *,
+        lora: str | PathLike[str] | None = None,
         mmproj: str | PathLike[str] | None = None,
         offline: bool = False,
         gpu_layers: int | None = None,
@@ -105,15 +114,18 @@ class Model:
     ) -> Self:
         """Load a GGUF by alias, path or repository, fetching it if need be.
 
+        `lora` is a GGUF adapter to apply on top of it.
+
         A setting that is None is chosen automatically. A converted or learned model whose name
         has no type gets `weight_type`, or else the fastest for one answer or, with `bulk`, many.
         """
         from structgen.engine.llama.engine import LlamaEngine
         from structgen.engine.llama.runtime.processor import bf16_budget
-        from structgen.models.names import split_weight_type
-        from structgen.models.resolve import checked_projector, projector, resolve
+        from structgen.models.names import split_weight_type, with_adapter
+        from structgen.models.resolve import checked_adapter, checked_projector, projector, resolve
 
         settings = EngineSettings(
+            lora=None if lora is None else checked_adapter(Path(lora)),
             gpu_layers=gpu_layers,
             ctx_size=ctx_size,
             threads=threads,
@@ -132,9 +144,10 @@ class Model:
         def find_projector() -> Path | None:
             return named or projector(found, offline=offline, ui=ui)
 
-        engine = LlamaEngine(found.path, found.name, settings, find_projector)
+        shown = with_adapter(found.name, settings.lora and settings.lora.name)
+        engine = LlamaEngine(found.path, shown, settings, find_projector)
         asked = name or split_weight_type(found.name)[0]
-        return cls(engine, ModelSpec(asked, mmproj=mmproj, weight_type=found.weight_type))
+        return cls(engine, ModelSpec(asked, lora=lora, mmproj=mmproj, weight_type=found.weight_type))
 
     @classmethod
     def connect(

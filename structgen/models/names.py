@@ -45,6 +45,17 @@ def split_weight_type(name: str) -> tuple[str, WeightType | None]:
     return (model, weight_type) if model and weight_type else (name, None)
 
 
+def with_adapter(name: str, adapter: object | None) -> str:
+    """Name a model together with its LoRA adapter, as a record or a store does."""
+    return name if adapter is None else f"{name} + {adapter}"
+
+
+def split_adapter(stored: str) -> tuple[str, str | None]:
+    """Undo `with_adapter` for a store's name, in which the adapter's path is absolute."""
+    name, found, path = stored.partition(" + /")
+    return name, f"/{path}" if found else None
+
+
 @dataclass(frozen=True)
 class RepoName:
     """`ORG/REPO[:TAG]`, where the tag is a quantization or a file's name."""

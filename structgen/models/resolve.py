@@ -295,6 +295,17 @@ def checked_projector(path: Path) -> Path:
     return path
 
 
+def checked_adapter(path: Path) -> Path:
+    """Return a LoRA adapter's absolute path. What it holds is checked when it is loaded."""
+    if not (path := path.expanduser()).is_file():
+        what = "is a folder" if path.is_dir() else "does not exist"
+        raise ModelError(
+            f"The adapter {path} {what}.",
+            hint="Give a GGUF file; llama.cpp's convert_lora_to_gguf.py makes one from PEFT's.",
+        )
+    return path.absolute()
+
+
 def projector_beside(model: Path) -> Path | None:
     """Find a projector beside a model. Among unrelated models, it must be named after its own."""
     files = [entry.name for entry in folders.entries_of(model.parent) if entry.is_file()]

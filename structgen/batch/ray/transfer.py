@@ -61,7 +61,12 @@ class ModelReceiver:
         self._lock = FileLock(self._folder.with_suffix(".lock"), thread_local=False)
         self.is_complete = _is_in_place(files)
         if not self.is_complete:
-            self.paths = [self._folder / path.name for path in files.paths]
+            names = [path.name for path in files.paths]
+            # An adapter or a projector from another folder may have the model's own name.
+            self.paths = [
+                self._folder / (f"{index}-{name}" if name in names[:index] else name)
+                for index, name in enumerate(names)
+            ]
             self._begin()
 
     def write(self, chunk: Chunk) -> None:

@@ -26,6 +26,9 @@ class ModelOptions:
             metavar="NAME",
         ),
     ] = None
+    lora: Annotated[
+        Path | None, _model("--lora", "A GGUF adapter to apply on top of --model.", metavar="FILE")
+    ] = None
     mmproj: Annotated[
         Path | None,
         _model("--mmproj", "The model's projector for images; else it is found.", metavar="FILE"),
@@ -84,6 +87,7 @@ class ModelOptions:
 
         return ModelSpec(
             self.asked_for,
+            lora=self.lora,
             mmproj=self.mmproj,
             offline=self.offline,
             gpu_layers=None if self.gpu_layers == "auto" else int(self.gpu_layers),
