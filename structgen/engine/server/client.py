@@ -89,12 +89,13 @@ class CompletionClient:
                 self._optional_fields = optional
                 return answer
 
-    async def reported_tokens(self, prompt: Prompt) -> int:
-        """Return the `prompt_tokens` that the server reports for a prompt, or 0 if it does not."""
-        with suppress(RequestError):
-            request = Request(prompt, sampling=Sampling(max_tokens=16))
+    async def reported_tokens(self, prompt: Prompt) -> int | None:
+        """Return the server's count for a prompt: 0 if it gives none, None if it is too long."""
+        request = Request(prompt, sampling=Sampling(max_tokens=16))
+        try:
             return (await self.complete_in_format(request, UNCONSTRAINED)).prompt_tokens
-        return 0
+        except RequestError as failure:
+            return None if failure.is_overflow else 0
 
     async def require_service(self, request: Request, failure: RequestError) -> None:
         """Raise unless a greeting is answered under the same options, which blames the document."""

@@ -11,9 +11,13 @@ from structgen.engine.server.tokenizer import estimated_tokens, fewest_tokens
 
 Result = TypeVar("Result")
 
+Measure = Callable[[Prompt], Awaitable[int | None]]
+"""Sends a prompt, and returns the tokens reported for it, or None if it is refused as too long."""
+
 _ASSUMED_CONTEXT = 32_768
+_SMALLEST_USUAL_CONTEXT = 2048
 _SMALLEST_CONTEXT = 256
-_USUAL_MULTIPLE = 512  # Context sizes, and their halves, are nearly always multiples of this.
+_USUAL_MULTIPLE = 512
 _PADDING = " x" * 32
 _SUCCESSES_TO_GROW = 32
 
@@ -24,16 +28,12 @@ class ContextGuard:
     Ollama, for one, drops the earlier messages and then the start of the last, and answers 200.
     The only sign is the `prompt_tokens` that it reports.
 
-    `stated` is the context size that the server gives. `measure` sends a prompt, and returns the
-    tokens reported for it. It is None for a server that is known to refuse a long prompt.
+    `stated` is the context size that the server gives, and `limit` is the size to plan by.
+    `measure` is None for a server that is known to refuse a long prompt.
     """
 
     def __init__(
-        self,
-        stated: int | None,
-        measure: Callable[[Prompt], Awaitable[int]] | None,
-        *,
-        assumed: int | None = None,
+        self, stated: int | None, measure: Measure | None, *, assumed: int | None = None
     ) -> None:
         self.limit = stated or assumed or _ASSUMED_CONTEXT
         self._stated = stated
@@ -41,52 +41,51 @@ class ContextGuard:
 
     async def checked(self, prompt: Prompt, completion: Completion) -> Completion:
         """Return the completion, unless the model did not have the whole prompt before it."""
-        if completion.finish_reason in (FinishReason.REFUSED, FinishReason.TIMEOUT):
+        finish_reason, read = completion.finish_reason, completion.prompt_tokens
+        if finish_reason is FinishReason.TOO_LONG:
+            self._lower(read, read)
+        if finish_reason in (FinishReason.TOO_LONG, FinishReason.REFUSED, FinishReason.TIMEOUT):
             return completion
-        if completion.finish_reason is FinishReason.TOO_LONG:
-            self._lower(completion.prompt_tokens, completion.prompt_tokens * 3 // 4)
-            return completion
-        ours, read = estimated_tokens(prompt), completion.prompt_tokens
-        if not read and self._measure and ours >= self.limit:  # We hung up before the count came.
-            read = await self._measure(prompt)
+        ours = estimated_tokens(prompt)
+        # The count comes last in a stream, so it is missing where we hung up at a stop text.
+        may_be_cut = ours >= (self._stated or _SMALLEST_USUAL_CONTEXT)
+        if not read and self._measure and may_be_cut and finish_reason is FinishReason.STOP_TEXT:
+            read = await self._measure(prompt) or 0
         if await self._was_cut(prompt, ours, read):
             # Where whole messages were dropped, what is left says little about the context.
-            self._lower(0, read if len(prompt.messages) == 1 else max(read, ours // 2))
+            self._lower(ours, read if len(prompt.messages) == 1 else ours)
             part = f"only {read:,} tokens" if read else "only part"
             said = (
                 f"The server read {part} of a prompt of about {max(ours, read):,}, since its "
                 "context is too small (Ollama's is set by OLLAMA_CONTEXT_LENGTH)."
             )
             return Completion("", FinishReason.TOO_LONG, ours, message=said)
-        if (
-            self._measure
-            and self._stated
-            and read + completion.completion_tokens > self._stated + 1
-        ):
+        used = read + completion.completion_tokens
+        if self._measure and self._stated and used > self._stated + 1:
             # To go on writing, the server has forgotten the start of the prompt.
             return replace(completion, finish_reason=FinishReason.CONTEXT_FULL)
         return completion
 
     async def _was_cut(self, prompt: Prompt, ours: int, read: int) -> bool:
+        stated, words = self._stated, fewest_tokens(prompt)
+        is_over = stated is not None and ours >= stated
         if not read:
-            return bool(self._measure and self._stated and ours >= self._stated)
-        if read + 64 < fewest_tokens(prompt) * 3 // 4:
+            return is_over and self._measure is not None
+        if read + 64 < words * 3 // 4:
             return True
-        if not (self._measure and self._is_suspicious(ours, read)):
+        # A server cuts to its context or to half of it, and few contexts are not round numbers.
+        is_round = read > _SMALLEST_CONTEXT and (read + 8) % _USUAL_MULTIPLE <= 16
+        is_at_limit = stated is not None and min(stated - read, abs(stated // 2 - read)) <= 8
+        if not (self._measure and (is_over or is_round or is_at_limit or read < words)):
             return False
         # A prompt that was read whole counts more with padding. One that was cut does not.
-        return await self._measure(_padded(prompt)) < read + len(_PADDING.split()) // 2
+        padded = await self._measure(_padded(prompt))
+        return padded is not None and padded < read + len(_PADDING.split()) // 2
 
-    def _is_suspicious(self, ours: int, read: int) -> bool:
-        if stated := self._stated:
-            return ours >= stated or read >= stated - 8 or abs(read - stated // 2) <= 8
-        is_round = read > _SMALLEST_CONTEXT and (read + 8) % _USUAL_MULTIPLE <= 16
-        return is_round or read + _SMALLEST_CONTEXT < ours // 2
-
-    def _lower(self, refused: int, limit: int) -> None:
-        """Lower the limit, unless it is stated or already explains the `refused` tokens."""
-        if not self._stated and refused <= self.limit:
-            self.limit = min(self.limit, max(limit, _SMALLEST_CONTEXT))
+    def _lower(self, failed: int, most: int) -> None:
+        """Lower the limit if it let through a prompt of `failed` tokens. At most `most` fit."""
+        if failed <= self.limit:
+            self.limit = min(self.limit, max(min(most, failed * 3 // 4), _SMALLEST_CONTEXT))
 
 
 class ConcurrencyLimit:

@@ -47,8 +47,9 @@ def test_examples_that_the_server_dropped_are_noticed(serve, connect):
     assert connect(server).run(task, words(900)).error.kind == "too-long"
 
 
-def test_a_cut_is_noticed_though_a_stop_text_hung_up_before_the_count(serve, connect):
-    server = serve("prompt", "Yes. And more.", window=1024, program="Ollama")
+@pytest.mark.parametrize("program", [None, "Ollama"])
+def test_a_cut_is_noticed_though_a_stop_text_hung_up_before_the_count(serve, connect, program):
+    server = serve("prompt", "Yes. And more.", window=1024, program=program)
     record = connect(server).run(Task(sampling=Sampling(stop=".")), words(3000))
     assert record.error.kind == "too-long"
 
@@ -66,6 +67,14 @@ def test_split_fits_what_the_server_really_has(serve, connect, program, settings
     assert record.value == {"name": "Mira", "age": 31}
     cut = [body for body in server.asked if server.tokens_read(body) == 1024]
     assert bool(cut) == (program is None)  # Only a server that does not tell has to be found out.
+
+
+def test_split_recovers_where_the_stated_context_or_our_estimate_is_wrong(serve, connect):
+    server = serve("openai", MIRA, window=1024, context=131_072)
+    assert connect(server).run(person(split=True), words(3000)).error is None
+    dense = serve("openai", MIRA, window=1024, program="Ollama")  # Two bytes are a token here.
+    task = person(split=True, sampling=Sampling(max_tokens=20))
+    assert connect(dense).run(task, TEXT + " a" * 1100).error is None
 
 
 def test_a_request_too_large_for_the_account_fails_alone_and_at_once(serve, connect):

@@ -110,7 +110,8 @@ class LlamaContext:
         with native.call() as call:
             handle = lib.llama_init_from_model(weights.handle, parameters)
             if handle and weights.adapter:
-                adapters = (lib.llama_adapter_lora_p_ctypes * 1)(weights.adapter)
+                pointer = ctypes.cast(weights.adapter, lib.llama_adapter_lora_p_ctypes)
+                adapters = (lib.llama_adapter_lora_p_ctypes * 1)(pointer)
                 lib.llama_set_adapters_lora(handle, adapters, 1, (ctypes.c_float * 1)(1.0))
             if handle and call.interrupt:
                 lib.llama_free(handle)

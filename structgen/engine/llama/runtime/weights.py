@@ -55,10 +55,10 @@ class Weights:
         parameters = lib.llama_model_default_params()
         parameters.n_gpu_layers = gpu_layers
         parameters.vocab_only = vocabulary_only
-        parameters.kv_overrides = _override_list(overrides)  # type: ignore[assignment]
+        parameters.kv_overrides = _override_list(overrides)
         no_devices = ctypes.c_void_p()
         if not gpu_layers:  # Otherwise every GPU is opened, and computes on large batches.
-            parameters.devices = ctypes.addressof(no_devices)  # type: ignore[assignment]
+            parameters.devices = ctypes.addressof(no_devices)
         with native.call() as call:
             goes_on = lib.llama_progress_callback(lambda *_: call.interrupt is None)
             parameters.progress_callback = goes_on
