@@ -23,7 +23,7 @@ from structgen.batch.summary import BatchSummary
 from structgen.errors import UsageError, option
 from structgen.extraction.task import Task
 from structgen.models.interaction import Interaction
-from structgen.models.names import split_weight_type
+from structgen.models.names import split_adapter, split_weight_type, with_adapter
 from structgen.records import Record
 
 _PIECES, _PIECE_BYTES = 1024, 8192
@@ -89,8 +89,17 @@ def _reader(
 
 
 def _weights_hash(name: str) -> str | None:
+    """Hash the files that a stored name refers to: the model's, and its adapter's."""
+    model, lora = split_adapter(name)
+    own = _file_hash(Path(split_weight_type(model)[0]))
+    if lora is None:
+        return own
+    adapter = _file_hash(Path(lora))
+    return adapter and f"{own or ''}+{adapter}"
+
+
+def _file_hash(path: Path) -> str | None:
     """Tell apart the files that have had one name, by pieces from all through: they are large."""
-    path = Path(split_weight_type(name)[0])
     try:
         if not (path.is_absolute() and path.is_file()):
             return None
@@ -147,8 +156,9 @@ class _ModelLoader:
         asked = os.fspath(self.spec.name) if self.spec.name else None
         if self.spec.server is not None:
             return ServerAddress.parse(self.spec.server).naming(asked, self.spec.server_kind)
+        lora = self.spec.lora and Path(self.spec.lora).expanduser().absolute()
         if asked:
-            return absolute_name(asked)
+            return with_adapter(absolute_name(asked), lora or None)
         stores = [output, *sibling_stores(store_path(output))]
         if (kept := next(filter(None, map(model_in_use, stores)), None)) and names_a_server(kept):
             raise UsageError(
@@ -156,7 +166,10 @@ class _ModelLoader:
                 hint=f"Give the same {option('server')} to go on, "
                 f"or {option('model')} to answer them all here.",
             )
-        return kept or default_name(offline=self.spec.offline, ui=self.ui)
+        model, kept_lora = split_adapter(
+            kept or default_name(offline=self.spec.offline, ui=self.ui)
+        )
+        return with_adapter(model, lora or kept_lora)
 
     def open(
         self, name: str | None, reader: InputReader, store: StoreWriter | None
@@ -166,8 +179,9 @@ class _ModelLoader:
         `name` stands in where none was asked for.
         """
         spec = self.spec
-        if not spec.name and spec.server is None:
-            spec = replace(spec, name=name)
+        if name and not spec.name and spec.server is None:
+            name, lora = split_adapter(name)
+            spec = replace(spec, name=name, lora=lora)
         spec = replace(spec, weight_type=(store and store.weight_type) or spec.weight_type)
         opened: AbstractContextManager[BatchModel]
         if self.ray is not None:
@@ -189,18 +203,20 @@ class _ModelLoader:
         from structgen.batch.ray.cluster import open_cluster
         from structgen.batch.ray.connection import ResourceRequest
         from structgen.models.names import parts_of
-        from structgen.models.resolve import checked_projector, projector, resolve
+        from structgen.models.resolve import checked_adapter, checked_projector, projector, resolve
 
         name = os.fspath(spec.name) if spec.name else None
         found = resolve(name, offline=spec.offline, ui=self.ui, weight_type=spec.weight_type)
         mmproj = checked_projector(Path(spec.mmproj)) if spec.mmproj else None
         if has_images and not mmproj:
             mmproj = projector(found, offline=spec.offline, ui=self.ui)
+        lora = checked_adapter(Path(spec.lora)) if spec.lora else None
         parts = map(found.path.with_name, parts_of(found.path.name))
-        files = [path.absolute() for path in (*parts, mmproj) if path]
+        files = [path.absolute() for path in (*parts, lora, mmproj) if path]
         request = ResourceRequest(
             self.ray_workers, spec.threads, spec.parallel, use_gpus=spec.gpu_layers != 0
         )
         load = replace(spec, mmproj=mmproj).load_files
-        cluster = open_cluster(address, request, found.name, files, load, self.ui.notice)
+        shown = with_adapter(found.name, lora and lora.name)
+        cluster = open_cluster(address, request, shown, files, load, self.ui.notice)
         return cluster, found.weight_type

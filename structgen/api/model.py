@@ -147,7 +147,9 @@ class Model:
         shown = with_adapter(found.name, settings.lora and settings.lora.name)
         engine = LlamaEngine(found.path, shown, settings, find_projector)
         asked = name or split_weight_type(found.name)[0]
-        return cls(engine, ModelSpec(asked, lora=lora, mmproj=mmproj, weight_type=found.weight_type))
+        return cls(
+            engine, ModelSpec(asked, lora=lora, mmproj=mmproj, weight_type=found.weight_type)
+        )
 
     @classmethod
     def connect(

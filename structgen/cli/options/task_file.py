@@ -16,7 +16,17 @@ TASK_FILE_VERSION = 1
 # People share task files, so one may not choose what is read, written or sent elsewhere.
 _FORBIDDEN = {"output", "force", "server", "server-kind", "ray", "input", "task", "corrections"}
 _CONSTRAINTS = {"schema", "regex", "choice", "choices", "grammar", "tools"}
-_FILES = {"schema", "choices", "grammar", "tools", "examples", "messages", "model", "lora", "mmproj"}
+_FILES = {
+    "schema",
+    "choices",
+    "grammar",
+    "tools",
+    "examples",
+    "messages",
+    "model",
+    "lora",
+    "mmproj",
+}
 
 
 def settings_from(path: Path, context: typer.Context) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from structgen import Model, ModelSpec
 from structgen.batch.ray import transfer
 from structgen.batch.ray.transfer import ModelReceiver, ModelSender, pack
 from structgen.constraints.constraint import Constraint
@@ -13,6 +14,7 @@ from structgen.constraints.sources.classes import import_class
 from structgen.errors import InvalidAnswerError, UsageError
 from structgen.extraction.task import Task
 from tests.batch.scripted import put
+from tests.support.hybrid import write_adapter, write_hybrid
 
 PRICED = {"type": "object", "properties": {"total": {"$ref": "../common/money.yaml#/amount"}}}
 
@@ -70,6 +72,24 @@ def receive(sender):
     for chunk in chunks:
         receiver.write(chunk)
     return [path.read_text() for path in receiver.finish()], len(chunks)
+
+
+def test_an_adapter_with_its_models_own_file_name_is_sent_and_applied(folder):
+    model, adapter = folder / "base/model.gguf", folder / "tuned/model.gguf"
+    put(folder, {"base/model.gguf": "", "tuned/model.gguf": ""})
+    write_hybrid(model)
+    write_adapter(adapter)
+    task, spec = Task(Constraint.from_regex("[a-z]{12}")), ModelSpec(model, lora=adapter)
+    with spec.load() as tuned, Model.load(model) as plain:
+        expected = tuned.run(task, "Hi").value
+        assert expected != plain.run(task, "Hi").value
+    sender = ModelSender([model, adapter])
+    shutil.rmtree(folder)
+    receiver = ModelReceiver(sender.files)
+    for chunk in sender.chunks():
+        receiver.write(chunk)
+    with spec.load_files(receiver.finish(), threads=1) as on_node:
+        assert on_node.run(task, "Hi").value == expected
 
 
 def test_a_node_is_sent_a_model_once_and_only_if_it_lacks_those_very_files(folder, monkeypatch):

@@ -185,8 +185,8 @@ def _check_roles(header: GgufHeader, lora: Path | None) -> None:
         )
     if adapter.architecture != header.architecture:
         raise ModelError(
-            f"The adapter {lora} is for a {adapter.architecture} model, "
-            f"but this one is {header.architecture}.",
+            f"The adapter {lora} is for the architecture {adapter.architecture}, "
+            f"but the model is {header.architecture}.",
             hint=f"Give {option('name', '--model')} the model that it was trained on.",
         )
     if "adapter.alora.invocation_tokens" in adapter.metadata:

@@ -149,7 +149,7 @@ def test_an_adapter_gives_the_answers_of_the_merged_model(hybrid, tmp_path):
         (lambda path: None, "cannot be read: No such file"),
         (lambda path: path.write_bytes(b"\x10" + bytes(99)), "not a GGUF.*convert_lora_to_gguf"),
         (write_hybrid, "is not a LoRA adapter"),
-        (partial(write_adapter, architecture="llama"), "for a llama model, but this one is lfm2"),
+        (partial(write_adapter, architecture="llama"), "llama, but the model is lfm2"),
         (partial(write_adapter, rows=32), "incorrect shape.*trained on"),
         (partial(write_adapter, tensor="blk.7.ffn_up"), "does not exist in base model"),
         (lambda path: (write_adapter(path), os.truncate(path, 999)), "incomplete"),
