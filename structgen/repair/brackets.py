@@ -59,7 +59,7 @@ def _next_holder(scanner: JsonScanner, awaited: str, run: str) -> str:
         if member and member.groups() == (",",):
             return "}"
         goes_on = member or (awaited[-1] == "]" and scanner.sees(_ITEM))
-        return ("}" if member else "]") if goes_on and unmatched_closers(scanner) else ""
+        return ("}" if member else "]") if goes_on and _has_surplus(scanner) else ""
     if member:
         return "}"
     is_item = scanner.sees(_CONTAINER) or (not awaited.startswith(run) and scanner.sees(_ITEM))
@@ -79,6 +79,13 @@ def _count_before(holder: str, awaited: str, run: str, rest: str) -> int | None:
 def _edits(written: str, meant: str) -> int:
     changes = SequenceMatcher(None, written, meant).get_opcodes()
     return sum(max(b - a, d - c) for tag, a, b, c, d in changes if tag != "equal")
+
+
+def _has_surplus(scanner: JsonScanner) -> bool:
+    """Return whether the rest closes more than it opens. Counting first is quicker."""
+    rest = scanner.text[scanner.position : scanner.end]
+    surplus = rest.count("]") + rest.count("}") - rest.count("[") - rest.count("{")
+    return surplus > 0 and bool(unmatched_closers(scanner))
 
 
 def unmatched_closers(scanner: JsonScanner) -> str:

@@ -52,8 +52,7 @@ class Coercer:
             problems = self._validator.problems(holder[0])
         if problems:
             raise _still_invalid(problems)
-        if _has_no_known_key(holder[0], self._expected):
-            warnings += ("The value is valid, but has none of the keys that the schema names.",)
+        warnings += tuple(_misplaced(holder[0], self._expected))
         return Repaired(holder[0], changes, warnings)
 
     def _coerce_at(
@@ -121,10 +120,17 @@ def _is_map(expected: Expectation) -> bool:
     return any(isinstance(each, dict) and each for each in others)
 
 
-def _has_no_known_key(value: Json, expected: Expectation) -> bool:
+def _misplaced(value: Json, expected: Expectation) -> Iterator[str]:
+    """Warn of a valid object whose values are not under the keys where they will be looked for."""
     if not (isinstance(value, dict) and value and expected.keys) or _is_map(expected):
-        return False
-    return value.keys().isdisjoint(expected.keys)
+        return
+    missing = [key for key in expected.keys if key not in value]
+    if missing == expected.keys:
+        yield "The value is valid, but has none of the keys that the schema names."
+    for key, inner in value.items():
+        is_stray = isinstance(inner, dict) and key not in expected.keys
+        if is_stray and (held := [name for name in missing if name in inner]):
+            yield f"{shown(held[0])} stands inside {shown(key)}, which the schema does not name."
 
 
 def _reshaped(value: Json, expected: Expectation, label: str) -> _Coercion | None:

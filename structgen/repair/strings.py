@@ -27,8 +27,8 @@ _PATH = re.compile(r"""(?:(?<!\w)[A-Za-z]:|%\w+%|(?<!\S)\.\.?)\\(?!\\)[\w$.]""")
 _NETWORK_PATH = re.compile(r"(?<!\S)\\\\[\w.-]+\\[\w$]+\\[\w.]")
 # `A:\nyes\nno` is no path, so one that is also valid JSON needs a suffix or a common drive.
 _PATH_OF_ESCAPES = re.compile(
-    r"(?<!\w)[A-Za-z]:(?:\\[bfnrt][\w-]+)+\.\w{2,4}\b|(?<!\w)[C-H]:(?:\\[bfnrt][a-z][\w-]*){2,}"
-    r"|\A[CD]:\\[bfnrt][a-z]\w*\Z"
+    r"(?<!\w)[A-Za-z]:(?:\\[bfnrt][\w-]+)+\.\w{2,4}\b|(?<!\w)[C-Hc-h]:(?:\\[bfnrt][a-z][\w-]*){2,}"
+    r"|\A[CDcd]:\\[bfnrt][a-z]\w*\Z"
 )
 _WHOLE_PATH = re.compile(r"[A-Za-z]:(?:\\[^\\\n\"]+)*\\")
 # No model means a backspace or a form feed before a word: `\beta`, `\frac`, the regex `\bcat\b`.
@@ -124,10 +124,10 @@ def _literal_backslashes(scanner: JsonScanner, start: int, source: str) -> set[i
     closed = scanner.position > start + 1 + len(source)
     bare = {each.start() for each in escapes if _is_bare(each, closed)}
     controls = [each.start() for each in escapes if each[0][1:] in _CONTROLS]
-    network = _NETWORK_PATH.search(source)
-    if not bare and not network and any(each[0] == "\\\\" for each in escapes):
-        return set()  # This writer knows how to escape a backslash.
     literal = bare | {at for at in controls if _COMMAND.match(source, at)}
+    network = _NETWORK_PATH.search(source)
+    if not literal and not network and any(each[0] == "\\\\" for each in escapes):
+        return set()  # This writer knows how to escape a backslash.
     if literal or _MATHS.search(source):
         literal |= {at for at in controls if _SHORT_COMMAND.match(source, at)}
     path = network or (_PATH if bare else _PATH_OF_ESCAPES).search(source)

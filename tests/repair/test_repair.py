@@ -455,3 +455,12 @@ def test_a_weekday_settles_a_date_or_refutes_it():
     for written in ("Monday, 21 May 2026", "before 21 May 2026", "21 May 2026 14:30"):
         with pytest.raises(RepairError, match="does not fit"):
             repair(f'["{written}"]', {"items": DATE})
+
+
+def test_a_key_that_is_wrapped_beside_others_is_warned_of():
+    [warning] = repair('{"order": {"name": "Ada"}, "total": 9}', OPTIONAL).warnings
+    assert warning.startswith('"name" stands inside "order"')
+
+
+def test_latex_is_kept_where_only_some_of_it_was_escaped():
+    assert repair(r'["\\alpha \times \frac12"]').value == [r"\alpha \times \frac12"]

@@ -38,6 +38,8 @@ def mail_parts(data: bytes, encoding: str | None) -> Iterator[Page | Attachment]
     if b"\0" in data[:_FIRST_HEADER_BYTES]:  # Saved as UTF-16, which Python's parser cannot read.
         data = decode(data).text.encode()
     data = data.removeprefix(codecs.BOM_UTF8).lstrip()
+    if b"\n" not in data:  # Old Macs ended lines in a carriage return alone.
+        data = data.replace(b"\r", b"\n")
     if _MBOX_LINE.match(data):
         mails = [_QUOTED_FROM.sub(b"", each) for each in _MBOX_LINE.split(data)[1:]]
         if len(mails) > 1:

@@ -41,7 +41,7 @@ def test_a_plain_part_wins_only_if_it_says_what_the_html_says(read, plain, html,
     assert body_of(read("a.eml", alternatives(plain, html))) == expected
 
 
-@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
 def test_each_mail_of_an_mbox_is_a_document(reader, tmp_path, line_end):
     box = mailbox.mbox(path := tmp_path / "Inbox")
     box.add(mail("Shipped.\n\nFrom now on 10:30 is\nTime: fixed."))
