@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from multiprocessing import get_context
 from pathlib import Path
 
-from structgen import Constraint, Model, Task
+from structgen import Constraint, Model, Task, read_examples
 from structgen.documents.labelled import read_labelled
 from structgen.documents.reader import DocumentReader
 from structgen.engine.protocol import EngineSettings
 from structgen.errors import UsageError
 from structgen.extraction.prompt.builder import PromptBuilder
-from structgen.extraction.prompt.examples import read_examples
 from structgen.models.resolve import resolve
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
@@ -120,9 +119,7 @@ def _rows(job: Job, labelled: Path, most: int | None, scratch: Path) -> tuple[Ro
 
     engine = LlamaEngine(job.model, job.title, EngineSettings())
     with DocumentReader() as reader, Model(engine) as model:
-        examples = (
-            read_examples(job.write_shots(scratch), reader, constraint, None) if job.shots else ()
-        )
+        examples = read_examples(job.write_shots(scratch), constraint) if job.shots else ()
         task = Task(constraint, examples=examples)
         return tuple(
             Row(

@@ -11,13 +11,11 @@ from structgen.batch.progress import ProgressCallback, ProgressTracker
 from structgen.constraints.constraint import Constraint
 from structgen.constraints.tools.calls import scored_form, scored_record
 from structgen.documents.document import KeepImages
-from structgen.documents.labelled import read_labelled
 from structgen.documents.reader import DocumentReader
 from structgen.errors import UsageError, option
+from structgen.evaluation.labels import examples_of, read_labels
 from structgen.evaluation.scoring import Evaluation
-from structgen.extraction.cells import golds_of
 from structgen.extraction.driver import in_order
-from structgen.extraction.prompt import examples
 from structgen.extraction.task import Example, Task
 from structgen.models.interaction import Interaction
 
@@ -36,6 +34,8 @@ def evaluate(
 ) -> Evaluation:
     """Answer each document of a labelled file, and score the answers against their labels.
 
+    `labelled` may be a batch's output: its checked fields are the labels, and a task with no
+    constraint takes the batch's, with its prompt.
     A model that is given by name or as a `ModelSpec` is loaded once the file has been read.
     `vision=False` shows it no images.
     """
@@ -43,9 +43,13 @@ def evaluate(
         raise UsageError(f"{option('limit')} must be at least 1, not {limit}.")
     images = KeepImages.OF_ALL if task.vision else KeepImages.OF_SCANS
     with DocumentReader(ocr, images if vision else KeepImages.NONE, encoding) as reader:
-        rows = read_labelled(Path(labelled), reader)
-    rows, golds = rows[:limit], golds_of(rows, task.constraint, task.locale)[:limit]
-    warnings = []
+        labels = read_labels(Path(labelled), reader, task.constraint, task.locale)
+    if labels.constraint is not task.constraint:
+        prompt, system = task.prompt or labels.prompt, task.system or labels.system
+        task = replace(
+            task, constraint=labels.constraint, prompt=prompt, system=system, locale=labels.locale
+        )
+    rows, warnings = labels.rows[:limit], labels.warnings
     shown = {example.text for example in task.examples}
     if leaked := sum(row.document.text in shown for row in rows):
         warnings.append(f"{leaked} of the rows are among the examples, which flatters the score.")
@@ -63,7 +67,11 @@ def evaluate(
             tracker.advance(answered=1, failed=record.error is not None)
         seconds = time.perf_counter() - started
 
-    scored = records
+    golds = [row.checked_part(row.gold) for row in rows]
+    scored = [
+        replace(record, value=row.checked_part(record.value))
+        for row, record in zip(rows, records, strict=True)
+    ]
     if tools := task.constraint and task.constraint.tools:
         golds = [scored_form(gold) for gold in golds]
         scored = [scored_record(record, tools.format) for record in records]
@@ -78,6 +86,7 @@ def read_examples(
     ocr: str = "eng",
     encoding: str | None = None,
 ) -> tuple[Example, ...]:
-    """Read a labelled file as a task's `examples`, and check each against the constraint."""
+    """Read a labelled file, or a batch's checked rows, as `examples` that fit the constraint."""
     with DocumentReader(ocr, encoding=encoding) as reader:
-        return examples.read_examples(Path(labelled), reader, constraint, locale)
+        labels = read_labels(Path(labelled), reader, constraint, locale)
+    return examples_of(labels, Path(labelled))

@@ -1,12 +1,13 @@
 """Labelled documents for scoring, examples and learning: from a file, or from a batch's results."""
 
+import logging
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from structgen.batch.edits.applying import store_edits
-from structgen.batch.store.corrections import in_layout
+from structgen.batch.store.corrections import in_layout, series
 from structgen.batch.store.database import (
     STORE_SUFFIX,
     OutputManifest,
@@ -23,10 +24,13 @@ from structgen.constraints.tools.calls import turn_of
 from structgen.documents.document import Document, KeepImages
 from structgen.documents.labelled import read_labelled
 from structgen.documents.reader import DocumentReader
-from structgen.errors import FailureKind, InputError
+from structgen.errors import FailureKind, InputError, InvalidAnswerError
 from structgen.extraction.cells import golds_of
+from structgen.extraction.task import Example
 from structgen.records import Failure
-from structgen.text.exact_json import Json, pointer
+from structgen.text.exact_json import Json, dumps, pointer
+
+_log = logging.getLogger("structgen")
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,41 @@ def read_labels(
         f"`structgen correct {path} --checked` stores them."
     )
     return labels
+
+
+def examples_of(labels: Labels, path: Path) -> tuple[Example, ...]:
+    """Turn labels into examples. One that breaks the constraint would mislead, and is an error.
+
+    Rows that were checked in part serve only if there are no others, and only if they have a value
+    in each unchecked field, so that none is taught as absent.
+    """
+    rows = [row for row in labels.rows if not row.unchecked]
+    if not rows:
+        rows = [row for row in labels.rows if _has_all(row.gold, row.unchecked)]
+        if not rows:
+            fields = series(dict.fromkeys(at for row in labels.rows for at in row.unchecked))
+            raise InputError(
+                f"No row of {path} is a whole example: nobody has checked {fields}.",
+                hint="Run the batch with this schema, and check those fields in a few documents.",
+            )
+        _log.warning("%s: the examples have fields that nobody has checked.", path)
+    constraint = labels.constraint
+    for row in rows:
+        try:
+            if constraint and constraint.tools:
+                constraint.tools.check_example(row.gold)
+            elif constraint:
+                constraint.parse(dumps(row.gold) if constraint.is_json else row.gold)
+        except InvalidAnswerError as error:
+            raise InputError(
+                f"{path}, {row.place}: the example is not a valid answer. {error.message}",
+                hint="Correct its gold, or leave it out.",
+            ) from None
+    return tuple(Example(row.document.text, row.gold) for row in rows)
+
+
+def _has_all(gold: Json, pointers: Sequence[str]) -> bool:
+    return all(_without(gold, "", [at]) != gold for at in pointers)
 
 
 def _apply_edits(table: Path, store: Path, reader: DocumentReader, locale: str | None) -> None:
