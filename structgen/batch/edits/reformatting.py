@@ -19,14 +19,16 @@ from structgen.documents.formats.workbook.cells import NumberCell
 from structgen.repair.scalars import Readings, read_scalar
 from structgen.text.exact_json import Json, dumps, loads
 
-_NUMBER, _DATE, _BOOLEAN = (
-    Expectation.of(schema, None)
-    for schema in ({"type": "number"}, {"type": "string", "format": "date"}, {"type": "boolean"})
-)
+_EXPECTED = {
+    "number": Expectation.of({"type": "number"}, None),
+    "date": Expectation.of({"type": "string", "format": "date"}, None),
+    "boolean": Expectation.of({"type": "boolean"}, None),
+}
 _DECIMAL_MARKS = {".", ","}
 # Excel shows about this many digits of a number, and saves in a CSV only what it shows.
 _DIGITS_SHOWN = 9
 _SCIENTIFIC = re.compile(r"([+-]?\d+(?:[.,]\d+)?)[eE]([+-]?\d{1,3})")
+_DIGITS = re.compile(r"(?<=\d)[eE][+-]?(?=\d)|[\d\s.,+]")
 _ZEROS_FIRST = re.compile(r"0\d+")
 _ERROR_VALUE = re.compile(r"#{3,}|#[A-Z/0]+[?!]|Err:\d+")
 _TIME = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))? ?([AP]M)?", re.IGNORECASE)
@@ -50,12 +52,17 @@ class Notation:
     @cached_property
     def proven(self) -> set[str]:
         """The decimal mark and the order of dates, as far as the table shows them."""
+        return {leaders[0] for leaders in self._leaders if len(leaders) == 1}
+
+    @cached_property
+    def _leaders(self) -> list[list[str]]:
+        """The decimal marks, and the orders of dates, that explain the most cells."""
         marks: Counter[str] = Counter()
         orders: Counter[str] = Counter()
         for cell, known in self._cells() if not self.locale else ():
             if not isinstance(cell, NumberCell) and len(cell) < 40 and cell not in known:
-                for votes, expected in ((marks, _NUMBER), (orders, _DATE)):
-                    readings = _read(str(cell), expected, None).by_notation
+                for votes, kind in ((marks, "number"), (orders, "date")):
+                    readings = _read(str(cell), kind, None).by_notation
                     if len(readings) == 1 or len(set(readings.values())) > 1:
                         votes.update(
                             key
@@ -64,8 +71,10 @@ class Notation:
                         )
         del orders["ymd"]  # It is how the batch wrote them, and no rival to the other orders.
         rivals = (Counter({mark: marks[mark] for mark in _DECIMAL_MARKS}), orders)
-        ranked = ([*votes.most_common(2), ("", 0), ("", 0)] for votes in rivals)
-        return {best for (best, most), (_, next_most), *_ in ranked if most > next_most}
+        return [
+            [key for key, count in votes.items() if count == max(votes.values()) > 0]
+            for votes in rivals
+        ]
 
     def is_unchanged(self, cell: str, old: Json, *, keeps_zeros: bool = False) -> bool:
         """Whether a cell still stands for the value that was written to it.
@@ -77,7 +86,7 @@ class Notation:
         if cell == old or _ERROR_VALUE.fullmatch(cell):
             return True
         if isinstance(old, bool):
-            return old in self._meanings(cell, _BOOLEAN)
+            return old in self._meanings(cell, "boolean")
         if isinstance(old, int | Decimal):
             return cell == str(old) or self._is_number(cell, Decimal(old))
         if isinstance(old, str):
@@ -89,23 +98,22 @@ class Notation:
     def _is_retyped(self, cell: str, old: str, keeps_zeros: bool) -> bool:
         """Whether a spreadsheet took a text for a number, date, time or truth, and wrote that."""
         if old.lower() in ("true", "false"):
-            return (old.lower() == "true") in self._meanings(cell, _BOOLEAN)
+            return (old.lower() == "true") in self._meanings(cell, "boolean")
         if len(old) > 40 or not re.search(r"\d", old):
             return False
         if _ZEROS_FIRST.fullmatch(cell) or (keeps_zeros and _ZEROS_FIRST.fullmatch(old)):
             return False
         if (then := _TIME.fullmatch(old)) and (now := _TIME.fullmatch(cell)):
             return _seconds(then) == _seconds(now)
-        dates = self._meanings(cell, _DATE)
-        if set(dates) & set(_read(old, _DATE, self.locale).by_notation.values()):
+        dates = self._meanings(cell, "date")
+        if set(dates) & set(_read(old, "date", self.locale).by_notation.values()):
             return True
         if _PART_OF_A_DATE.fullmatch(old) and _is_completed(cell, old, dates):
             return True
-        if old.endswith("%") and cell.endswith("%"):
-            cell, old = cell[:-1], old[:-1]
-        if re.search(r"[^\W\deE]", old + cell):  # A currency's code is part of the text.
+        if _DIGITS.sub("", old) != _DIGITS.sub("", cell):  # A currency is part of a text.
             return False
-        numbers = _scientific(old) or _read(old, _NUMBER, None).by_notation.values()
+        cell, old = (cell[:-1], old[:-1]) if cell[-1] == old[-1] == "%" else (cell, old)
+        numbers = _scientific(old) or _read(old, "number", None).by_notation.values()
         return any(self._is_number(cell, Decimal(number)) for number in numbers)
 
     def _is_number(self, cell: str, old: Decimal) -> bool:
@@ -113,13 +121,18 @@ class Notation:
             numbers, is_short = [cell.value], False
         else:
             is_short = bool(_SCIENTIFIC.fullmatch(cell))
-            numbers = _scientific(cell) or self._meanings(cell, _NUMBER)
+            numbers = _scientific(cell) or self._meanings(cell, "number")
         return any(each == old or _is_rounded(Decimal(each), old, is_short) for each in numbers)
 
-    def _meanings(self, cell: str, expected: Expectation) -> list[Json]:
-        readings = _read(str(cell), expected, self.locale)
+    def _meanings(self, cell: str, kind: str) -> list[Json]:
+        readings = _read(str(cell), kind, self.locale)
         is_ambiguous = len(set(readings.by_notation.values())) > 1
-        return readings.meanings(self.locale, self.proven if is_ambiguous else ())
+        if not is_ambiguous:
+            return readings.meanings(self.locale)
+        # With as many cells for one reading as for another, a swap would pass as no change.
+        if any(len(readings.by_notation.keys() & leaders) > 1 for leaders in self._leaders):
+            return []
+        return readings.meanings(self.locale, self.proven)
 
 
 def keeps_leading_zeros(column: Iterable[str]) -> bool:
@@ -127,8 +140,8 @@ def keeps_leading_zeros(column: Iterable[str]) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _read(text: str, expected: Expectation, locale: str | None) -> Readings:
-    return read_scalar(text, expected, locale)
+def _read(text: str, kind: str, locale: str | None) -> Readings:
+    return read_scalar(text, _EXPECTED[kind], locale)
 
 
 def _is_text(cell: str, old: str) -> bool:
@@ -170,6 +183,8 @@ def _seconds(time: re.Match[str]) -> int:
 def _is_completed(cell: str, old: str, dates: list[Json]) -> bool:
     """Whether a text such as `3-4` or `MAR1` has been made into a date."""
     parts = {int(part) % 100 for part in re.findall(r"\d+", old)}
+    if old[0].isalpha() and not _read(f"1 {old[:3]} 2000", "date", None).by_notation:
+        return False
     if _DAY_AND_MONTH.fullmatch(cell) and (old[0].isdigit() or old[:3].lower() in cell.lower()):
         return {int(part) for part in re.findall(r"\d+", cell)} <= parts
     return any(parts <= {int(part) % 100 for part in date.split("-")} for date in dates)

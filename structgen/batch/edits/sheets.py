@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 from structgen.batch.edits.reformatting import Notation, keeps_leading_zeros
@@ -130,40 +130,41 @@ class AnswerAssembler:
             if not is_same(each.value, value_at(old_value, each.steps))
         ]
 
-    def _value(self, spot: _CellRange, old: Json) -> Json:
-        if spot.schema.items and (items := self._item_rows(spot)) is not None:
-            self._shown.add(spot.path)
-            return self._list(items, old)
-        if spot.schema.properties:
-            return self._object(spot, old)
-        if not (spot.column and spot.rows):
+    def _value(self, place: _CellRange, old: Json) -> Json:
+        if place.schema.items and (copies := self._copies_of_list(place)):
+            self._shown.add(place.path)
+            values = (self._list(items, old) for items in copies)
+            return next((each for each in values if not is_same(each, old)), old)
+        if place.schema.properties:
+            return self._object(place, old)
+        if not (place.column and place.rows):
             return old
-        self._shown.add(spot.path)
-        return self._cell(spot, spot.column, old)
+        self._shown.add(place.path)
+        return self._cell(place, place.column, old)
 
-    def _object(self, spot: _CellRange, old: Json) -> Json:
-        before = {name: value_at(old, (name,)) for name in spot.schema.properties}
-        fields = {name: self._value(spot.at(name), each) for name, each in before.items()}
+    def _object(self, place: _CellRange, old: Json) -> Json:
+        before = {name: value_at(old, (name,)) for name in place.schema.properties}
+        fields = {name: self._value(place.at(name), each) for name, each in before.items()}
         if all(is_same(fields[name], before[name]) for name in fields):
             return old
-        if spot.path and all(each in (ABSENT, None, "") for each in fields.values()):
-            return None if "null" in spot.expected.types else ABSENT
-        for name in spot.expected.required & fields.keys():
-            types = spot.expected.at(name).types
+        if place.path and all(each in (ABSENT, None, "") for each in fields.values()):
+            return None if "null" in place.expected.types else ABSENT
+        for name in place.expected.required & fields.keys():
+            types = place.expected.at(name).types
             if fields[name] is ABSENT and types & {"null", "array"}:
                 fields[name] = None if "null" in types else []
         fields = {**(old if isinstance(old, dict) else {}), **fields}
         return {name: each for name, each in fields.items() if each is not ABSENT}
 
-    def _cell(self, spot: _CellRange, column: str, old: Json) -> Json:
+    def _cell(self, place: _CellRange, column: str, old: Json) -> Json:
         """Read a cell, which an exploded table repeats. A change to any of the copies counts."""
-        assert spot.sheet
+        assert place.sheet
         values = {}
-        for row in spot.rows:
-            cell = spot.sheet.cell(row, column)
-            if not self._is_unchanged(spot.sheet, column, cell, old):
+        for row in place.rows:
+            cell = place.sheet.cell(row, column)
+            if not self._is_unchanged(place.sheet, column, cell, old):
                 try:
-                    value = self._read(cell, spot.expected)
+                    value = self._read(cell, place.expected)
                 except InputError as error:
                     raise BadCellError(row, f'In the column "{column}", {error}') from None
                 values[shown(None if value is ABSENT else value)] = value
@@ -188,35 +189,38 @@ class AnswerAssembler:
         keeps_zeros = isinstance(old, str) and old[:1] == "0" and sheet.keeps_zeros(column)
         return self._notation.is_unchanged(cell, old, keeps_zeros=keeps_zeros)
 
-    def _item_rows(self, spot: _CellRange) -> list[_CellRange] | None:
-        """Return where each item of a list lies, or None if its items have no rows of their own."""
-        assert spot.schema.items
-        schema, expected = spot.schema.items, spot.expected.at(0)
-        if own := next((each for each in self._sheets if each.path == spot.path), None):
+    def _copies_of_list(self, place: _CellRange) -> list[list[_CellRange]]:
+        """Return where the items of a list lie, once for each row that repeats the list.
+
+        The result is empty if the items have no rows of their own in this file.
+        """
+        assert place.schema.items
+        schema, expected = place.schema.items, place.expected.at(0)
+        if own := next((each for each in self._sheets if each.path == place.path), None):
             rows = own.rows.get(self._source, [])
-            if not (rows or spot.rows):
-                return None  # The file has left out the whole document.
-            if spot.is_in_list and spot.sheet:
-                parents = {spot.sheet.cell(row, "_id") for row in spot.rows}
-                rows = [row for row in rows if own.cell(row, "_parent") in parents]
-            return [_CellRange(own, [row], schema, expected, (), spot.path, True) for row in rows]
-        if not (spot.sheet and spot.rows and _is_exploded(spot)):
-            return None
+            copies = [rows] if rows or place.rows else []
+            if place.sheet and (place.is_in_list or len(place.rows) > 1):
+                parents = dict.fromkeys(place.sheet.cell(row, "_id") for row in place.rows)
+                copies = [[row for row in rows if own.cell(row, "_parent") == at] for at in parents]
+            return [
+                [_CellRange(own, [row], schema, expected, (), place.path, True) for row in copy]
+                for copy in copies
+            ]
+        if not (place.sheet and place.rows and _is_exploded(place)):
+            return []
         # Where a list within the items is exploded too, each item has several rows.
-        inner = [at for at, _ in lists_within(schema, spot.steps, of_objects=False)]
-        within = spot.columns_within
+        inner = [at for at, _ in lists_within(schema, place.steps, of_objects=False)]
+        within = place.columns_within
         deeper = {at for at in within for each in inner if at[: len(each)] == each}
         groups: dict[object, list[Row]] = defaultdict(list)
-        for row in spot.rows:
-            cells = tuple(spot.sheet.cell(row, within[at]) for at in within if at not in deeper)
+        for row in place.rows:
+            cells = tuple(place.sheet.cell(row, within[at]) for at in within if at not in deeper)
             has_rows = any(
-                at not in inner or not spot.sheet.holds_json(within[at]) for at in deeper
+                at not in inner or not place.sheet.holds_json(within[at]) for at in deeper
             )
             groups[cells if has_rows else row.place].append(row)
-        return [
-            _CellRange(spot.sheet, rows, schema, expected, spot.steps, spot.path, True)
-            for rows in groups.values()
-        ]
+        item = replace(place, schema=schema, expected=expected, is_in_list=True)
+        return [[replace(item, rows=rows) for rows in groups.values()]]
 
     def _list(self, items: Sequence[_CellRange], old: Json) -> Json:
         """Pair rows with the old items, whose order stands, since a person may have sorted them."""
@@ -247,13 +251,13 @@ class AnswerAssembler:
         return alike + (sheet.cell(row, "_item") == str(old_at + 1)) / 2 + 0.1
 
 
-def _is_exploded(spot: _CellRange) -> bool:
-    assert spot.sheet and spot.schema.items
-    if not spot.path:
+def _is_exploded(place: _CellRange) -> bool:
+    assert place.sheet and place.schema.items
+    if not place.path:
         return True  # An answer that is itself a list always is.
-    if spot.schema.items.properties:
-        return any(at != spot.steps for at in spot.columns_within)
-    return bool(spot.column) and not spot.sheet.holds_json(spot.column or "")
+    if place.schema.items.properties:
+        return any(at != place.steps for at in place.columns_within)
+    return bool(place.column) and not place.sheet.holds_json(place.column or "")
 
 
 def lists_within(

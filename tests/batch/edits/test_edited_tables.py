@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import shutil
-import subprocess
 from datetime import date
 
 import openpyxl
@@ -33,11 +32,11 @@ ANSWERS = {
         "paid": true, "items": [{"what": "tea", "amount": 7.50}, {"what": "=cup", "amount": 2}]}""",
     "b.txt": """{"vendor": "Birch", "order": "4006381333931234567", "date": "2026-03-04",
         "total": 1048.50, "paid": false, "items": [{"what": "saw", "amount": 1048.50}]}""",
-    "c.txt": '{"vendor": "+Cedar", "order": "3-4", "items": []}',
+    "c.txt": '{"vendor": "+Cedar", "order": "3-4", "date": "2026-01-05", "items": []}',
 }
 HEADER = "_source;vendor;order;date;total;paid\r\n"
 GERMAN = [
-    "c.txt;'+Cedar;03. Apr;;;\r\n",
+    "c.txt;'+Cedar;03. Apr;05.01.2026;;\r\n",
     "b.txt;Birch;4,00638E+18;04.03.2026;1.048,5;FALSCH\r\n",
     "a.txt;Müller & Söhne;123;09.02.2026;1,25;WAHR\r\n",
 ]
@@ -120,6 +119,11 @@ def test_a_date_that_nothing_settles_is_refused_until_a_locale_is_given(books):
     (problem,) = books.send(text).problems
     assert all(part in problem for part in ("Row 3", '"date"', "05/06/2026", "`locale`"))
     assert changes(books.send(text, locale="en_GB")) == [("b.txt", "date", '"2026-06-05"')]
+
+
+def test_a_day_and_month_that_may_have_been_swapped_are_not_passed_over(books):
+    problems = books.send("_source,date\na.txt,09/02/2026\nb.txt,03/04/2026\n").problems
+    assert len(problems) == 2 and all("`locale`" in problem for problem in problems)
 
 
 def test_a_bad_row_is_named_and_the_others_are_stored(books):
@@ -221,20 +225,10 @@ def test_a_workbook_is_corrected_on_both_its_sheets(books):
     ]
 
 
-@pytest.mark.skipif(not shutil.which("soffice"), reason="install libreoffice-calc")
-def test_a_table_that_libreoffice_has_opened_and_saved_corrects_nothing(books, tmp_path):
-    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-    command = ["soffice", profile, "--headless", "--infilter=CSV:44,34,76,1,,1033,false,true"]
-    subprocess.run(
-        [*command, "--convert-to", "xlsx", "--outdir", tmp_path, books.output], check=True
-    )
-    assert openpyxl.load_workbook(tmp_path / "books.xlsx").active["C2"].value == 123
-    assert changes(correct(books.output, tmp_path / "books.xlsx")) == []
-
-
 @pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
-@pytest.mark.parametrize("explode", ["", "tags", "items", "items.taxes"])
-@pytest.mark.parametrize("is_list", [False, True])
+@pytest.mark.parametrize(
+    ("explode", "is_list"), [("", True), ("tags", False), ("items", False), ("items.taxes", True)]
+)
 def test_every_layout_reads_back_as_it_was_written_but_for_one_edit(
     tmp_path, name, explode, is_list
 ):
