@@ -1,12 +1,14 @@
 """Operations on automata: product, complement, limits on length, minimisation, equivalence."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from structgen.compiler.automata.budget import STEPS, Budget, OverBudgetError, unlimited
 from structgen.compiler.automata.dfa import OUTSIDE, STATE_COST, Alphabet, Dfa, Mask, Row, build_dfa
 
 _Pair = tuple[int, int]
+_Signature = tuple[bool, tuple[tuple[int, Mask], ...]]
+"""Whether a state accepts, and the mask that leads to each of its successors."""
 _TESTS_A_STEP = 8  # Testing two masks is far quicker than making an edge.
 
 
@@ -39,7 +41,7 @@ def complement(dfa: Dfa) -> Dfa:
 
 
 def within_lengths(dfa: Dfa, least: int, most: int | None) -> Dfa:
-    """Restrict the automaton to texts of `least` to `most` characters.
+    """Return the minimal automaton of the texts that have `least` to `most` characters.
 
     Each state is paired with a count, which stops growing once no limit can matter.
     """
@@ -50,17 +52,60 @@ def within_lengths(dfa: Dfa, least: int, most: int | None) -> Dfa:
     loops = [row for at, row in enumerate(dfa.rows) if any(target == at for _, target in row)]
     if (last - len(dfa.rows)) * sum(STATE_COST + len(row) for row in loops) > STEPS:
         raise OverBudgetError
+    if most is not None:
+        return _unrolled(dfa, least, most)
 
-    def follow(pair: _Pair) -> Iterator[tuple[Mask, _Pair]]:
-        state, count = pair
-        if count != most:
-            count = min(count + 1, last)
-            for mask, target in dfa.rows[state]:
-                yield mask, (target, count)
+    def follow(pair: _Pair) -> list[tuple[Mask, _Pair]]:
+        count = min(pair[1] + 1, least)
+        return [(mask, (target, count)) for mask, target in dfa.rows[pair[0]]]
 
-    return build_dfa(
-        dfa.alphabet, (0, 0), follow, lambda at: at[1] >= least and dfa.accepting[at[0]]
-    )
+    def accepts(pair: _Pair) -> bool:
+        return pair[1] == least and dfa.accepting[pair[0]]
+
+    return minimise(build_dfa(dfa.alphabet, (0, 0), follow, accepts))
+
+
+def _unrolled(dfa: Dfa, least: int, most: int) -> Dfa:
+    """Pair states with counts up to `most`, merging equivalent pairs as they are made.
+
+    The result has no cycle, so going back from the longest texts, two states are equivalent exactly
+    when their edges are equal (Revuz's algorithm). That is several times quicker than `minimise`.
+    """
+    rows = [sorted(row, key=_first_class) for row in dfa.rows]
+    budget, layers = Budget(), [{0}]
+    while len(layers) <= most and layers[-1]:
+        budget.spend(sum(STATE_COST + len(rows[state]) for state in layers[-1]))
+        layers.append({target for state in layers[-1] for _, target in rows[state]})
+    budget.spend(STATE_COST * len(layers[-1]))
+    merged: dict[_Signature, int] = {}
+    following: dict[int, int] = {}
+    for count in reversed(range(len(layers))):
+        current = {}
+        for state in layers[count]:
+            edges: dict[int, Mask] = {}
+            for mask, target in rows[state]:
+                if (number := following.get(target)) is not None:
+                    edges[number] = edges.get(number, 0) | mask
+            accepts = dfa.accepting[state] and count >= least
+            if edges or accepts:
+                current[state] = merged.setdefault((accepts, tuple(edges.items())), len(merged))
+        following = current
+    return _breadth_first(dfa.alphabet, list(merged), following.get(0))
+
+
+def _breadth_first(alphabet: Alphabet, states: list[_Signature], start: int | None) -> Dfa:
+    """Number the states as `minimise` does. With no `start`, the language is empty."""
+    order = [] if start is None else [start]
+    numbers, rows = dict.fromkeys(order, 0), []
+    for state in order:
+        row = []
+        for target, mask in states[state][1]:
+            if target not in numbers:
+                numbers[target] = len(order)
+                order.append(target)
+            row.append((mask, numbers[target]))
+        rows.append(row)
+    return Dfa(alphabet, rows, [states[state][0] for state in order])
 
 
 def equivalent(left: Dfa, right: Dfa) -> bool:

@@ -174,8 +174,10 @@ class Language(ABC):
 
 
 class _Automaton(Language):
-    def __init__(self, dfa: Dfa) -> None:
+    def __init__(self, dfa: Dfa, *, is_minimal: bool = False) -> None:
         self._states = dfa
+        if is_minimal:
+            self._automaton = dfa
 
     def build(self) -> Dfa:
         return self._states
@@ -219,7 +221,7 @@ class _Expression(Language):
         self._expr, self._name = expr, name
 
     def __contains__(self, text: str) -> bool:
-        return expressions.matches(self._expr, text)
+        return _matches(self, text)
 
     def is_empty(self) -> bool:
         return self._expr == NEVER
@@ -278,6 +280,12 @@ def _remembered(operation: _Operation, left: Language, right: Language) -> Langu
     return result
 
 
+@lru_cache(maxsize=4096)
+def _matches(language: _Expression, text: str) -> bool:
+    """Match through a cache, since a schema tests the same keys and constants again and again."""
+    return expressions.matches(language.expr, text)
+
+
 @lru_cache(maxsize=128)
 def _attempt(operation: _Operation, left: Language, right: Language) -> Language | None:
     try:
@@ -301,7 +309,7 @@ def _limited(language: Language, lengths: Language) -> Language:
     least, most = lengths.length_range()
     if language.expr is not None and (counted := with_lengths(language.expr, least, most)):
         return _Expression(counted)
-    return _Automaton(algebra.within_lengths(language.dfa, least, most))
+    return _Automaton(algebra.within_lengths(language.dfa, least, most), is_minimal=True)
 
 
 def prefixes_between(first: str, last: str) -> Language:

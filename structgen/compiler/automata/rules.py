@@ -7,6 +7,7 @@ from typing import TypeAlias
 from structgen.compiler.automata.budget import unlimited
 from structgen.compiler.automata.dfa import Alphabet, Dfa, Mask, build_dfa, indexes
 from structgen.compiler.gbnf.analysis import nodes
+from structgen.compiler.gbnf.tables import TableBuilder
 from structgen.compiler.gbnf.tree import (
     EMPTY,
     NEVER,
@@ -14,6 +15,7 @@ from structgen.compiler.gbnf.tree import (
     Choice,
     Expr,
     Literal,
+    Ref,
     Repeat,
     RuleBuilder,
     Sequence,
@@ -33,6 +35,7 @@ Spell: TypeAlias = Callable[[CharSet], Expr]
 _NUL = CharSet.of("\0")
 _MANY_RANGES = 24
 _MANY_USES = 16
+_MANY_STATES = 1000
 _WORTH_SHARING = 8
 _WORTH_A_NAME = 40
 _LONGEST_INLINE = 24
@@ -94,6 +97,8 @@ class LanguageWriter:
             return self.automaton(_without(dfa, {m for m, e in labels.items() if e == NEVER}))
         if not dfa.rows:
             return NEVER
+        if isinstance(self.builder, TableBuilder) and _is_a_large_mesh(dfa):
+            return self._table(self.builder, dfa, labels)
         exits = [[edge for edge in row if edge[1] != at] for at, row in enumerate(dfa.rows)]
         entries = Counter([0, *(target for row in exits for _, target in row)])
         meetings = [at for at, row in enumerate(exits) if entries[at] > 1 and row]
@@ -114,6 +119,15 @@ class LanguageWriter:
                 written[at], sizes[at] = body, size
         return self._named(written[0], self.name, _WORTH_A_NAME)
 
+    def _table(self, builder: TableBuilder, dfa: Dfa, labels: dict[Mask, Expr]) -> Expr:
+        named = {
+            mask: label
+            if isinstance(label, Literal | Ref)
+            else builder.add(f"{self.name}-char", label)
+            for mask, label in labels.items()
+        }
+        return builder.add(self.name, builder.add_table(named, dfa.rows, dfa.accepting))
+
     def _label(self, alphabet: Alphabet, mask: Mask, uses: int) -> Expr:
         """Write the characters of one edge, sharing large classes between edges.
 
@@ -130,6 +144,14 @@ class LanguageWriter:
 
     def _named(self, body: Expr, name: str, least_size: int) -> Expr:
         return self.builder.add(name, body) if sum(1 for _ in nodes(body)) >= least_size else body
+
+
+def _is_a_large_mesh(dfa: Dfa) -> bool:
+    """Whether an automaton has many states, most of which would need a rule of their own."""
+    if len(dfa.rows) < _MANY_STATES:
+        return False
+    entries = Counter([target for row in dfa.rows for _, target in row])
+    return 2 * sum(count > 1 for count in entries.values()) > len(dfa.rows)
 
 
 def _uses(expr: Expr) -> Counter[Expr]:

@@ -11,6 +11,7 @@ from structgen.compiler.gbnf.analysis import (
     references,
 )
 from structgen.compiler.gbnf.quoting import bracketed, quoted
+from structgen.compiler.gbnf.tables import TabledGrammar
 from structgen.compiler.gbnf.tree import (
     ROOT,
     Chars,
@@ -137,7 +138,10 @@ def to_gbnf(grammar: Grammar) -> str:
 
 class _Printer:
     def __init__(self, grammar: Grammar, max_levels: int, max_visits: int) -> None:
-        self._builder = RuleBuilder(grammar)
+        self._tables = grammar.tables if isinstance(grammar, TabledGrammar) else {}
+        self._builder = RuleBuilder(
+            grammar.rules if isinstance(grammar, TabledGrammar) else grammar
+        )
         self._counts = LargeCounts(grammar, self._builder)
         self._descents = Descents(self._builder.rules, max_levels)
         self._max_levels, self._max_visits = max_levels, max_visits
@@ -161,6 +165,8 @@ class _Printer:
         descent = self._descents.of_rule(self._rule)
         if descent.levels > self._max_levels or descent.visits > self._max_visits:
             raise _UnloadableError
+        if table := self._tables.get(self._rule):
+            return table.gbnf({key: self._expr(label, 0) for key, label in table.labels.items()})
         body = self._builder.rules[self._rule]
         text = self._options(body, 0) if isinstance(body, Choice) else self._expr(body, 0)
         gap = "\n  " if isinstance(body, Choice) and "\n" in text else " "

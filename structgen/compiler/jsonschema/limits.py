@@ -22,6 +22,8 @@ STEPS_FOR_ONE_VALUE = 12_000
 """Past this, the logic on one object or array is left to validation."""
 STEPS_FOR_A_RULE = 3
 """What one rule costs to write and to print."""
+STEPS_FOR_A_STATE = 2
+"""What one rule of a table of states costs to print, and llama.cpp to load."""
 STEPS_FOR_AUTOMATA = 60_000
 """Past this, further patterns, strings with several limits, or numbers are left to validation."""
 STEPS_FOR_LOGIC = 250_000

@@ -5,9 +5,10 @@ types that it says nothing about. A faithful grammar admits every case, in the s
 well as in its own branch's.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 
 from structgen.compiler.jsonschema.layout.analysis import ShapeAnalysis
 from structgen.compiler.jsonschema.layout.solver import Solver
@@ -91,9 +92,9 @@ def in_schema_order(algebra: Algebra, shape: Shape) -> Sequence[Case]:
     objects = [case for case in cases if isinstance(case, Objects) and not case.is_free]
     if not objects:
         return cases
-    listings = list(_listings(shape, set()))
-    declared = (key for listing in listings for key in listing.properties)
-    order = list(dict.fromkeys([*declared, *(key for each in listings for key in each.required)]))
+    listings = _listings(shape)
+    groups = [*(each.properties for each in listings), *(each.required for each in listings)]
+    order = list(dict.fromkeys(chain.from_iterable(groups)))
     with_foreign = len(objects) * len(order) <= _MOST_PLACES
     return [each for case in cases for each in _orders(case, order, with_foreign)]
 
@@ -110,12 +111,16 @@ def _orders(case: Case, order: list[str], with_foreign: bool) -> list[Case]:
     return [reordered] if agrees else [case, reordered]
 
 
-def _listings(shape: Shape, seen: set[Shape]) -> Iterator[Objects]:
-    if shape in seen or isinstance(shape, Not):
-        return
-    seen.add(shape)
-    if isinstance(shape, Atom):
-        yield from (case for case in shape.cases if isinstance(case, Objects))
-    else:
-        for part in (shape.body,) if isinstance(shape, Subschema) else shape.parts:
-            yield from _listings(part, seen)
+def _listings(root: Shape) -> list[Objects]:
+    """Return the object case of each keyword in a shape, in the order written."""
+    found: list[Objects] = []
+    pending, seen = [root], set()
+    while pending:
+        if isinstance(shape := pending.pop(), Not) or shape in seen:
+            continue
+        seen.add(shape)
+        if isinstance(shape, Atom):
+            found += [case for case in shape.cases if isinstance(case, Objects)]
+        else:
+            pending += (shape.body,) if isinstance(shape, Subschema) else shape.parts[::-1]
+    return found

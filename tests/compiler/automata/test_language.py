@@ -1,13 +1,16 @@
 import itertools
+import operator
 import pickle
 import random
 
 import pytest
 
+from structgen.compiler.automata import algebra
 from structgen.compiler.automata.budget import OverBudgetError
 from structgen.compiler.automata.language import Language
 from structgen.compiler.gbnf.printer import to_gbnf
 from structgen.compiler.gbnf.tree import NEVER, Literal, RuleBuilder, chars, choice, sequence
+from structgen.compiler.regex.compiler import compile_regex
 from structgen.text.charset import CharSet
 from tests.support.languages import all_texts, gbnf_of, matching, native, rules_of
 from tests.support.native_grammar import NativeGrammar
@@ -152,3 +155,13 @@ def test_a_large_language_is_written_once_in_a_builder():
 def test_a_language_survives_pickling():
     for language in LANGUAGES:
         assert members(pickle.loads(pickle.dumps(language))) == members(language)
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"(?:\S+\s+){0,3}\S+", "(ab|abc|c)*d?", "a{9}|b", "[ab]*a[ab]{2}"]
+)
+@pytest.mark.parametrize(("least", "most"), [(0, 0), (0, 7), (3, 3), (2, 8), (4, None)])
+def test_limits_on_length_give_the_same_minimal_automaton_as_a_product(pattern, least, most):
+    dfa = compile_regex(pattern, search=False).language.dfa
+    general = algebra.product(dfa, Language.of_lengths(least, most).dfa, operator.and_)
+    assert algebra.equivalent(algebra.within_lengths(dfa, least, most), algebra.minimise(general))

@@ -1,10 +1,13 @@
 """The strings, numbers and constants that a schema's grammar admits."""
 
+import json
+import pickle
 from decimal import Decimal
 
 import pytest
 
 from structgen import Constraint
+from structgen.compiler.gbnf.match import mismatch
 from tests.support.schemas import INTEGER, NUMBER, STRING, Raw, assert_admits, assert_exact
 
 
@@ -128,3 +131,23 @@ def test_a_long_enum_admits_its_values_and_no_prefix_of_one():
 def test_a_list_of_types_keeps_the_keywords_of_each():
     schema = {"type": ["string", "array", "null"], "maxLength": 1, "items": INTEGER}
     assert_exact(schema, [None, "a", [1]], ["ab", ["a"], 1])
+
+
+def test_a_count_of_words_within_a_length_is_exact_though_it_needs_thousands_of_rules():
+    words = {"type": "string", "pattern": r"^(?:\S+\s+){0,19}\S+$", "maxLength": 120}
+    tree = {
+        "anyOf": [
+            words,
+            {"type": "array", "items": {"$ref": "#"}},
+            {"maxItems": 0, "type": "array"},
+        ]
+    }
+    accepted = ["a", " ".join(["word"] * 20), 'é"\n' + "x" * 117, [["a b"]]]
+    rejected = ["", "a ", " ".join("a" * 21), "x" * 121, [["a b "]]]
+    constraint = assert_exact(tree, accepted, rejected)
+    assert len(constraint.rules) > 2000
+    # The tree that `check` and `sample` read is the same language as the text that llama.cpp reads.
+    values = accepted + rejected
+    texts = {json.dumps(value, ensure_ascii=False): value for value in values}
+    assert [v for text, v in texts.items() if not mismatch(constraint.rules, text)] == accepted
+    assert pickle.loads(pickle.dumps(constraint)).rules == dict(constraint.rules)

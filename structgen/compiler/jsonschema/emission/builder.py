@@ -1,21 +1,26 @@
 """Collects the rules of one JSON grammar, and the places where it differs from its schema."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from structgen.compiler.gbnf.tables import TableBuilder
 from structgen.compiler.gbnf.tree import (
     Expr,
     Literal,
     Ref,
-    RuleBuilder,
     chars,
     choice,
     optional,
     repeat,
     sequence,
 )
-from structgen.compiler.jsonschema.limits import MOST_INDENT, STEPS_FOR_A_RULE, WorkBudget
+from structgen.compiler.jsonschema.limits import (
+    MOST_INDENT,
+    STEPS_FOR_A_RULE,
+    STEPS_FOR_A_STATE,
+    WorkBudget,
+)
 from structgen.compiler.jsonschema.shapes.shape import Relaxation
 from structgen.text.charset import CharSet
 
@@ -23,7 +28,7 @@ _LONGEST_NAME = 40
 _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
-class JsonRuleBuilder(RuleBuilder):
+class JsonRuleBuilder(TableBuilder):
     """Adds the rules for whitespace, which allow the compact, spaced and indented layouts."""
 
     def __init__(self, work: WorkBudget) -> None:
@@ -38,6 +43,15 @@ class JsonRuleBuilder(RuleBuilder):
     def reserve(self, hint: str) -> Ref:
         self.work.spend(STEPS_FOR_A_RULE)
         return super().reserve(hint)
+
+    def add_table(
+        self,
+        labels: Mapping[int, Expr],
+        rows: Sequence[Sequence[tuple[int, int]]],
+        accepting: Sequence[bool],
+    ) -> Ref:
+        self.work.spend(STEPS_FOR_A_STATE * len(rows))
+        return super().add_table(labels, rows, accepting)
 
     def shared(self, hint: str, body: Expr) -> Expr:
         """Return a rule with this body, the same one each time, so that equal values are equal."""

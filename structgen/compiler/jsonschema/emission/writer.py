@@ -65,7 +65,7 @@ class GrammarWriter:
             self._unroller.unroll(cycle, beyond=self._value(ANYTHING, "value"))
             self.deviations.relax(cycle.relaxations)
         self._write_pending()
-        return self._builder.rules
+        return self._builder.grammar
 
     def _write_pending(self) -> None:
         while self._pending:
@@ -180,8 +180,8 @@ class RecursionUnroller:
             self._branching[rule.name] = shape
 
     def ambiguous_cycles(self) -> list[AmbiguousCycle]:
-        rules = self._builder.rules
-        loops = cycles(reference_graph(rules)) if self._branching else []
+        rules = self._builder.grammar
+        loops = cycles(reference_graph(self._builder.without_tables)) if self._branching else []
         if not (
             suspects := [loop for loop in loops if not self._branching.keys().isdisjoint(loop)]
         ):

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial, reduce
+from itertools import chain
 from typing import NamedTuple
 
 from structgen.compiler.automata.budget import OverBudgetError
@@ -109,9 +110,8 @@ class ObjectMachine:
             case, partial(analysis.are_disjoint, case), self._relaxations_of
         )
         cases = [case, *(exclusion.case for exclusion in self._tracker.every)]
-        self._named = tuple(dict.fromkeys(key for each in cases for key in _all_keys(each)))
-        self._values = {key: self._value(case, key) for key in self._named}
-        self._keys = [key for key, value in self._values.items() if not is_nothing(value)]
+        self._named = tuple(dict.fromkeys(chain.from_iterable(map(_all_keys, cases))))
+        self._keys = self._allowed_keys()
         self._required = set(case.required)
         self._counted = max(self._threshold(each) for each in cases)
         self._work = ContainerBudget(
@@ -156,7 +156,17 @@ class ObjectMachine:
             if target := self._state(state.position + 1, state.size, alive):
                 yield Transition(key, None, target)
         tests = {exclusion: self._value(exclusion.case, key) for exclusion in state.alive}
-        yield from self._entries(state, key, self._values[key], tests)
+        yield from self._entries(state, key, self._value(self._case, key), tests)
+
+    def _allowed_keys(self) -> list[str]:
+        """Return the named keys that no schema `false` forbids, without working out each value."""
+        case = self._case
+        keys = list(self._named)
+        for rule in case.key_rules:
+            if is_nothing(rule.value):
+                keys = [key for key in keys if key in rule.exempt or not rule.covers(key)]
+        keys = [key for key in keys if not is_nothing(case.properties.get(key, ANYTHING))]
+        return [key for key in keys if key in self._names(case)[0]] if case.names else keys
 
     def _other_entries(self, state: _ObjectState) -> Iterator[Transition]:
         for each in self._classes:
@@ -269,5 +279,5 @@ class ObjectMachine:
 
 
 def _all_keys(case: Objects) -> list[str]:
-    exempt = {key for rule in case.key_rules for key in rule.exempt}
-    return [*named_keys(case), *sorted(exempt.difference(case.properties))]
+    exempt = frozenset[str]().union(*(rule.exempt for rule in case.key_rules))
+    return [*named_keys(case), *sorted(exempt - case.properties.keys())]

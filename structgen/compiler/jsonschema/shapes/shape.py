@@ -152,7 +152,8 @@ class KeyRule(NamedTuple):
     def covers(self, key: str) -> bool:
         if key in self.exempt:
             return False
-        return any(key in pattern for pattern in self.patterns) == self.inside
+        is_matched = bool(self.patterns) and any(key in pattern for pattern in self.patterns)
+        return is_matched == self.inside
 
 
 class PropertyNames(NamedTuple):
@@ -229,6 +230,14 @@ class Subschema:
 class AllOf:
     parts: tuple[Shape, ...]
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Shapes are the keys of every cache, and an intersection may have dozens of parts."""
+        return hash(self.parts)
+
 
 @dataclass(frozen=True, eq=False)
 class AnyOf:
@@ -280,8 +289,9 @@ def conjuncts(shape: Shape) -> Iterator[Atom | AnyOf | OneOf | Not]:
 
 def is_nothing(shape: Shape) -> bool:
     """Whether a shape is the schema `false`, or an intersection with it."""
-    parts = shape.parts if isinstance(shape, AllOf) else (shape,)
-    return any(isinstance(part, Atom) and not part.cases for part in parts)
+    if isinstance(shape, AllOf):
+        return any(map(is_nothing, shape.parts))
+    return isinstance(shape, Atom) and not shape.cases
 
 
 def negation(shape: Shape, at: str) -> Shape:
