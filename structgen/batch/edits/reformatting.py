@@ -117,6 +117,7 @@ class Notation:
         return any(self._is_number(cell, Decimal(number)) for number in numbers)
 
     def _is_number(self, cell: str, old: Decimal) -> bool:
+        numbers: list[Json]
         if isinstance(cell, NumberCell):
             numbers, is_short = [cell.value], False
         else:

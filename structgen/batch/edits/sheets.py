@@ -106,7 +106,9 @@ class AnswerAssembler:
 
     def fields(self, corrector: Corrector, old: Json) -> list[Correction]:
         """Return the value of every field that the file shows."""
-        main = [each for each in self._sheets if each.path is None and self._source in each.rows]
+        main: list[SavedSheet | None] = [
+            each for each in self._sheets if each.path is None and self._source in each.rows
+        ]
         value = ABSENT if old is None else old
         for sheet in main or [None]:
             rows = sheet.rows[self._source] if sheet else ()
