@@ -42,16 +42,31 @@ class _Gutter(NamedTuple):
 
 def find_side_by_side(lines: Sequence[Line]) -> SideBySide | None:
     """Return the first pair of independent blocks, if there is one."""
-    for start, end, left, right in _divisions(lines, 0, len(lines)):
+    for start, end, left, right in _divisions(lines, 0, len(lines)) if _has_prose(lines) else ():
         if _is_prose([line[-1] for line in left]) and _is_prose([line[0] for line in right]):
             return SideBySide(start, end, _in_order(left, right), is_prose=True)
-    # A gutter often runs on into a table further down, so each band is judged by itself.
-    gaps = (at for at in range(1, len(lines)) if gap_between(lines[at - 1], lines[at]) > _BAND_GAP)
-    for first, last in pairwise([0, *gaps, len(lines)]):
+    for first, last in _bands(lines):
         for start, end, left, right in _divisions(lines, first, last):
             if _are_independent(left, right):
                 return SideBySide(start, end, _in_order(left, right), is_prose=False)
     return None
+
+
+def _has_prose(lines: Sequence[Line]) -> bool:
+    """Tell quickly whether lines of prose stand in two places across the page."""
+    running = [phrase for line in lines for phrase in line if _runs_on(phrase)]
+    return bool(running) and max(p.left for p in running) > min(p.right for p in running)
+
+
+def _bands(lines: Sequence[Line]) -> Iterator[tuple[int, int]]:
+    """Cut the page at wide gaps and inside tables, since a gutter often runs on through those."""
+    are_rows = [len(line) > 2 and line[-1].is_number and line[-2].is_number for line in lines]
+    cuts = (
+        at
+        for at in range(1, len(lines))
+        if (are_rows[at - 1] and are_rows[at]) or gap_between(lines[at - 1], lines[at]) > _BAND_GAP
+    )
+    return ((first, last) for first, last in pairwise([0, *cuts, len(lines)]) if last - first > 1)
 
 
 def _in_order(left: list[Line], right: list[Line]) -> tuple[list[Line], list[Line]]:
@@ -84,12 +99,14 @@ def _gutters(lines: Sequence[Line], first: int, last: int) -> Iterator[_Gutter]:
         narrowed, continued = [], set()
         edges = [-math.inf, *(edge for p in line for edge in (p.left, p.right)), math.inf]
         for left, right in zip(edges[::2], edges[1::2], strict=True):
-            inside = [s for s in strips if min(s.right, right) - max(s.left, left) >= least]
+            if right - left < least:
+                continue
+            inside = [s for s in strips if s.right - left >= least <= right - s.left]
             continued.update(inside)
             kept = [_Gutter(max(s.left, left), min(s.right, right), s.start) for s in inside]
             widest = max((strip.right - strip.left for strip in kept), default=0)
             is_new = not kept or widest + 3 * least < right - left < math.inf
-            narrowed += kept + [_Gutter(left, right, index)] * (is_new and right - left >= least)
+            narrowed += kept + [_Gutter(left, right, index)] * is_new
         yield from (s._replace(end=index) for s in strips if s not in continued and _is_inner(s))
         # Of two strips that have become the same, the older is kept.
         strips = list({s[:2]: s for s in sorted(narrowed, key=lambda s: -s.start)}.values())
@@ -103,14 +120,13 @@ def _is_inner(strip: _Gutter) -> bool:
 def _is_prose(lines: Sequence[Phrase]) -> bool:
     """Prose has lines that fill the column and begin in mid-sentence, as cells seldom do."""
     width = max(line.right - line.left for line in lines)
-    running = sum(
-        len(line.text) >= _PROSE_LINE_CHARACTERS
-        and line.right - line.left > 0.7 * width
-        and line.text[0].isalpha()
-        and not line.text[0].isupper()
-        for line in lines
-    )
+    running = sum(_runs_on(line) and line.right - line.left > 0.7 * width for line in lines)
     return running >= max(_FEWEST_LINES - 1, len(lines) / 5)
+
+
+def _runs_on(line: Phrase) -> bool:
+    first = line.text[0]
+    return len(line.text) >= _PROSE_LINE_CHARACTERS and first.isalpha() and not first.isupper()
 
 
 def _are_independent(left: list[Line], right: list[Line]) -> bool:

@@ -1,6 +1,5 @@
 """Finding a page's tables, and writing each value under its heading, with `|` between cells."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
@@ -25,11 +24,11 @@ _GAP_AFTER_A_TABLE = 1.5
 _WRAPPED = 0.95
 _STAGGERED = -0.2
 _MOST_LINES_BETWEEN_ROWS = 8
-_ROWS_JUDGED = 20
-_CURRENCY = re.compile(r"[$€£¥₹₽₩₪(-]+|[A-Z]{1,2}\$")
+_ROWS_JUDGED = 12
+_CURRENCIES = frozenset([*"$€£¥₹₽₩₪(", "-$", "($", "US$", "A$", "C$", "R$"])
 
 
-@dataclass
+@dataclass(slots=True, eq=False)
 class Column:
     """The horizontal extent of a table's column."""
 
@@ -39,6 +38,12 @@ class Column:
     def overlap(self, phrase: "Phrase | Column") -> float:
         """Return the width that they share, or minus the distance between them."""
         return min(self.right, phrase.right) - max(self.left, phrase.left)
+
+
+def _under(phrase: Phrase, columns: Sequence[Column]) -> list[Column]:
+    """Return the columns that a phrase lies across."""
+    left, right = phrase.left, phrase.right
+    return [column for column in columns if column.left < right and left < column.right]
 
 
 @dataclass(frozen=True)
@@ -96,14 +101,17 @@ def _end_of_table(lines: Sequence[Line], seed: int) -> int:
         line, gap = lines[index], gap_between(lines[index - 1], lines[index])
         if gap > _WIDEST_ROW_GAP or index - end > _MOST_LINES_BETWEEN_ROWS:
             break
-        hits = [[c for c in columns if c.overlap(phrase) > 0] for phrase in line]
+        hits = [_under(phrase, columns) for phrase in line]
         if len(line) == 1:
             if len(hits[0]) >= _FEWEST_COLUMNS:  # A sentence across the table.
                 break
             if index == end and len(hits[0]) == 1 and gap < _WRAPPED:
                 end += 1
             continue
-        if _begins_another(line, hits, len(columns), gap):
+        is_subheader = (
+            index == seed + 1 and gap < _WRAPPED and not any(p.is_number for p in lines[seed])
+        )
+        if not is_subheader and _begins_another(line, hits, len(columns), gap):
             break
         if len(line) >= _FEWEST_COLUMNS:
             _widen(columns, line)
@@ -142,7 +150,7 @@ def with_headings_apart(lines: Sequence[Line]) -> list[Line]:
 
 def _fit(row: Line, columns: Sequence[Column]) -> bool:
     """Tell whether each cell lies in one column, and in one of its own."""
-    hits = [[column for column in columns if column.overlap(cell) > 0] for cell in _cells(row)]
+    hits = [_under(cell, columns) for cell in _cells(row)]
     return all(len(hit) == 1 for hit in hits) and all(a != b for a, b in pairwise(hits))
 
 
@@ -150,28 +158,33 @@ def _begins_another(line: Line, hits: list[list[Column]], width: int, gap: float
     if len(line) < _FEWEST_COLUMNS or gap < _HEADER_LINE_GAP:
         return gap > _GAP_AFTER_A_TABLE and not any(phrase.is_number for phrase in line)
     clashes = sum(len(hit) > 1 for hit in hits) + sum(a == b != [] for a, b in pairwise(hits))
-    is_header = not any(phrase.is_number for phrase in line)
-    return is_header and (len(line) > width or clashes > 0) if clashes < _FEWEST_COLUMNS else True
+    is_other_header = (clashes or len(line) > width) and not any(p.is_number for p in line)
+    return clashes >= _FEWEST_COLUMNS or bool(is_other_header)
 
 
-def _widen(columns: list[Column], cells: Sequence[Phrase], *, may_add: bool = True) -> None:
+def _widen(columns: list[Column], cells: Sequence[Phrase]) -> None:
     """Stretch the columns to hold a row's cells. A cell across two columns stretches neither."""
     for cell in cells:
-        hit = [column for column in columns if column.overlap(cell) > 0]
+        hit = _under(cell, columns)
         if len(hit) == 1:
-            hit[0].left, hit[0].right = min(hit[0].left, cell.left), max(hit[0].right, cell.right)
-        elif not hit and may_add:
+            [column] = hit
+            if cell.left < column.left or cell.right > column.right:
+                column.left, column.right = (
+                    min(column.left, cell.left),
+                    max(column.right, cell.right),
+                )
+        elif not hit:
             columns.append(Column(cell.left, cell.right))
 
 
 def _columns(rows: Sequence[Line]) -> list[Column]:
-    """Find the columns, from the fullest rows first."""
+    """Find the columns from the fullest rows first, and from the header last: it may span two."""
     cells = [_cells(row) for row in rows]
     columns: list[Column] = []
-    for row in sorted(cells, key=len, reverse=True):
+    for row in [*sorted(cells[1:], key=len, reverse=True), cells[0]]:
         # The labels of totals stand wherever there is room.
-        is_total = len(row) == 2 and bool(columns) and row[0].left > min(c.right for c in columns)
-        _widen(columns, row[1:] if is_total and row is not cells[0] else row)
+        is_total = len(row) == 2 and row[0].left > cells[0][0].right and len(cells[0]) > 2
+        _widen(columns, row[1:] if is_total else row)
     columns.sort(key=lambda column: column.left)
     merged = [columns[0]]
     for index, column in enumerate(columns[1:], 1):
@@ -185,31 +198,47 @@ def _columns(rows: Sequence[Line]) -> list[Column]:
 
 def _are_one_column(left: Column, right: Column, rows: Sequence[Line], *, is_first: bool) -> bool:
     """Tell whether two neighbours are parts of one column. The first row is the header."""
-    header, *body = (
+    sides = (
         [[cell for cell in row if column.overlap(cell) > 0] for column in (left, right)]
         for row in rows[:_ROWS_JUDGED]
     )
+    header = next(sides)
     is_close = right.left - left.right < WIDEST_SPACE * rows[0][0].height
+    is_close &= not any(cell.words[-1].wall < right.left for cell in _cells_under(left, rows))
     if all(header):
-        return is_close and header[0] != header[1] and not _are_apart(body)
+        body = list(sides)
+        if header[0] == header[1]:
+            has_two = any(ones and others and ones != others for ones, others in body)
+            return (is_close or not has_two) and not _are_both_numeric(body)
+        return is_close and not _are_apart(body)
     # A heading may be set left, and its values right. The first column may have no heading.
     headed = left if header[0] else right
     is_bare = any(header) and not any(headed.overlap(cell) > 0 for row in rows[1:] for cell in row)
     if is_bare and not (is_first and headed is right):
         return True
-    return is_close and not is_first
+    return is_close and not is_first and not _are_both_numeric(list(sides))
 
 
 def _are_apart(body: Sequence[Sequence[Line]]) -> bool:
     """Tell two close columns from two words of one heading, given each row's cells under each."""
     both = [ones != others for ones, others in body if ones and others]
-    has_numbers = (any(c.is_number for row in body for c in row[side]) for side in (0, 1))
-    return all(both) and (bool(both) or all(has_numbers))
+    return all(both) and (bool(both) or _are_both_numeric(body))
+
+
+def _are_both_numeric(body: Sequence[Sequence[Line]]) -> bool:
+    apart = [row for row in body if row[0] != row[1]]
+    return all(any(cell.is_number for row in apart for cell in row[side]) for side in (0, 1))
+
+
+def _cells_under(column: Column, rows: Sequence[Line]) -> Iterator[Phrase]:
+    return (cell for row in rows[:_ROWS_JUDGED] for cell in row if _under(cell, [column]))
 
 
 def _continues(rows: Sequence[Line], carried: Sequence[Column]) -> bool:
     """Tell whether rows with no header of their own fit the columns of the page before."""
-    if not carried or not rows or not any(phrase.is_number for phrase in rows[0]):
+    if not carried or not rows:
+        return False
+    if len(rows[0]) >= len(carried) and not any(phrase.is_number for phrase in rows[0]):
         return False
     fits = [_fit(row, carried) for row in rows]
     return fits[0] and sum(fits) >= 0.75 * len(fits)
@@ -217,17 +246,18 @@ def _continues(rows: Sequence[Line], carried: Sequence[Column]) -> bool:
 
 def _cells(line: Line) -> list[Phrase]:
     """Cut a line's phrases at each gap wider than a space, but not after a currency sign."""
-    runs: list[list[Word]] = []
+    cells: Line = []
     for phrase in line:
-        for index, word in enumerate(phrase.words):
-            last = runs[-1][-1] if runs else None
-            is_near = index > 0 and last is not None and word.left - last.right <= last.space
-            is_amount = last is not None and len(runs[-1]) == 1 and _CURRENCY.fullmatch(last.text)
-            if is_near or (is_amount and last and last.text != "-" and word.text[0].isdigit()):
-                runs[-1].append(word)
-            else:
-                runs.append([word])
-    return [Phrase(run) for run in runs]
+        words, start = phrase.words, 0
+        for index in range(1, len(words)):
+            if words[index].left - words[index - 1].right > words[index - 1].space:
+                cells.append(Phrase(words[start:index]))
+                start = index
+        cells.append(Phrase(words[start:]) if start else phrase)
+    for index in range(len(cells) - 2, -1, -1):
+        if cells[index].text in _CURRENCIES and cells[index + 1].is_number:
+            cells[index : index + 2] = [Phrase([*cells[index].words, *cells[index + 1].words])]
+    return cells
 
 
 def _column_of(cell: Phrase, columns: Sequence[Column]) -> int:
@@ -244,7 +274,7 @@ def _is_upper_header(line: Line, below: Line, columns: Sequence[Column]) -> bool
     gap = gap_between(line, below)
     if len(line) == 1 and _column_of(line[0], columns) == 0:
         return gap < _STAGGERED
-    is_inside = all(sum(column.overlap(p) > 0 for column in columns) == 1 for p in line)
+    is_inside = all(len(_under(p, columns)) == 1 for p in line)
     return gap < _HEADER_LINE_GAP and is_inside and not any(p.is_number for p in line + below)
 
 
@@ -278,6 +308,9 @@ def _placed(line: Line, columns: Sequence[Column]) -> _Cells:
     cells: _Cells = [[] for _ in columns]
     whole = _cells(line) if len(line) > 1 else line
     for cell in whole:
+        if len(hit := _under(cell, columns)) == 1:
+            cells[columns.index(hit[0])] += cell.in_reading_order()
+            continue
         for part in _divided(cell, columns) if len(whole) >= _FEWEST_COLUMNS else [cell]:
             cells[_column_of(part, columns)] += part.in_reading_order()
     return cells
@@ -305,12 +338,15 @@ def _rows(lines: Sequence[Line], placed: Sequence[_Cells], numeric: set[int]) ->
     is_header = not any(phrase.is_number for phrase in lines[0])
     for index in range(1, len(lines)):
         gap = gap_between(lines[index - 1], lines[index])
+        if not is_header and gap >= _STAGGERED:
+            rows.append([index])
+            continue
         above, here = (
             {at for at, cell in enumerate(placed[i]) if cell} for i in (index - 1, index)
         )
         is_header = (
             is_header
-            and gap < _HEADER_LINE_GAP
+            and gap < (_WRAPPED if len(here) > 1 else _HEADER_LINE_GAP)
             and bool(here & numeric)
             and not any(phrase.is_number for phrase in lines[index])
             and (here <= numeric or above <= numeric)
@@ -324,11 +360,12 @@ def _rows(lines: Sequence[Line], placed: Sequence[_Cells], numeric: set[int]) ->
 
 def _is_total(line: Line, cells: _Cells, numeric: set[int]) -> bool:
     """A total has its label under the heading of some amount, to which it does not belong."""
-    filled = [at for at, cell in enumerate(cells) if cell]
     if len(line) > 2 or cells[0] or not cells[-1] or (len(line) == 1 and line[0].is_number):
         return False
-    label = Phrase(cells[filled[0]])
-    return filled[0] in numeric and not label.is_number and cells[-1][-1].text[-1].isdigit()
+    first = next(at for at, cell in enumerate(cells) if cell)
+    return (
+        first in numeric and not Phrase(cells[first]).is_number and cells[-1][-1].text[-1].isdigit()
+    )
 
 
 def _row_tokens(cells: _Cells) -> list[Token]:

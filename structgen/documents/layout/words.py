@@ -13,6 +13,7 @@ WIDEST_SPACE = 0.95
 RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 
 _SAME_ROW = 0.45
+_LONGEST_UNIT = 5
 _NAME = re.compile(r"[^\W\d_]+")
 _DIGIT = re.compile(r"\d")
 
@@ -59,10 +60,12 @@ class Phrase:
     @property
     def is_number(self) -> bool:
         """Amounts, dates and quantities count, with a currency or a unit: "EUR 12", "3 kg"."""
-        if not (digits := len(_DIGIT.findall(self.text))):
+        if not (names := _NAME.findall(self.text)):
+            return _DIGIT.search(self.text) is not None
+        if len(names) > 1 or len(names[0]) > _LONGEST_UNIT or f"{names[0]}:" in self.text:
             return False
-        names = _NAME.findall(self.text)
-        return not names or (len(names) == 1 and len(names[0]) <= min(digits + 2, 5))
+        digits = len(_DIGIT.findall(self.text))
+        return digits > 0 and len(names[0]) <= digits + 2
 
     def in_reading_order(self) -> Sequence[Word]:
         if self.text.isascii() or not RIGHT_TO_LEFT.search(self.text):
@@ -90,7 +93,8 @@ def phrases_of(words: Iterable[Word]) -> list[Phrase]:
         run = [level[0]]
         for word in level[1:]:
             last = run[-1]
-            gap, height = word.left - last.right, max(word.height, last.height)
+            gap = word.left - last.right
+            height = word.height if word.height > last.height else last.height
             if not -height / 2 < gap < WIDEST_SPACE * height or word.left > last.wall:
                 phrases.append(Phrase(run))
                 run = []
@@ -106,7 +110,8 @@ def lines_of(phrases: Iterable[Phrase]) -> list[Line]:
 def _levels(items: Iterable[_Placed]) -> Iterator[list[_Placed]]:
     level: list[_Placed] = []
     for item in sorted(items, key=attrgetter("middle")):
-        if level and item.middle - level[0].middle > _SAME_ROW * min(item.height, level[0].height):
+        drop = item.middle - level[0].middle if level else 0
+        if drop and drop > _SAME_ROW * min(item.height, level[0].height):
             yield sorted(level, key=attrgetter("left"))
             level = []
         level.append(item)

@@ -1,16 +1,19 @@
 """The words in a picture and their places, by Tesseract."""
 
 import io
+import math
 import re
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from PIL import Image, ImageChops, ImageFilter, ImageStat
+from PIL import Image, ImageChops, ImageFilter, ImageOps, ImageStat
 
 from structgen.documents.boxes import enclosing
+from structgen.documents.formats.markup import Script, checkbox, scripted
 from structgen.documents.layout.words import Word, turned
+from structgen.documents.ocr.retouching import Pixels, erase, erase_grid, find_marks, raised_end
 from structgen.documents.ocr.tesseract import check_ocr, run_tesseract
 from structgen.records import Box
 
@@ -19,6 +22,9 @@ _SMALL_PIXELS = 1_000_000
 _LONGEST_SIDE = 30_000  # Tesseract refuses 32,768.
 _PAPER_GRID, _PAPER_WINDOW = 200, 15
 _DARKEST_PAPER = 80
+_SLIP, _MOST_RAISED = 32, 100  # The height in pixels at which a raised digit is read.
+_DIGIT = re.compile("[0-9]")
+_UNALPHABETIC = re.compile("[\u0590-\u1cff\u2e80-\ud7ff]")
 _UNSPACED = re.compile("[\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef]{2}")
 
 
@@ -29,13 +35,21 @@ class RecognisedWord(NamedTuple):
     is_sure: bool
 
 
+class Recognition(NamedTuple):
+    """The words of a picture, and whether others were left out because they are struck out."""
+
+    words: list[RecognisedWord]
+    has_struck: bool = False
+
+
 class _Found(NamedTuple):
     """A word as Tesseract reports it. `box` is in pixels, and `line` identifies its line."""
 
     text: str
-    box: Box
+    box: Pixels
     line: tuple[str, ...]
     is_sure: bool
+    wall: float = math.inf
 
     @property
     def centre(self) -> tuple[float, float]:
@@ -46,9 +60,16 @@ class _Found(NamedTuple):
         return self.box[3] - self.box[1]
 
 
-def recognise(
-    picture: Image.Image, language: str, place: Box, angle: int = 0
-) -> list[RecognisedWord]:
+class _Reading(NamedTuple):
+    """What Tesseract found in the picture once it was turned by `angle` and rid of its `walls`."""
+
+    angle: int
+    picture: Image.Image
+    walls: list[Pixels]
+    words: list[_Found]
+
+
+def recognise(picture: Image.Image, language: str, place: Box, angle: int = 0) -> Recognition:
     """Return the words of a picture that fills `place` on its page, in that page's units.
 
     The text is expected to run at `angle` degrees, clockwise. If it reads badly so, the picture is
@@ -56,16 +77,70 @@ def recognise(
     """
     check_ocr(language)
     picture = _prepared(picture)
-    readings: dict[int, list[_Found]] = {}
+    readings = []
     for turn in (0, 270, 90, 180):
-        degrees = (angle + turn) % 360
-        readings[degrees] = _words(picture.rotate(degrees, expand=True), language)
-        best = max(readings, key=lambda each: _legible(readings[each]))
-        if 2 * _legible(readings[best]) > sum(len(word.text) for word in readings[best]):
+        upright = picture.rotate(angle + turn, expand=True)
+        walls = erase_grid(upright)
+        readings.append(_Reading((angle + turn) % 360, upright, walls, _words(upright, language)))
+        best = max(readings, key=lambda reading: _legible(reading.words))
+        if 2 * _legible(best.words) > sum(len(word.text) for word in best.words):
             break
-    if not _legible(readings[best]):
-        return []
-    return list(_on_page(readings[best], best, picture.size, place))
+    if not _legible(best.words):
+        return Recognition([])
+    words, has_struck = _second_reading(best.picture, best.words, language)
+    words = [_walled(word, best.walls) for word in words]
+    return Recognition(list(_on_page(words, best.angle, picture.size, place)), has_struck)
+
+
+def _second_reading(
+    picture: Image.Image, words: list[_Found], language: str
+) -> tuple[list[_Found], bool]:
+    """Read the picture again without its marks, if it has any, and put in what they mean."""
+    # Chinese and Arabic letters have long bars and boxes of their own.
+    is_alphabetic = not _UNALPHABETIC.search("".join(word.text for word in words))
+    sure = [word.box for word in words if word.is_sure]
+    strikes, boxes = find_marks(picture, sure) if is_alphabetic else ([], [])
+    for box in [*strikes, *(box for box, _ in boxes)]:
+        erase(picture, box)
+    raised = _raised_digits(picture, words, language)
+    if not (raised or strikes or boxes):
+        return words, False
+    for box in raised:
+        erase(picture, box)
+    words = _words(picture, language)
+    for box, digits in raised.items():
+        before = (at for at, w in enumerate(words) if _is_level(w, box) and w.box[0] < box[0])
+        if (at := max(before, key=lambda at: words[at].box[0], default=None)) is not None:
+            words[at] = words[at]._replace(text=words[at].text + scripted(digits, Script.SUPER))
+    for box, is_ticked in boxes:
+        if line := next((word.line for word in words if _is_level(word, box)), None):
+            words.append(_Found(checkbox(is_ticked), box, line, is_sure=True))
+    return words, bool(strikes)
+
+
+def _raised_digits(picture: Image.Image, words: list[_Found], language: str) -> dict[Pixels, str]:
+    """Read the raised ends of numbers by themselves, each enlarged and set on a line of its own."""
+    numbers = (word for word in words if _DIGIT.search(word.text))
+    boxes = [box for word in numbers if (box := raised_end(picture, word.box))][:_MOST_RAISED]
+    if not boxes:
+        return {}
+    sheet = Image.new("L", (10 * _SLIP, 2 * _SLIP * (len(boxes) + 1)), 255)
+    for index, box in enumerate(boxes):
+        slip = ImageOps.contain(picture.crop(box), (8 * _SLIP, _SLIP), Image.Resampling.LANCZOS)
+        sheet.paste(slip, (_SLIP, 2 * _SLIP * index + _SLIP))
+    found = (word for word in _words(sheet, language) if re.fullmatch("[1-9][0-9]*|00", word.text))
+    return {
+        boxes[at]: w.text for w in found if (at := int(w.centre[1] // (2 * _SLIP))) < len(boxes)
+    }
+
+
+def _is_level(word: _Found, box: Pixels) -> bool:
+    return word.box[1] < box[3] and box[1] < word.centre[1] + word.height / 4
+
+
+def _walled(word: _Found, walls: list[Pixels]) -> _Found:
+    beside = (wall for wall in walls if wall[1] < word.centre[1] < wall[3])
+    return word._replace(wall=min((w[0] for w in beside if w[2] > word.box[2]), default=math.inf))
 
 
 def _prepared(picture: Image.Image) -> Image.Image:
@@ -80,7 +155,7 @@ def _evenly_lit(grey: Image.Image) -> Image.Image:
     """Lighten each part until its paper is white, since Tesseract takes a shadow for ink."""
     coarse = grey.reduce(max(1, max(grey.size) // _PAPER_GRID))
     if ImageStat.Stat(coarse).median[0] < _DARKEST_PAPER:  # Light letters on a dark screen.
-        return grey
+        return ImageOps.invert(grey)
     paper = coarse.filter(ImageFilter.RankFilter(_PAPER_WINDOW, _PAPER_WINDOW**2 * 4 // 5))
     shadow = ImageChops.invert(paper).resize(grey.size, Image.Resampling.BILINEAR)
     return ImageChops.add(grey, shadow)
@@ -100,7 +175,8 @@ def _words(picture: Image.Image, language: str) -> list[_Found]:
             word = _Found(text, box, tuple(cells[2:5]), float(cells[10]) >= _SURE)
             if words and _is_one_word(words[-1], word):
                 last = words.pop()
-                word = word._replace(text=last.text + text, box=enclosing([last.box, box]))
+                box = last.box[0], min(last.box[1], top), box[2], max(last.box[3], box[3])
+                word = word._replace(text=last.text + text, box=box)
             words.append(word)
     return words
 
@@ -137,11 +213,12 @@ def _on_page(
     for line in lines.values():
         middle = statistics.median(word.centre[1] - slope * word.centre[0] for word in line)
         height = 1.4 * statistics.median(max(word.height, 1) for word in line)
-        for text, (x0, y0, x1, y1), _, is_sure in line:
+        for text, (x0, y0, x1, y1), _, is_sure, wall in line:
             start, end = left + x0 * scale, left + x1 * scale
             ends = turned(start, top + y0 * scale, -angle), turned(end, top + y1 * scale, -angle)
             box = enclosing((x, y, x, y) for x, y in ends)
             placed = Word(text, box, angle, start, end, top + middle * scale, height * scale)
+            placed.wall = left + wall * scale
             yield RecognisedWord(placed, is_sure)
 
 

@@ -77,3 +77,10 @@ def test_a_total_is_not_put_under_the_heading_that_its_label_happens_to_have(rea
         ["", "", "Total", "9.00"],
     ]
     assert read("a.pdf", pdf(table(rows))).text.endswith("Cod | 2 | 4.50 | 9.00\nTotal\t9.00")
+
+
+def test_columns_under_a_heading_that_spans_them_stay_apart(read):
+    page = placed("Depot", 72, 700) + placed("Sent", 190, 700) + placed("Lost", 300, 700)
+    rows = [["", "Road", "Rail"], ["Leeds", "4", "", "2"], ["York", "", "6"]]
+    text = read("a.pdf", pdf(page + table(rows, (72, 160, 220, 300), y=684))).text
+    assert text.split("\n")[1:] == ["Leeds | 4 | | 2", "York | | 6"]

@@ -151,7 +151,9 @@ class _WordReader:
         rise = integer(properties.get("position"), 0)
         if abs(rise) >= _RAISED_HALF_POINTS and len("".join(run.itertext()).strip()) <= 4:
             script = Script.SUPER if rise > 0 else Script.SUB
-        font = attribute(properties.get("rFonts"), "ascii") or ""
+        font = (
+            attribute(fonts := properties.get("rFonts"), "ascii") or attribute(fonts, "hAnsi") or ""
+        )
         yield from self._runs(run, style, Run("", script, is_struck), font)
 
     def _number_of_note(self, element: Element) -> str | None:
@@ -171,7 +173,7 @@ class _WordReader:
         match _name(element):
             case "txbxContent":
                 return f"\n{self._blocks(element)}\n"
-            case "sym":
+            case "sym" | "symEx":
                 return _symbol(element)
             case "checkBox":
                 ticks = [*element.findall("{*}checked"), *element.findall("{*}default")]
@@ -235,7 +237,7 @@ def _outermost(parent: Element, *names: str) -> Iterator[Element]:
 
 def _symbol(element: Element) -> str:
     code, font = attribute(element, "char") or "", attribute(element, "font") or ""
-    if not re.fullmatch("[0-9A-Fa-f]{1,4}", code):
+    if not re.fullmatch("[0-9A-Fa-f]{1,5}", code):
         return "\ufffd"
     # In an ordinary font the code is the character's own, with or without the private offset.
     point = int(code, 16)

@@ -1,6 +1,8 @@
 """What people add to a PDF: form values, ticks, typed-on notes, strike-outs and comments."""
 
 import ctypes
+import html
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -60,7 +62,8 @@ def _take(
         found.has_fields = True
         text = _field_text(page.formenv, annotation) if page.formenv else None
     elif kind == raw.FPDF_ANNOT_FREETEXT:
-        text = None if is_drawn else contents
+        markup = _string(raw.FPDFAnnot_GetStringValue, annotation, b"RC").replace("</p>", "\n")
+        text = None if is_drawn else contents or html.unescape(re.sub("<[^>]*>", "", markup))
     elif kind == raw.FPDF_ANNOT_STAMP:
         text = (
             None

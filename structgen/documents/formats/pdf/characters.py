@@ -1,5 +1,6 @@
 """A page's characters, and their runs: the parts of a word that are set in one style."""
 
+import functools
 import math
 import re
 import unicodedata
@@ -25,7 +26,7 @@ _ACCENTS = dict(
 )
 _ACCENT = re.compile(f"[{re.escape(''.join(_ACCENTS))}\u0300-\u036f]")
 _HYPHEN = re.compile("[\x02\xad\ufffe]")
-_ACCENT_REACH = 12
+_SIGN_REACH, _ACCENT_REACH = 4, 150  # In characters.
 _MOST_TILT = 8  # In degrees. The text over a scan follows the tilt of its paper.
 
 
@@ -150,16 +151,13 @@ class PageCharacters:
     def _read_style(self, index: int) -> Style:
         a, b, c, d = native.text_matrix(self.address, index)
         size = native.font_size(self.address, index)
-        degrees = math.degrees(math.atan2(-b * size, a * size))
-        quarter = round(degrees / 90) * 90
-        angle = quarter if abs(degrees - quarter) < _MOST_TILT else round(degrees / 5) * 5
-        size = abs(size * (a * d - b * c)) / (math.hypot(a, b) or 1)
+        size, angle = _size_and_angle(size, a, b, c, d)
         address = native.font_of(self.items[index]) or 0
         if address not in self._fonts:
             self._fonts[address] = Font(address, native.font_name(address))
         if not self._fonts[address].name:
             size = self._size_of_drawn_font(index, size)
-        return Style(self.items[index], self._fonts[address], max(size, 0.01), angle % 360)
+        return Style(self.items[index], self._fonts[address], size, angle)
 
     def _size_of_drawn_font(self, index: int, stated: float) -> float:
         """A Type 3 font may have any scale, so its size is judged by how far its glyphs reach."""
@@ -167,7 +165,7 @@ class PageCharacters:
             at for at in range(index, index + 40) if self.items[at : at + 1] == [self.items[index]]
         )
         reach = max(max(box[2] - box[0], box[3] - box[1]) for box in map(self.box, near))
-        return stated if reach / 2.5 < stated < reach * 12 else reach * 1.2
+        return stated if reach / 2.5 < stated < reach * 12 else max(reach * 1.2, 0.01)
 
     def _borders(self, start: int, end: int) -> Iterator[int]:
         """Yield the places inside a word where its style changes, or its text jumps."""
@@ -204,8 +202,10 @@ class PageCharacters:
         _, _, size, angle = self.style_at(accent)
         left, top, right, bottom = native.ink_box(self.address, accent)
         along, down = turned((left + right) / 2, (top + bottom) / 2, angle)
-        near = range(max(accent - _ACCENT_REACH, 0), min(accent + _ACCENT_REACH, len(letters)))
-        for index in sorted(near, key=lambda index: abs(index - accent))[1:]:
+        # An accent that is also a sign, such as ^, is common in code, and never far from a letter.
+        reach = _SIGN_REACH if letters[accent] in "`^~°" else _ACCENT_REACH
+        steps = (accent + side * step for step in range(1, reach) for side in (1, -1))
+        for index in (at for at in steps if 0 <= at < len(letters)):
             if letters[index].isalpha() and letters[index] not in _ACCENTS:
                 start, end = self.extent(index, angle)
                 baseline = turned(*native.origin(self.address, index), angle)[1]
@@ -213,6 +213,15 @@ class PageCharacters:
                 if start + margin < along < end - margin and -0.35 < (baseline - down) / size < 1.1:
                     return index
         return None
+
+
+@functools.lru_cache(maxsize=256)
+def _size_and_angle(size: float, a: float, b: float, c: float, d: float) -> tuple[float, int]:
+    """Return how large and how turned a font of this size is under a text matrix."""
+    degrees = math.degrees(math.atan2(-b * size, a * size))
+    quarter = round(degrees / 90) * 90
+    angle = quarter if abs(degrees - quarter) < _MOST_TILT else round(degrees / 5) * 5
+    return max(abs(size * (a * d - b * c)) / (math.hypot(a, b) or 1), 0.01), angle % 360
 
 
 def shown_text(run: TextRun) -> str:

@@ -17,13 +17,15 @@ from structgen.documents.formats.pdf.characters import Font, PageCharacters, Tex
 UNMAPPED = re.compile("[\0-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd-\uffff\U000f0000-\U0010ffff]")
 """Matches what a font gives for a glyph that it does not name."""
 
-_SHORT = frozenset("acemnorsuvwxzавгежзиклмнопстхчшыьэюя")
+_SHORT = frozenset("acemnorsuvwxzавгежзиклмнопстхчшыьэюяαεικνοπστυω")
 _TALL = frozenset("bdhklABCDEFGHIKLMNOPRSTUVWXYZАБВГЕЖЗИКЛМНОПРСТХЧШЭЮЯ#%&?!")
-_DESCENDING = frozenset("gpqyру")
+_DESCENDING = frozenset("gpqyруγημρχ")
 _BRACKETS = frozenset("()[]{}")
 _LOW, _HIGH, _CENTRED = frozenset(".,_"), frozenset("'\"`^"), frozenset("-=~")
 _OUTLINES = {"1": 1, "2": 1, "3": 1, "5": 1, "7": 1, "6": 2, "9": 2, "8": 3}
 _ICON_FONT = re.compile("awesome|icon|symbol|ding|material|glyph|cmex|cmsy|math", re.IGNORECASE)
+_SIGNS = ("So", "Sm", "Sk", "Cn")
+_MANY_SIGNS = 8
 _FEWEST_MISFITS = 3
 _ENOUGH_GLYPHS = 40
 _ENOUGH_WITHOUT_A_MAP = 8
@@ -106,10 +108,13 @@ def _is_betrayed(evidence: FontEvidence) -> bool:
         fit for name, shape in shapes.items() if (fit := _fits(name, *shape, tallest)) is not None
     ]
     misfits = fits.count(False)
+    signs = sum(unicodedata.category(name) in _SIGNS and not name.isascii() for name in shapes)
+    if signs >= max(_MANY_SIGNS, len(shapes) / 2):
+        return True
     if evidence.has_no_map and (len(fits) < _ENOUGH_WITHOUT_A_MAP or misfits > 0.15 * len(fits)):
         return True
     wrong_digits = sum(count != _OUTLINES[digit] for digit, count in evidence.outlines.items())
-    return misfits >= max(_FEWEST_MISFITS, 0.25 * len(fits)) or (
+    return misfits >= max(min(_FEWEST_MISFITS, 0.4 * len(fits)), 2, 0.25 * len(fits)) or (
         wrong_digits >= max(2, 0.3 * len(evidence.outlines))
     )
 
@@ -130,6 +135,8 @@ def _fits(character: str, top: float, bottom: float, width: float, tallest: floa
             return fits
     if unicodedata.east_asian_width(character) == "W" and character.isalpha():
         return width > 0.8
-    if re.fullmatch("[A-Za-z][\u0300-\u030c]", unicodedata.normalize("NFD", character)):
+    if character.isupper() or re.fullmatch(
+        "[A-Za-z][\u0300-\u030c]", unicodedata.normalize("NFD", character)
+    ):
         return top > 0.78 * tallest
     return False if character.isalnum() and character.isascii() and top < 0.25 else None

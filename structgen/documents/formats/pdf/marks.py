@@ -10,6 +10,7 @@ from structgen.documents.boxes import area, overlap
 from structgen.documents.formats.markup import STRUCK_OUT, Skipped, checkbox
 from structgen.documents.formats.pdf import native
 from structgen.documents.formats.pdf.characters import PageCharacters, TextRun
+from structgen.documents.formats.pdf.fonts import UNMAPPED
 from structgen.documents.formats.pdf.graphics import PageGraphics, Rule, Shape
 from structgen.documents.layout.words import Word
 from structgen.records import Box
@@ -20,7 +21,7 @@ _BAR_OVERSHOOT = 0.35
 _LABEL_DISTANCE = 2.0
 _BOX_SIDES = 5, 20  # In points.
 _MOST_MARKS = 1000  # A page with more is a drawing, or has its letters in outline.
-_TICKS = frozenset("xX✓✔✗✘×")
+_TICKS = frozenset("xX✓✔✗✘×●■★◆")
 
 
 class Baselines:
@@ -29,16 +30,23 @@ class Baselines:
     def __init__(self, runs: Sequence[TextRun]) -> None:
         self._runs = sorted((r for r in runs if not r.style.angle), key=lambda run: run.baseline)
         self._levels = [run.baseline for run in self._runs]
+        self._found: dict[tuple[float, float, float], list[TextRun]] = {}
         self._largest = max((run.style.size for run in self._runs), default=0)
 
     def near(self, rule: Rule, lowest: float, highest: float) -> list[TextRun]:
         """Return the runs for which the rule is between these heights above the baseline."""
-        first = bisect_left(self._levels, rule.level + min(lowest * self._largest, 0))
-        last = bisect_right(self._levels, rule.level + max(highest * self._largest, 0))
+        key = rule.level, lowest, highest
+        if key not in self._found:  # Each cell of a row may have a border of its own.
+            self._found[key] = self._search(*key)
+        return self._found[key]
+
+    def _search(self, level: float, lowest: float, highest: float) -> list[TextRun]:
+        first = bisect_left(self._levels, level + min(lowest * self._largest, 0))
+        last = bisect_right(self._levels, level + max(highest * self._largest, 0))
         return [
             run
             for run in self._runs[first:last]
-            if lowest < (run.baseline - rule.level) / run.style.size < highest
+            if lowest < (run.baseline - level) / run.style.size < highest
         ]
 
 
@@ -59,7 +67,7 @@ def without_struck(
                 indexes = [index for index, x in middles if rule.start < x < rule.end]
                 struck.update(indexes)
                 texts.append("".join(characters.text[index] for index in indexes))
-            skipped.add(STRUCK_OUT, " ".join(texts))
+            skipped.add(STRUCK_OUT, UNMAPPED.sub("\ufffd", " ".join(texts)))
     if not struck:
         return runs
     return [part for run in runs for part in characters.parts(run, lambda i: i not in struck)]
@@ -130,19 +138,19 @@ def set_walls(words: Sequence[Word], graphics: PageGraphics) -> None:
 
 
 def with_checkboxes(words: list[Word], graphics: PageGraphics) -> list[Word]:
-    """Add "[x]" or "[ ]" for each box or radio button that is drawn beside a label."""
+    """Add "[x]" or "[ ]" for each box or radio button that is drawn on a line of text."""
     marks = graphics.marks if len(graphics.marks) <= _MOST_MARKS else []
-    frames = [mark for mark in marks if _is_square(mark.box) and _label(mark.box, words)]
-    frames = [f for f in frames if not any(_is_inside(f.box, other.box, 0.8) for other in frames)]
+    labels = {m: label for m in marks if _is_square(m.box) and (label := _label(m.box, words))}
+    frames = [f for f in labels if not any(_is_inside(f.box, other.box, 0.8) for other in labels)]
     states = list(_states(frames, marks, words))
-    # A logo can look like a ticked button, so one counts only beside an empty one or with a tick.
-    empty = [frame.box for frame, inside in states if not inside]
+    ticked = [f for f, inside in states if any(isinstance(e, Word) or _is_tick(e) for e in inside)]
+    empty = [
+        f for f, inside in states if not inside and _distance(f.box, labels[f]) < _LABEL_DISTANCE
+    ]
     for frame, inside in states:
-        is_plain = not inside or any(isinstance(each, Word) or _is_tick(each) for each in inside)
-        if is_plain or any(0.6 < area(frame.box) / area(box) < 1.6 for box in empty):
-            label = _label(frame.box, words)
-            left, _, right, _ = frame.box
-            assert label
+        # A logo or a chart's point can look like a button, so each must resemble an undoubted one.
+        if any(0.6 < area(frame.box) / area(other.box) < 1.6 for other in ticked + empty):
+            label, (left, _, right, _) = labels[frame], frame.box
             box = Word(
                 checkbox(bool(inside)), frame.box, 0, left, right, label.middle, label.height
             )
@@ -193,15 +201,11 @@ def _is_tick(mark: Shape) -> bool:
 
 
 def _label(box: Box, words: Sequence[Word]) -> Word | None:
-    """Return the nearest word on the box's line, if it is near enough to be its label."""
-
-    def distance(word: Word) -> float:
-        return max(word.left - box[2], box[0] - word.right) / word.height
-
+    """Return the nearest word on the box's line, if the box is large enough for that text."""
     level = (w for w in words if not w.angle and box[1] - 2 < w.middle < box[3] + 2)
-    near = [
-        w
-        for w in level
-        if -0.1 < distance(w) < _LABEL_DISTANCE and box[3] - box[1] > 0.55 * w.height
-    ]
-    return min(near, key=distance, default=None)
+    beside = [w for w in level if _distance(box, w) > -0.1 and box[3] - box[1] > 0.55 * w.height]
+    return min(beside, key=lambda word: _distance(box, word), default=None)
+
+
+def _distance(box: Box, word: Word) -> float:
+    return max(word.left - box[2], box[0] - word.right) / word.height

@@ -161,11 +161,11 @@ def bounds(item: int, matrix: Matrix) -> Box:
 def transformed(box: Box, matrix: Matrix) -> Box:
     """Return the box that holds this one once it is transformed."""
     (x0, y0, x1, y1), (a, b, c, d, e, f) = box, matrix
-    xs, ys = sorted((a * x0, a * x1)), sorted((d * y0, d * y1))
-    if b or c:
-        xs = [xs[0] + min(c * y0, c * y1), xs[1] + max(c * y0, c * y1)]
-        ys = [ys[0] + min(b * x0, b * x1), ys[1] + max(b * x0, b * x1)]
-    return xs[0] + e, ys[0] + f, xs[1] + e, ys[1] + f
+    if not b and not c and a > 0 > d:  # Nearly always.
+        return a * x0 + e, d * y1 + f, a * x1 + e, d * y0 + f
+    xs = [a * x + c * y + e for x in (x0, x1) for y in (y0, y1)]
+    ys = [b * x + d * y + f for x in (x0, x1) for y in (y0, y1)]
+    return min(xs), min(ys), max(xs), max(ys)
 
 
 def colour(item: int, *, of_stroke: bool = False) -> Colour | None:

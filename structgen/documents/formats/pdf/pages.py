@@ -11,7 +11,7 @@ from structgen.documents import limits
 from structgen.documents.boxes import area
 from structgen.documents.document import KeepImages
 from structgen.documents.file_types import locked
-from structgen.documents.formats.markup import HIDDEN, Skipped, listed
+from structgen.documents.formats.markup import HIDDEN, STRUCK_OUT, Skipped, listed
 from structgen.documents.formats.parts import Page
 from structgen.documents.formats.pdf import marks
 from structgen.documents.formats.pdf.annotations import Annotations, take_annotations, xfa_text
@@ -106,6 +106,9 @@ class _PageReader:
                 page = self._document[number - 1]
             graphics = PageGraphics(page)
             words, unread, is_scan = self._words(page, number, graphics, annotations)
+            if self._scanner.has_struck:
+                self._scanner.has_struck = False
+                self._skipped.add_page(STRUCK_OUT, number)
             as_fractions = functools.partial(_as_fractions, graphics.box, page.get_rotation())
             text, boxes = self._arranger.arrange(words, as_fractions)
             return Page(text, unread, boxes=boxes), is_scan

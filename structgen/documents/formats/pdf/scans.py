@@ -18,6 +18,7 @@ from structgen.documents.formats.pdf.visibility import draw, switched_off
 from structgen.documents.layout.words import Word
 from structgen.documents.ocr.tesseract import check_ocr
 from structgen.errors import InputError
+from structgen.records import Box
 from structgen.text.locales import fold
 
 if TYPE_CHECKING:
@@ -26,10 +27,12 @@ if TYPE_CHECKING:
 _PIXELS_A_POINT = 300 / 72
 _MOST_PIXELS = 20_000_000
 _SHORT_STAMP, _LONG_STAMP = 200, 1500  # In characters.
-_SCANNED_SHARE = 0.3
+_RECEIPT_SHARE, _SCANNED_SHARE, _SHEET_SHARE = 0.2, 0.3, 0.7  # Of the page.
 _FEWEST_OUTLINES, _MANY_OUTLINES = 20, 100
 _PAPER = 150  # The darkest grey that paper has, out of 255.
+_MARGIN = 20  # In points.
 _AGREEMENT = 0.6
+_UNSETTLED = "OCR could not make out the text either."
 
 
 @dataclass
@@ -47,23 +50,32 @@ class MendedText:
 
 
 class PageScanner:
-    """Runs OCR on the pages of one document, where their text layer is missing or wrong."""
+    """Runs OCR on the pages of one document, where their text layer is missing or wrong.
+
+    `has_struck` is set whenever OCR leaves out struck-out words.
+    """
 
     def __init__(self, language: str, fonts: FontCheck) -> None:
         self._language, self._fonts = language, fonts
+        self.has_struck = False
+        self._papers: dict[bytes, bool] = {}
         self._backgrounds: dict[bytes, list[RecognisedWord]] = {}
 
     def is_scan(self, page: pdfium.PdfPage, graphics: PageGraphics, stamp: int) -> bool:
         """Tell whether a page's text is in its pictures, given `stamp` characters of its own."""
         if not stamp:
             return bool(graphics.pictures) or graphics.count >= _FEWEST_OUTLINES
-        if stamp > _LONG_STAMP:
-            return False
-        if sum(area(picture.box) for picture in graphics.pictures) > _SCANNED_SHARE * area(
-            graphics.box
-        ):
-            return stamp <= _SHORT_STAMP or _shows_paper(page, graphics)
-        return count_outlined_letters(graphics) >= max(_MANY_OUTLINES, stamp)
+        share = sum(area(picture.box) for picture in graphics.pictures) / (area(graphics.box) or 1)
+        if share > _SCANNED_SHARE and stamp <= _SHORT_STAMP:
+            return True
+        if share > (_RECEIPT_SHARE if stamp <= _LONG_STAMP else _SHEET_SHARE):
+            key = _fingerprint(graphics)
+            if key not in self._papers:
+                self._papers[key] = _shows_paper(page, graphics)
+            return self._papers[key]
+        return stamp <= _LONG_STAMP and count_outlined_letters(graphics) >= max(
+            _MANY_OUTLINES, stamp
+        )
 
     def words_in_pictures(
         self, page: pdfium.PdfPage, graphics: PageGraphics, own: Sequence[Word]
@@ -73,7 +85,7 @@ class PageScanner:
         key = _fingerprint(graphics)
         if key not in self._backgrounds:
             with switched_off(graphics.texts):
-                found = self._recognise(page, graphics)
+                found = self._recognise(page, graphics, graphics.box)
             # Only the latest is kept: a letterhead or a slide's background recurs on each page.
             self._backgrounds = {key: found}
         index = _WordIndex(own)
@@ -96,7 +108,10 @@ class PageScanner:
         if doubted or unreadable:
             try:
                 check_ocr(self._language)
-                self._replace(result, layer, doubted, unreadable, self._recognise(page, graphics))
+                left, top, right, bottom = enclosing(word.box for word in result.words)
+                place = left - _MARGIN, top - _MARGIN, right + _MARGIN, bottom + _MARGIN
+                found = self._recognise(page, graphics, place)
+                self._replace(result, layer, doubted, unreadable, found)
             except InputError as error:
                 result.doubt = str(error)
         elif any(self._fonts[font].trust is Trust.UNSETTLED for font in fonts):
@@ -146,14 +161,15 @@ class PageScanner:
         kept = [word for word in result.words if word not in wrong and not taken.under(word, 0.5)]
         result.words, result.is_replaced = kept + readings, bool(wrong)
 
-    def _recognise(self, page: pdfium.PdfPage, graphics: PageGraphics) -> list["RecognisedWord"]:
+    def _recognise(
+        self, page: pdfium.PdfPage, graphics: PageGraphics, place: Box
+    ) -> list["RecognisedWord"]:
         from structgen.documents.ocr.recognition import recognise
 
-        picture, place = draw(page, graphics, graphics.box, _PIXELS_A_POINT, _MOST_PIXELS)
-        return recognise(picture, self._language, place, -page.get_rotation() % 360)
-
-
-_UNSETTLED = "OCR could not make out the text either."
+        picture, place = draw(page, graphics, place, _PIXELS_A_POINT, _MOST_PIXELS)
+        found = recognise(picture, self._language, place, -page.get_rotation() % 360)
+        self.has_struck |= found.has_struck
+        return found.words
 
 
 class _WordIndex:

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from structgen.documents.boxes import enclosing
@@ -13,11 +14,12 @@ from structgen.documents.layout.words import Word
 from structgen.text.decoding import well_formed
 
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\ufeff": ""})
-_SAME_PLACE = 0.16  # In font sizes, as are the rest.
+_BAND = 4  # In points.
+_SAME_PLACE = 0.2  # In font sizes, as are the rest.
 _TOUCHING = -0.3, 0.22
 _SPACE_BEFORE_A_NOTE = 0.6
 _ORDINARY_SPACE = 0.38
-_RAISED, _LOWERED = (0.17, 0.7), (-0.4, -0.08)
+_RAISED, _LOWERED = (0.17, 0.7), (-0.55, -0.08)
 _OFF_THE_LINE = 0.4
 _SMALLER = 0.9
 _SHORT_SCRIPT = re.compile(r"[\d+−-]{1,3}")
@@ -32,47 +34,45 @@ class LayerWord(NamedTuple):
 
 def drawn_once(runs: Sequence[TextRun], characters: PageCharacters) -> list[TextRun]:
     """Drop the second drawing of a text, by which programs fake bold type or a shadow."""
-    kept: list[TextRun] = []
     by_level: dict[int, list[TextRun]] = defaultdict(list)
     for run in runs:
-        by_level[int(run.baseline // 4)].append(run)
+        by_level[int(run.baseline // _BAND)].append(run)
+    overdrawn: set[TextRun] = set()
     for level, group in by_level.items():
-        near = sorted(group + by_level.get(level + 1, []), key=lambda run: run.left)
-        for index in range(1, len(near)):
-            one, other = near[index - 1], near[index]
-            if other.left < one.right - 0.1 * one.style.size:
-                kept += _overdrawn(one, other)
-    if not kept:
+        near = sorted(group + by_level.get(level + 1, []), key=attrgetter("left"))
+        for one, other in pairwise(near):
+            if other.left < one.right - 0.1 * one.style.size and _are_level(one, other):
+                overdrawn.update((one, other))
+    if not overdrawn:
         return list(runs)
-    repeats = _repeated_characters(set(kept), characters)
+    repeats = _repeated_characters(overdrawn, characters)
     return [part for run in runs for part in characters.parts(run, lambda i: i not in repeats)]
 
 
-def _overdrawn(one: TextRun, other: TextRun) -> list[TextRun]:
+def _are_level(one: TextRun, other: TextRun) -> bool:
     is_level = abs(one.baseline - other.baseline) < _SAME_PLACE * one.style.size
-    return [one, other] if is_level and one.style.angle == other.style.angle else []
+    return is_level and one.style.angle == other.style.angle
 
 
 def _repeated_characters(runs: set[TextRun], characters: PageCharacters) -> set[int]:
     """Return the characters that an earlier run has drawn in the same place."""
-    drawn: dict[tuple[str, int], list[tuple[float, TextRun]]] = defaultdict(list)
+    drawn: dict[str, list[tuple[float, TextRun]]] = defaultdict(list)
     repeats = set()
-    for run in sorted(runs, key=lambda run: run.start):
+    for run in sorted(runs, key=attrgetter("start")):
         near, found = _SAME_PLACE * run.style.size, []
         for index in range(run.start, run.end):
-            start = characters.extent(index, run.style.angle)[0]
-            earlier = drawn[characters.text[index], run.style.angle]
-            if any(
-                other is not run
-                and abs(start - at) < near
-                and abs(run.baseline - other.baseline) < near
-                for at, other in earlier
-            ):
+            start, earlier = (
+                characters.extent(index, run.style.angle)[0],
+                drawn[characters.text[index]],
+            )
+            rivals = (other for at, other in earlier if abs(start - at) < near and other is not run)
+            if any(_are_level(run, other) for other in rivals):
                 found.append(index)
             earlier.append((start, run))
-        # Two different texts in one place share a character now and then.
-        if len(found) == run.end - run.start or found == [run.start]:
-            repeats.update(found if len(found) == run.end - run.start or len(run.text) == 2 else ())
+        # Where each letter is struck twice, a run is the repeat of one and the first of the next.
+        # Otherwise all must repeat, since two texts in one place share a character now and then.
+        if len(found) == run.end - run.start or (found == [run.start] and len(run.text) == 2):
+            repeats.update(found)
     return repeats
 
 

@@ -5,6 +5,7 @@ is settled by drawing the page with and without it: if no pixel changes, nobody 
 """
 
 import contextlib
+import functools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
@@ -199,6 +200,7 @@ def _transcription(unpainted: list[TextRun], total: int, graphics: PageGraphics)
     return {r for r in unpainted if any(shape.is_picture for shape in graphics.areas_under(r.box))}
 
 
+@functools.lru_cache(maxsize=256)
 def _look_alike(one: Colour, other: Colour) -> bool:
     return abs(one[0] - other[0]) + abs(one[1] - other[1]) + abs(one[2] - other[2]) < 3 * _FAINTEST
 
