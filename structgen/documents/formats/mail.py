@@ -81,9 +81,14 @@ def _unwrapped(part: Message) -> Message:
         raise _encrypted()
     if _is_container(part):
         part.set_payload([_unwrapped(child) for child in _children(part)])
-    elif name == "smime.p7m" or (kind.endswith("pkcs7-mime") and not name):
+    elif name == "smime.p7m" or (kind.endswith("pkcs7-mime") and not _is_signed_file(name)):
         return _unwrapped(parse_mail(_signed_content(_content(part))))
     return part
+
+
+def _is_signed_file(name: str) -> bool:
+    """Tell an attached file that is signed, `bill.pdf.p7m`, from the mail's own signed content."""
+    return name.count(".") > 1
 
 
 def _signed_content(der: bytes) -> bytes:

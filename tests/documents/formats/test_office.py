@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.documents import zipped
+
 SAVED = Path(__file__).with_name("saved")
 
 LETTER = """\
@@ -100,3 +102,28 @@ def test_opendocument_slides_are_read(read):
         "Results\n- 4 x 10⁵ in 60 days\na) Plan\nb) Build\nSpeaker notes: Smile.\n\f"
     )
     assert "Backup" not in document.text
+
+
+def test_a_slide_has_its_equations_symbols_groups_and_diagrams(read):
+    def shape(runs):
+        return f"<sp><txBody><p>{runs}</p></txBody></sp>"
+
+    def links(kind, target):
+        return f'<Links><Relationship Id="1" Type="x/{kind}" Target="{target}"/></Links>'
+
+    spaces = 'xmlns="urn:a" xmlns:r="urn:r"'
+    fraction = "<m><oMath><f><num><r><t>1</t></r></num><den><r><t>4</t></r></den></f></oMath></m>"
+    tick = '<r><rPr><sym typeface="Wingdings"/></rPr><t>\uf0fe Done</t></r>'
+    parts = {
+        "ppt/presentation.xml": f'<a {spaces}><sldIdLst><sldId id="9" r:id="1"/></sldIdLst></a>',
+        "ppt/_rels/presentation.xml.rels": links("slide", "s.xml"),
+        "ppt/s.xml": f"<sld {spaces}><cSld><spTree><AlternateContent><Choice>"
+        f"{shape(f'<r><t>2</t></r>{fraction}')}</Choice></AlternateContent>"
+        f"<grpSp>{shape(tick)}</grpSp><pic/><graphicFrame><graphic><graphicData>"
+        '<relIds r:dm="1"/></graphicData></graphic></graphicFrame></spTree></cSld></sld>',
+        "ppt/_rels/s.xml.rels": links("diagramData", "d.xml"),
+        "ppt/d.xml": "<model><pt><t><p><r><t>Ship</t></r></p></t></pt></model>",
+    }
+    document = read("a.pptx", zipped(parts))
+    assert document.text.split("\t") == ["2 1/4", "[x] Done", "Ship"]
+    assert document.notes[0].message == "A picture was left out."

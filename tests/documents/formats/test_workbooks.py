@@ -208,3 +208,24 @@ def test_text_boxes_are_read_and_dates_may_count_from_1904(read):
         sheet.write(0, 0, 44623, book.add_format({"num_format": 14}))
         sheet.insert_textbox("C3", "Prices exclude VAT")
     assert read("a.xlsx", file.getvalue()).text == "2026-03-04\nPrices exclude VAT"
+
+
+def test_check_boxes_and_inline_strings_are_read_under_any_namespace_prefix(read):
+    def links(kind, target):
+        return f'<Links><Relationship Id="1" Type="x/{kind}" Target="{target}"/></Links>'
+
+    box = (
+        '<v:shape><v:textbox><font>{}<br></font></v:textbox><x:ClientData ObjectType="Checkbox">{}'
+    )
+    parts = {
+        "xl/workbook.xml": '<x:workbook xmlns:x="urn:x" xmlns:r="urn:r"><x:sheets>'
+        '<x:sheet name="A" r:id="1"/></x:sheets></x:workbook>',
+        "xl/_rels/workbook.xml.rels": links("worksheet", "/xl/s.xml"),
+        "xl/s.xml": '<x:worksheet xmlns:x="urn:x"><x:sheetData><x:row><x:c t="inlineStr"><x:is>'
+        '<x:t>Due</x:t></x:is></x:c><x:c t="d"><x:v>2026-03-04T00:00:00</x:v></x:c></x:row>'
+        "</x:sheetData></x:worksheet>",
+        "xl/_rels/s.xml.rels": links("vmlDrawing", "v.vml"),
+        "xl/v.vml": box.format("Paid", "<x:Checked>1</x:Checked></v:shape>")
+        + box.format("Late", "</v:shape>"),
+    }
+    assert read("a.xlsx", zipped(parts)).text == "Due | 2026-03-04\n[x] Paid\n[ ] Late"
