@@ -67,7 +67,7 @@ class Backlog:
         self.is_complete = self._room != 0
 
     def _whole_file(self, file: InputFile) -> Iterator[Document]:
-        """An unchanged file is parsed again only if the model has to see its images."""
+        """An unchanged or renamed file is parsed again only if the model must see its images."""
         found = self._inputs.found(file)
         listed = self._unchanged(found)
         retry = self._retry_failed
@@ -102,8 +102,8 @@ class Backlog:
     def _unchanged(self, found: FoundFile) -> ListedFile | None:
         listed = self._store.find_file(found.name)
         if not (listed and found.fingerprint and listed.fingerprint == found.fingerprint):
-            return None
-        if self._retry_failed and listed.has_gaps:
+            listed = self._store.copy_renamed(found) if found.is_whole else None
+        if not listed or (self._retry_failed and listed.has_gaps):
             return None
         self._store.keep_file(listed.id, found)
         return listed

@@ -63,7 +63,7 @@ class ScriptedModel(Model):
     """A model that answers each document with `respond`, and lists the texts that it is `asked`."""
 
     def __init__(self, respond=shout, name="model"):
-        self.spec = ModelSpec(name)
+        super().__init__(None, ModelSpec(name))
         self.asked = []
         self.was_used = False
         self._respond = respond

@@ -11,6 +11,7 @@ from structgen.batch.store.writer import StoreWriter
 from structgen.errors import InputError, ModelError, OutputError
 from structgen.records import Failure, Record
 from tests.batch.scripted import ScriptedModel, put, shout, stopping_at
+from tests.support.documents import pdf, placed
 
 
 def table(folder, *texts):
@@ -35,7 +36,7 @@ def test_changed_and_new_files_are_done_moved_ones_are_not_and_gone_ones_leave(s
     (folder / "b.txt").unlink()
     (folder / "c.txt").rename(folder / "z.txt")
     scripted.run(folder)
-    assert scripted.asked == ["uno", "five"]
+    assert (scripted.asked, scripted.read) == (["uno", "five"], ["a.txt", "e.txt"])
     assert scripted.values() == [
         ("a.txt", "UNO"),
         ("d.txt", "FOUR"),
@@ -219,3 +220,11 @@ def test_a_loaded_model_and_its_name_are_the_same_model_to_a_batch(hybrid, folde
         assert run_batch(task, folder, output, model).answered == 1
         assert model.run(task, "It is still open.").value in ("yes", "no")
     assert run_batch(task, folder, output, hybrid).answered == 0
+
+
+def test_a_rerun_from_stored_text_still_has_the_places_of_its_words(scripted, folder):
+    (folder / "a.pdf").write_bytes(pdf(placed("Total 96")))
+    seen = []
+    for task in ("first", "second"):
+        scripted.run(folder, task=task, respond=lambda d: seen.append(d.boxes) or shout(d))
+    assert scripted.read == [] and seen[0] and seen[0] == seen[1]

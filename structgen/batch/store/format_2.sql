@@ -6,6 +6,7 @@ ALTER TABLE files ADD COLUMN digest BLOB;       -- SHA-256 of its bytes
 -- Set on a file's earlier reading, whose rows stay in the output until a full run has replaced
 -- them. Its `name` then sorts right after this one, the latest reading first.
 ALTER TABLE files ADD COLUMN former_name TEXT;
+CREATE INDEX files_by_fingerprint ON files (fingerprint);
 
 ALTER TABLE documents ADD COLUMN boxes BLOB;    -- where its words stand on its pages
 ALTER TABLE documents ADD COLUMN key BLOB;      -- what its corrections are kept under

@@ -33,6 +33,13 @@ _ADD_DOCUMENT = """
         ORDER BY position DESC LIMIT 1
     ), 0) AS copy)"""
 
+_COPY_DOCUMENTS = """
+    INSERT INTO documents
+        (file, position, digest, copy, key, source, input, notes, failure, text, boxes)
+    SELECT ?, position, digest, copy, key, ? || substr(source, length(?) + 1),
+        input, notes, failure, text, boxes
+    FROM documents WHERE file = ?"""
+
 _SUPERSEDE_FILE = """
     UPDATE files SET former_name = name, name = name || char(1) || (999999999999999 - id)
     WHERE name = ?"""
@@ -151,6 +158,23 @@ class StoreWriter:
         with self._transaction() as database:
             self._note_found(database, file, found, is_new=False)
 
+    def copy_renamed(self, found: FoundFile) -> ListedFile | None:
+        """List a file from an earlier one with the same bytes, which saves reading it again."""
+        if found.digest in (None, _OF_AN_EMPTY_FILE):
+            return None
+        with self._transaction() as database:
+            query = "SELECT id, coalesce(former_name, name) FROM files WHERE fingerprint = ?"
+            twins = database.execute(query, (found.fingerprint,))
+            ending = Path(found.name).suffix  # It can change how the bytes are read.
+            twin = next((each for each in twins if Path(each[1]).suffix == ending), None)
+        if twin is None:
+            return None
+        file = self.new_file()
+        with self._transaction() as database:
+            database.execute(_COPY_DOCUMENTS, (file, found.name, twin[1], twin[0]))
+        self.name_file(file, found, is_copy=True)
+        return self.find_file(found.name)
+
     def new_file(self) -> int:
         """Add a file that readers will not see until it is named, and return its id."""
         with self._transaction() as database:
@@ -163,13 +187,13 @@ class StoreWriter:
         with self._transaction() as database:
             database.executemany(_ADD_DOCUMENT, rows)
 
-    def name_file(self, file: int, found: FoundFile) -> None:
+    def name_file(self, file: int, found: FoundFile, *, is_copy: bool = False) -> None:
         """Show a new file to readers. Any earlier reading of it stays until a full run ends."""
         with self._transaction() as database:
             database.execute(_SUPERSEDE_FILE, (found.name,))
             query = "UPDATE files SET name = ?, fingerprint = ? WHERE id = ?"
             database.execute(query, (found.name, found.fingerprint, file))
-            self._note_found(database, file, found, is_new=True)
+            self._note_found(database, file, found, is_new=not is_copy)
 
     def forget_fingerprint(self, file: int) -> None:
         """Have the next run read the file again."""

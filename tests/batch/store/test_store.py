@@ -1,16 +1,19 @@
+import os
 import shutil
 import sqlite3
 import stat
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from structgen import ModelSpec, Task, correct, export_results, run_batch
 from structgen.batch.store.database import store_path
 from structgen.batch.store.results import Results
-from structgen.errors import InputError
+from structgen.errors import InputError, OutputError
 from structgen.records import Record
-from tests.batch.scripted import csv_rows, put, shout
+from tests.batch.scripted import ScriptedBatch, ScriptedModel, csv_rows, put, shout
 
 
 def execute(path, script):
@@ -53,6 +56,69 @@ def test_a_batch_of_the_first_release_gives_the_same_table_with_nothing_answered
     done = cli(*command, cwd=folder)
     assert "2 valid, 1 failed. The model answered 0 " in done.stderr
     assert (folder / "bookings.csv").read_bytes() == before
+
+
+def test_a_store_of_the_first_release_takes_corrections_that_outlast_a_rename(tmp_path):
+    folder = shutil.copytree(Path(__file__).with_name("version_1"), tmp_path / "copy")
+    put(
+        folder,
+        {"edited.csv": "_source,guest,nights,total\nb.txt,Omar Haddad,4,190\nempty.txt,Ann,1,9\n"},
+    )
+    report = correct(folder / "bookings.csv", folder / "edited.csv")
+    assert (len(report.changes), report.problems) == (4, [])
+    (folder / "bookings/b.txt").rename(folder / "bookings/z.txt")
+    batch = ScriptedBatch(folder)
+    batch.output = folder / "bookings.csv"
+    with Results(batch.output) as results:
+        batch.constraint, config = results.config.compiled, results.config
+    summary = batch.run(folder / "bookings", task=config.task, model="tiny", ocr="eng", vision=True)
+    assert (summary.answered, summary.removed) == (0, 0)
+    rows = [(row["_source"], row["nights"]) for row in csv_rows(batch.output)]
+    assert rows == [("a.txt", "3"), ("empty.txt", "1"), ("z.txt", "4")]
+
+
+def test_an_upgrade_that_fails_midway_leaves_the_store_as_it_was(version_1):
+    store = store_path(version_1)
+    execute(store, "CREATE TABLE published (in_the_way)")
+    before = store.read_bytes()
+    with pytest.raises(OutputError):
+        Results(version_1)
+    assert store.read_bytes() == before
+
+
+def test_a_store_that_cannot_be_written_is_exported_with_corrections_and_left_alone(
+    version_1, tmp_path, monkeypatch
+):
+    store, access = store_path(version_1), os.access
+    before = store.read_bytes()
+    # Permissions would not stop root, who runs these tests in some containers.
+    monkeypatch.setattr(os, "access", lambda path, mode: path != store and access(path, mode))
+    put(tmp_path, {"fixes.jsonl": '{"source": "orders.csv#2", "gold": {"total": 8}}'})
+    for fixes, total in ((None, "7.50"), (tmp_path / "fixes.jsonl", "8")):
+        export_results(version_1, tmp_path / "t.csv", corrections=fixes, force=True)
+        assert csv_rows(tmp_path / "t.csv")[0]["total"] == total
+    assert store.read_bytes() == before
+
+
+def test_a_batch_keeps_its_type_of_weights_and_the_first_release_had_q8_0(
+    version_1, folder, tmp_path, monkeypatch
+):
+    asked, chosen = [], ["BF16", "Q4_0"]
+
+    def load(spec, ui):
+        asked.append(spec.weight_type)
+        model = ScriptedModel()
+        model.spec = replace(spec, weight_type=spec.weight_type or chosen.pop(0))
+        return model
+
+    monkeypatch.setattr(ModelSpec, "load", load)
+    for output, prompt in (
+        (version_1, "a"),
+        (tmp_path / "new.csv", "a"),
+        (tmp_path / "new.csv", "b"),
+    ):
+        run_batch(Task(None, prompt), folder, output, "model")
+    assert asked == ["Q8_0", None, "BF16"]
 
 
 def test_results_come_in_order_with_their_text(version_1):
