@@ -43,7 +43,7 @@ class ColumnReader:
         *,
         proven: Iterable[str] = (),
     ) -> None:
-        """`proven` has notations that are known from elsewhere, such as "," or "dmy"."""
+        """`proven` has notations that are known from elsewhere, such as "," or "DMY"."""
         self._expected, self._locale = expected, locale
         self._is_text = "string" in expected.types and not (
             expected.choices or expected.stated("format")
