@@ -14,7 +14,7 @@ from structgen.engine.llama.decoding.search import BeamSearch, ChoiceRanker
 from structgen.engine.llama.prompt import PromptEncoder
 from structgen.engine.llama.runtime.loader import FindProjector, Runtime
 from structgen.engine.llama.runtime.vocabulary import Vocabulary
-from structgen.engine.llama.scheduling.planning import SequenceGroup
+from structgen.engine.llama.scheduling.batching import SequenceGroup
 from structgen.engine.llama.scheduling.scheduler import Scheduler
 from structgen.engine.protocol import Completion, EngineSettings, FinishReason, Prompt, Request
 from structgen.engine.template import ChatTemplate

@@ -1,7 +1,7 @@
 """The interface between a decoder and the scheduler, and the usual token-by-token decoder."""
 
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -27,11 +27,13 @@ class LogitsQuery:
 
     `tokens` is the whole sequence, prompt included. Only the scheduler knows what is cached. It may
     leave out any of the last tokens that are drafts, whose chances of being right are `drafts`.
+    The logits at the positions in `unwanted` will not be looked at.
     """
 
     tokens: list[int]
     outputs: int = 1
     drafts: Sequence[float] = ()
+    unwanted: Container[int] = ()
 
 
 class Decoder(Protocol):
@@ -145,7 +147,8 @@ class TokenDecoder:
     def queries(self) -> list[LogitsQuery]:
         tokens = self._prompt + self.best.tokens
         self._draft = draft = self._drafter.propose(tokens, self.best)
-        return [LogitsQuery(tokens + draft.tokens, 1 + len(draft.tokens), draft.chances)]
+        forced = {at for at, kind in enumerate(draft.kinds, len(tokens) - 1) if kind is None}
+        return [LogitsQuery(tokens + draft.tokens, 1 + len(draft.tokens), draft.chances, forced)]
 
     def advance(self, logits: list[list[Logits]]) -> None:
         hypothesis, (rows,) = self.best, logits

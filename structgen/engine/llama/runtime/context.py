@@ -1,8 +1,9 @@
 """A llama.cpp context: its slots of cached tokens, and the forward passes that extend them."""
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,19 +25,34 @@ _BF16 = 30  # GGML_TYPE_BF16, which the binding does not name.
 _CACHE_FULL, _OUT_OF_MEMORY, _BACKEND_FAILED = 1, -2, -3
 
 
+class CacheLayout(Enum):
+    """How the slots' cells are laid out, and how attention goes over them.
+
+    Plain attention is matrix products, which a CPU does twice as fast as its flash attention for a
+    few tokens. But it visits every cell in use in the slot's part of the cache, masked or not.
+    """
+
+    FLASH = auto()
+    """All slots draw on one cache and share the cells of a common prefix, under flash attention."""
+    COMPACT = auto()
+    """The same under plain attention, which suits many sequences of a few documents."""
+    SEPARATE = auto()
+    """Each slot has its own equal part of the cache, under plain attention."""
+
+
 @dataclass(frozen=True)
 class ContextSize:
-    """The limits of a context: cache cells, slots, and the tokens and logits in one pass.
-
-    In a `unified` cache all slots draw on the same cells, and share those of a common prefix.
-    Otherwise each slot has an equal part of the cells to itself.
-    """
+    """The limits of a context: cache cells, slots, and the tokens and logits in one pass."""
 
     cells: int
     slots: int
     batch: int
     outputs: int
-    unified: bool = True
+    layout: CacheLayout = CacheLayout.FLASH
+
+    @property
+    def unified(self) -> bool:
+        return self.layout is not CacheLayout.SEPARATE
 
     @property
     def slot_cells(self) -> int:
@@ -49,12 +65,14 @@ class BatchEntry:
     """Tokens to add to one slot in a pass. Logits are wanted after each of the last `outputs`.
 
     `padding` is a number of further tokens that only give the pass its shape, and are not kept.
+    A position in `unwanted` gets an empty row in place of its logits.
     """
 
     slot: int
     tokens: list[int]
     outputs: int = 0
     padding: int = 0
+    unwanted: Container[int] = ()
 
 
 @dataclass(eq=False)
@@ -100,8 +118,7 @@ class LlamaContext:
         parameters.n_outputs_max = size.outputs
         parameters.n_threads = parameters.n_threads_batch = threads
         parameters.kv_unified = size.unified
-        if not size.unified:
-            # Over one slot's own cells, plain matrix products beat the CPU's flash attention.
+        if size.layout is not CacheLayout.FLASH:
             parameters.flash_attn_type = lib.LLAMA_FLASH_ATTN_TYPE_DISABLED
             if is_built_with("avx512_bf16"):
                 parameters.type_k = parameters.type_v = _BF16
@@ -234,20 +251,27 @@ class LlamaContext:
         chunks = self._chunks_within(slot, length).values()
         return length - sum(chunk.cells - chunk.positions for chunk in chunks)
 
-    def _add(self, entry: BatchEntry) -> range:
+    def _add(self, entry: BatchEntry) -> list[int | None]:
         batch, slot, position = self._batch, entry.slot, self._position
         first = self._position_after(slot, len(self.cached[slot]))
         for position.value, token in enumerate(_padded(entry), first):
             index = lib.llama_batch_ext_add_token(batch, slot, token)
             assert index >= 0
             lib.llama_batch_ext_set_pos(batch, index, ctypes.byref(position))
-        wanted = range(index + 1 - entry.padding - entry.outputs, index + 1 - entry.padding)
-        for index in wanted:
-            lib.llama_batch_ext_set_output_logits(batch, index, True)
+        end, count = index + 1 - entry.padding, len(self.cached[slot]) + len(entry.tokens)
+        wanted = [
+            None if count - back in entry.unwanted else end - back
+            for back in range(entry.outputs, 0, -1)
+        ]
+        for each in wanted:
+            if each is not None:
+                lib.llama_batch_ext_set_output_logits(batch, each, True)
         return wanted
 
-    def _logits(self, index: int) -> Logits:
+    def _logits(self, index: int | None) -> Logits:
         """Copy a row of logits, which the next pass would overwrite."""
+        if index is None:
+            return np.empty(0, np.float32)
         row = np.empty(self._vocabulary_size, np.float32)
         ctypes.memmove(row.ctypes.data, lib.llama_get_logits_ith(self.handle, index), row.nbytes)
         return row

@@ -16,8 +16,7 @@ from structgen.engine.llama.runtime.context import (
     LlamaContext,
 )
 from structgen.engine.llama.runtime.loader import Runtime
-from structgen.engine.llama.scheduling.planning import (
-    ContextPlanner,
+from structgen.engine.llama.scheduling.batching import (
     SequenceGroup,
     SlotCursor,
     chunks_ahead,
@@ -27,6 +26,7 @@ from structgen.engine.llama.scheduling.planning import (
     prefill_size,
     unread,
 )
+from structgen.engine.llama.scheduling.planning import ContextPlanner
 from structgen.engine.llama.scheduling.prefix_cache import PrefixCache
 from structgen.engine.protocol import EngineSettings
 
@@ -94,6 +94,7 @@ class Scheduler:
         return not self._size.unified
 
     def add(self, group: SequenceGroup, *, first: bool) -> None:
+        self.planner.record_request(group)
         (self._waiting.appendleft if first else self._waiting.append)(group)
 
     def remove(self, group: SequenceGroup) -> None:
@@ -144,12 +145,9 @@ class Scheduler:
     def _has_outgrown_context(self) -> bool:
         if self._slots is None:
             return True
-        size, wanted = self._slots.context.size, self._wanted_size()
-        if not self.planner.fits(self._waiting[0], size):
-            return True
-        if size.unified and wanted.unified:
-            return wanted.slots >= 2 * size.slots or wanted.cells >= 2 * size.cells
-        return not wanted.unified and (size.unified or wanted.slots >= 1.5 * size.slots)
+        size, planner = self._slots.context.size, self.planner
+        fits = planner.fits(self._waiting[0], size)
+        return not fits or planner.is_worth_changing(size, self._wanted_size())
 
     def _can_move_to(self, size: ContextSize) -> bool:
         """Return whether the running groups can take their cached tokens to a new context."""
@@ -164,9 +162,9 @@ class Scheduler:
             states = [
                 (list(old.cached[slot]), old.save(slot)) for slot in held if old.can_save(slot)
             ]
-        elif self._slots and size.unified and self._size.unified:
+        elif self._slots and size.unified and size.layout is self._size.layout:
             slots, cells = max(size.slots, self._size.slots), max(size.cells, self._size.cells)
-            size = ContextSize(cells, slots, size.batch, max(size.outputs, slots))
+            size = replace(size, cells=cells, slots=slots, outputs=max(size.outputs, slots))
         self.close()
         self._size = size
         context = self._runtime.open_context(size)
@@ -176,17 +174,14 @@ class Scheduler:
         return self._slots
 
     def _has_room_for(self, group: SequenceGroup, context: LlamaContext) -> bool:
-        groups = [*self.running, group]
-        cells = group.prompt.shared + sum(map(self.planner.own_cells, groups))
         # A group that this pass could not read waits, and may then find more of itself cached.
         backlog = sum(unread(c, context) for other in self.running for c in other.cursors)
         return (
-            len(groups) <= self.planner.parallel
-            and backlog < context.size.batch
+            backlog < context.size.batch
             and not any(self._chunks_ahead(context))
             and group.decoder.width <= len(self._idle_slots(context))
             and self.planner.fits(group, context.size)
-            and (self.is_lockstep or cells <= context.size.cells)
+            and self.planner.fit_together([*self.running, group], context.size)
         )
 
     def _start(self, group: SequenceGroup, slots: Slots) -> None:

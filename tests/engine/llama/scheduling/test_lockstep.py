@@ -3,7 +3,12 @@
 import pytest
 
 from structgen import Constraint, Sampling
-from structgen.engine.llama.runtime.context import BatchEntry, ContextSize, LlamaContext
+from structgen.engine.llama.runtime.context import (
+    BatchEntry,
+    CacheLayout,
+    ContextSize,
+    LlamaContext,
+)
 from structgen.engine.llama.runtime.weights import Weights
 from structgen.engine.llama.scheduling.lockstep import Backlog, plan_pass
 from structgen.engine.protocol import Request
@@ -75,7 +80,7 @@ def test_nothing_is_read_twice_when_the_slots_grow_or_multiply(cuttable, passes)
 def test_a_state_padding_and_a_copy_all_leave_the_same_logits(cuttable):
     weights, tokens = Weights(cuttable), list(range(40, 60))
     three, five = (
-        LlamaContext(weights, ContextSize(256 * slots, slots, 64, 8, unified=False), 1)
+        LlamaContext(weights, ContextSize(256 * slots, slots, 64, 8, CacheLayout.SEPARATE), 1)
         for slots in (3, 5)
     )
     three.decode([BatchEntry(1, tokens, padding=3)])
@@ -101,3 +106,16 @@ def test_an_earlier_answer_is_drafted_from(cuttable, passes):
         (second,) = answers(engine, [request])
     assert second.text == first.text
     assert len(passes) - before < 0.7 * before
+
+
+@pytest.mark.parametrize(
+    ("beams", "layout"), [([3] * 9, CacheLayout.COMPACT), ([1] * 8 + [3], CacheLayout.SEPARATE)]
+)
+def test_beams_get_a_shared_cache_only_where_they_are_the_rule(cuttable, passes, beams, layout):
+    shape = Constraint.from_regex("[a-h]{9}")
+    asked = [Request(asking("x" * n), shape, Sampling(beams=b)) for n, b in enumerate(beams)]
+    with open_engine(cuttable) as engine:
+        together = [each.text for each in answers(engine, asked)]
+    assert {size.layout for size, _ in passes} == {layout}
+    with open_engine(cuttable, parallel=1, cache=False) as engine:
+        assert [answers(engine, [each])[0].text for each in asked[-2:]] == together[-2:]

@@ -2,7 +2,7 @@ import pytest
 
 from structgen import Constraint, Sampling
 from structgen.engine.llama.runtime.context import LlamaContext
-from structgen.engine.llama.scheduling.planning import prefill_size
+from structgen.engine.llama.scheduling.batching import prefill_size
 from structgen.engine.protocol import Request
 from tests.support.engines import answers, asking, open_engine
 
