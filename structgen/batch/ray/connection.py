@@ -141,7 +141,7 @@ def _check_port(address: str) -> None:
 def _start_local(request: ResourceRequest, scratch: Path) -> None:
     from unittest import mock
 
-    from structgen.engine.llama.runtime.devices import devices
+    from structgen.engine.llama.runtime.devices import gpus
 
     os.environ.update(
         # On Linux too, this binds to loopback. Without it Ray finds an address by way of 8.8.8.8.
@@ -161,7 +161,7 @@ def _start_local(request: ResourceRequest, scratch: Path) -> None:
         ray.init(
             _LOCAL,
             num_cpus=max(usable_cores(), (request.workers or 1) * (request.threads or 1)),
-            num_gpus=sum(device.kind.endswith("GPU") for device in devices()),
+            num_gpus=len(gpus()) if request.use_gpus else 0,
             resources={"TPU": 0},  # A TPU that it finds is looked up at such an address too.
             include_dashboard=False,
             log_to_driver=False,
