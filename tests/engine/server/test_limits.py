@@ -1,12 +1,15 @@
 """Servers that cut a prompt silently, or that have less room than they say."""
 
-import threading
+import asyncio
+from functools import partial
 
 import pytest
 
 from structgen import Constraint, Example, Sampling, Task
+from structgen.engine.server.connection import RequestError
+from structgen.engine.server.limits import ConcurrencyLimit
 from tests.engine.server.test_kinds import MIRA, TEXT, person
-from tests.support.mock_server import GREETING, Text, error, last_words
+from tests.support.mock_server import GREETING, error, last_words
 
 CACHE_FULL = error(500, "Context size has been exceeded.")
 TOO_LARGE = "Request too large for gpt-4o on tokens per min (TPM): Limit 3000, Requested 4057."
@@ -88,28 +91,27 @@ def test_a_request_too_large_for_the_account_fails_alone_and_at_once(serve, conn
     assert model.run(person(split=True), words(2000)).error is None
 
 
-def test_a_full_shared_cache_is_met_with_fewer_requests_at_once(serve, connect):
-    together, lock, active = threading.Barrier(4), threading.Lock(), []
+def test_a_full_shared_cache_is_met_with_half_as_many_requests_at_once():
+    active, company = set(), []
 
-    def room_for_one(body):
-        if not together.broken:
-            try:
-                together.wait()
-            except threading.BrokenBarrierError:
-                return CACHE_FULL
-            together.abort()
-            return CACHE_FULL
-        with lock:
-            active.append(body)
-        threading.Event().wait(0.02)
-        with lock:
-            is_crowded = len(active) > 1
-            active.remove(body)
-        return CACHE_FULL if is_crowded else Text(MIRA)
+    async def room_for_two(number):
+        active.add(number)
+        await asyncio.sleep(0)
+        company.append(count := len(active))
+        await asyncio.sleep(0)
+        active.remove(number)
+        if count > 2:
+            raise RequestError(500, "Context size has been exceeded.")
+        return number
 
-    server = serve("prompt", room_for_one)
-    records = connect(server, kind="llama-server").run_many(person(), [TEXT] * 8)
-    assert [record.error for record in records] == [None] * 8
+    async def send_all():
+        limit = ConcurrencyLimit()
+        return await asyncio.gather(*(limit.run(partial(room_for_two, n)) for n in range(8)))
+
+    assert asyncio.run(send_all()) == list(range(8))
+    assert company[:8] == [8] * 8
+    assert max(company[8:]) <= 4
+    assert company[-3:].count(2) >= 2
 
 
 def test_a_document_that_fills_the_cache_alone_is_too_long(serve, connect):
