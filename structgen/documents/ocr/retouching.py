@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from structgen.documents.boxes import enclosing
+from structgen.documents.boxes import area, enclosing, overlap
 
 Pixels = tuple[int, int, int, int]
 _Ink = NDArray[np.bool_]
@@ -23,6 +23,7 @@ _SLENDER = 15  # A rule is this many times as long as it is thick, and no letter
 _SHORTEST_STRIKE = 1.3  # In heights of a word, as are the next two.
 _THICKEST_STROKE = 0.25
 _BOX_SIDES = 0.75, 2.2
+_LEAST_GAPS = 0.1  # The share of a struck word's width that lies between its letters.
 _MOST_RUNS = 20_000  # A picture with more is a photograph.
 
 
@@ -68,7 +69,7 @@ def erase_grid(picture: Image.Image) -> list[Pixels]:
 
 
 def find_marks(picture: Image.Image, words: Sequence[Pixels]) -> Marks:
-    """Return the strikes and boxes of a picture in which `words` were found."""
+    """Return the strikes and boxes of a picture. `words` are those that were read for sure."""
     height = statistics.median(box[3] - box[1] for box in words)
     ink = np.asarray(picture) < _INK
     # The bars of a headline's letters are as long as a strike through small print.
@@ -79,7 +80,12 @@ def find_marks(picture: Image.Image, words: Sequence[Pixels]) -> Marks:
         if stroke.thickness <= _THICKEST_STROKE * height
         and not any(_meet(stroke.box, box) for box in large)
     ]
-    boxes = list(_boxes(strokes, ink, height))
+    long = [box for box in words if _width(box) > 1.5 * (box[3] - box[1])]
+    boxes = [
+        (box, is_ticked)
+        for box, is_ticked in _boxes(strokes, ink, height)
+        if not any(overlap(box, word) > area(box) / 2 for word in long)
+    ]
     struck = (box for stroke in strokes if (box := _struck(stroke.box, ink, height)))
     return Marks([s for s in struck if not any(_meet(s, box) for box, _ in boxes)], boxes)
 
@@ -137,7 +143,7 @@ def _strokes(ink: _Ink, least: float) -> list[_Stroke]:
 def _boxes(strokes: Sequence[_Stroke], ink: _Ink, height: float) -> Iterator[tuple[Pixels, bool]]:
     """Yield each square outline of about a letter's size, and whether there is ink inside it."""
     edges = [stroke.box for stroke in strokes if _width(stroke.box) < _BOX_SIDES[1] * height]
-    for index, (left, top, right, inner_top) in enumerate(edges):
+    for index, (left, top, right, _) in enumerate(edges):
         side, slack = right - left, max(2, (right - left) // 8)
         for other_left, inner_bottom, other_right, bottom in edges[index + 1 :]:
             if inner_bottom - top > side + slack:
@@ -147,20 +153,20 @@ def _boxes(strokes: Sequence[_Stroke], ink: _Ink, height: float) -> Iterator[tup
                 > slack
             ):
                 continue
-            if _has_sides(ink[inner_top:inner_bottom], left, right, slack):
+            if _has_sides(ink[top:bottom], left, right, slack):
                 margin = side // 4
                 inside = ink[top + margin : bottom - margin, left + margin : right - margin]
                 yield (left - slack, top, right + slack, bottom), bool(inside.mean() > 0.08)
 
 
 def _has_sides(rows: _Ink, left: int, right: int, slack: int) -> bool:
-    """Unlike a D or an 8, a box has two straight sides, and paper beyond each."""
+    """Unlike a D or an 8, a box has sides that are straight throughout, and paper beyond."""
     if not rows.size or left < 3 * slack:
         return False
     shares = rows.mean(axis=0)
     sides = shares[left - slack : left + slack], shares[right - slack : right + slack]
     beyond = shares[left - 3 * slack : left - slack], shares[right + slack : right + 2 * slack]
-    return all(side.max() > 0.97 for side in sides) and all(b.sum() < 0.5 for b in beyond)
+    return all(side.max() > 0.95 for side in sides) and all(b.sum() < 0.5 for b in beyond)
 
 
 def _struck(stroke: Pixels, ink: _Ink, height: float) -> Pixels | None:
@@ -176,7 +182,10 @@ def _struck(stroke: Pixels, ink: _Ink, height: float) -> Pixels | None:
         above[e].any() and below[e].any() for e in ends
     ):
         return None
-    if (above & below).mean() > 0.8:  # Bold letters that have run together.
+    # Letters that have run together have no gaps for a stroke to cross.
+    reach = round(0.5 * height)
+    others = ink[top - reach : top - 1, left:right], ink[bottom + 1 : bottom + reach, left:right]
+    if (others[0].any(axis=0) | others[1].any(axis=0)).mean() > 1 - _LEAST_GAPS:
         return None
     is_blank = ~ink[:, left:right].any(axis=1)
     while top > max(stroke[1] - height, 0) and not is_blank[top - 1]:

@@ -53,7 +53,7 @@ def pdf_pages(data: bytes, ocr: str, images: KeepImages) -> Iterator[Page]:
         if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
             yield _xfa_page(document)
             return
-        reader = _PageReader(document, ocr)
+        reader = _PageReader(document, ocr, is_shown=images is KeepImages.OF_ALL)
         for number in range(1, len(document) + 1):
             try:
                 page, is_scan = reader.read(number)
@@ -82,10 +82,13 @@ def _with_image(read: Page, data: bytes, number: int) -> Page:
 
 
 class _PageReader:
-    """Reads one document's pages in turn, and gathers the notes on all of them."""
+    """Reads one document's pages in turn, and gathers the notes on all of them.
 
-    def __init__(self, document: pdfium.PdfDocument, ocr: str) -> None:
-        self._document = document
+    If every page `is_shown` to a vision model, no picture is left out.
+    """
+
+    def __init__(self, document: pdfium.PdfDocument, ocr: str, *, is_shown: bool) -> None:
+        self._document, self._is_shown = document, is_shown
         self._visibility, self._fonts = VisibilityCheck(), FontCheck()
         self._scanner, self._arranger = PageScanner(ocr, self._fonts), PageArranger()
         self._skipped = Skipped()
@@ -158,7 +161,9 @@ class _PageReader:
             is_scan = own <= _FEWEST_TRANSCRIBED or len(found) > len(words) / 4
             return words + found, None if words or found else NO_TEXT, is_scan or is_misnamed
         has_picture = any(area(p.box) > _LOGO_SHARE * area(graphics.box) for p in graphics.pictures)
-        if (has_picture or count_outlined_letters(graphics)) and not transcribed:
+        if (has_picture or count_outlined_letters(graphics)) and not (
+            transcribed or self._is_shown
+        ):
             self._skipped.add_page("A picture", number)
         marks.set_walls(words, graphics)
         return marks.with_checkboxes(words, graphics), None, is_misnamed
