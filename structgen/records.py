@@ -28,6 +28,7 @@ class NoteKind(StrEnum):
     EARLIER = "earlier"
     GUESS = "guess"
     IGNORED = "ignored"
+    LIST_END = "list-end"
     LOOP = "loop"
     NUMBER = "number"
     OCR = "ocr"

@@ -12,6 +12,7 @@ from structgen.errors import FailureKind, InvalidAnswerError, UsageError, option
 from structgen.extraction import calibration, driver
 from structgen.extraction.extractor import Extractor
 from structgen.extraction.prompt.builder import PromptBuilder
+from structgen.extraction.prompt.selection import with_fitting_examples
 from structgen.extraction.prompt.vision import builder_for, check_vision
 from structgen.extraction.session import Callbacks
 from structgen.extraction.task import Task
@@ -187,6 +188,7 @@ class Model:
 
     def as_completed(self, task: Task, documents: Iterable[Source]) -> Iterator[tuple[int, Record]]:
         """Yield each document's position and record as soon as it is finished. Values are JSON."""
+        task = with_fitting_examples(task, self._engine)
         task, documents = calibration.with_calibration(task, documents, self.calibrate)
         extractor = Extractor(task, self._engine)
         works = (extractor.extract(_as_document(task, document)) for document in documents)
@@ -199,6 +201,7 @@ class Model:
         self, task: Task, document: Document | None, count: int, callbacks: Callbacks | None = None
     ) -> Iterator[Record]:
         """Yield several answers for one document, under successive seeds."""
+        task = with_fitting_examples(task, self._engine)
         task, _ = calibration.with_calibration(task, [document], self.calibrate)
         first = task.sampling.seed
         seeds = [None if first is None else first + number for number in range(count)]
@@ -210,14 +213,14 @@ class Model:
         """Return the task with the sample's mean score for each choice, which ranking subtracts."""
         check_vision(task, self._engine)
         documents = [found for each in sample if (found := _as_document(task, each))]
-        task = replace(task, calibrate=True)
+        task = with_fitting_examples(replace(task, calibrate=True), self._engine)
         return replace(task, calibration=calibration.mean_scores(task, self._engine, documents))
 
     def render(self, task: Task, document: Source = None) -> str:
         """Return the exact text that the model is first given."""
         found, engine = _as_document(task, document), self._engine
         check_vision(task, engine)
-        builder = builder_for(PromptBuilder(task), engine, found)
+        builder = builder_for(PromptBuilder(with_fitting_examples(task, engine)), engine, found)
         text = found.text if found else None
         return engine.render(builder.first(text, has_block=engine.can_think))
 

@@ -102,10 +102,12 @@ class Ranking:
     """How to score whole choices: by log-probability, less the choice's entry in `offsets`.
 
     A choice that is sure to end more than `margin` behind the best is dropped without a score.
+    `prefixes` are scored in place of the constraint's choices, as starts of an answer.
     """
 
     offsets: Mapping[str, float] = field(default_factory=dict)
     margin: float = float("inf")
+    prefixes: tuple[str, ...] = ()
 
 
 Observer = Callable[[str], bool]
@@ -124,7 +126,9 @@ class Request:
     `avoid` asks for another answer than those for which it returns True: beam search skips them,
     and a server samples. With `ranking`, the constraint's choices are scored whole and the best is
     the answer. `verbatim` says that the grammar holds fields to a document's text, so the schema
-    alone cannot stand in for it.
+    alone cannot stand in for it. Each of `branches` is a prefill: they are continued side by side,
+    and give the completion's `branches`. `keeps_prompt` says that a follow-up will go on from the
+    prompt in another way.
     """
 
     prompt: Prompt
@@ -137,6 +141,8 @@ class Request:
     ranking: Ranking | None = None
     verbatim: bool = False
     logit_penalty: LogitPenalty | None = None
+    branches: tuple[str, ...] = ()
+    keeps_prompt: bool = False
 
 
 @dataclass(frozen=True)
@@ -199,6 +205,7 @@ class Completion:
     scores: Mapping[str, float] = field(default_factory=dict)
     reported_tokens: int | None = None
     message: str = ""
+    branches: tuple["Completion", ...] = ()
 
     @property
     def completion_tokens(self) -> int:

@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 
 from structgen.documents.document import Document
 from structgen.engine.protocol import Completion, Engine, Ranking, Request
+from structgen.extraction.assist.assistant import Assistant
 from structgen.extraction.driver import as_completed, in_order
 from structgen.extraction.prompt.builder import PromptBuilder
 from structgen.extraction.prompt.vision import builder_for, shows_images
@@ -59,11 +60,12 @@ def mean_scores(task: Task, engine: Engine, documents: Sequence[Document]) -> Ca
     sample = [each for each in documents if each.text.strip() or shows_images(task, engine, each)]
     if len(sample) < _FEWEST_DOCUMENTS:
         sample = [Document(text) for text in _EMPTY_TEXTS]
-    builder = PromptBuilder(task)
+    builder, plan = PromptBuilder(task), Assistant(task).plan
+    ranking = Ranking(prefixes=plan.prefixes if plan else ())
 
     def score(document: Document) -> Work[Completion]:
         prompt = builder_for(builder, engine, document).asking(document.text)
-        return (yield Request(prompt, task.constraint, task.sampling, ranking=Ranking()))
+        return (yield Request(prompt, task.constraint, task.sampling, ranking=ranking))
 
     answers = list(in_order(as_completed(engine, [score(document) for document in sample])))
     most = max(len(answer.scores) for answer in answers)

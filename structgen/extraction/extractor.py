@@ -7,6 +7,7 @@ from functools import cached_property
 from structgen.documents.document import Document
 from structgen.engine.protocol import Engine, Message
 from structgen.errors import FailureKind, InputError, StructgenError
+from structgen.extraction.assist.assistant import Assistant
 from structgen.extraction.checks import Outcome
 from structgen.extraction.chunking import chunks
 from structgen.extraction.prompt import vision
@@ -29,6 +30,7 @@ class Extractor:
         self._engine = engine
         self._callbacks = callbacks or Callbacks()
         self._builder = PromptBuilder(task)
+        self._assistant = Assistant(task)
 
     def extract(self, document: Document | None) -> Work[Record]:
         """Answer one document. With none, the task's prompt is the text."""
@@ -64,14 +66,14 @@ class Extractor:
     def _answer(self, session: Session, document: Document | None) -> Work[Outcome]:
         """Choose how to read the document: as images, as a conversation, in chunks, or whole."""
         if document is None:
-            return answer(session, self._builder, None)
+            return answer(session, self._builder, self._assistant, None)
         if document.failure:
             raise NoAnswerError(document.failure.kind, document.failure.message)
         if vision.shows_images(self._task, self._engine, document):
             builder = vision.page_prompt_builder(session, document)
             can_split = self._task.split and document.text.strip()
             if not can_split or chunks.fits(session, builder, document.text):
-                return answer(session, builder, document.text)
+                return answer(session, builder, self._assistant, document.text)
             session.note(
                 NoteKind.SPLIT, "The images did not fit, so the text was read in their place."
             )
@@ -87,7 +89,7 @@ class Extractor:
             return self._continued(session, messages)
         if self._task.split:
             return self._split_to_fit(session, document.text)
-        return answer(session, self._builder, document.text)
+        return answer(session, self._builder, self._assistant, document.text)
 
     def _split_to_fit(self, session: Session, text: str) -> Work[Outcome]:
         """Answer in as many chunks as needed, starting over if a server turns out to take less."""
@@ -95,7 +97,7 @@ class Extractor:
             limit = self._engine.context_limit
             try:
                 if chunks.fits(session, self._builder, text):
-                    return (yield from answer(session, self._builder, text))
+                    return (yield from answer(session, self._builder, self._assistant, text))
                 return (yield from chunks.answer_in_chunks(session, self._chunk_builder, text))
             except NoAnswerError as error:
                 has_shrunk = self._engine.context_limit < limit
@@ -105,11 +107,11 @@ class Extractor:
     def _continued(self, session: Session, messages: tuple[Message, ...]) -> Work[Outcome]:
         """Answer a document that is itself a conversation."""
         task = replace(self._task, messages=(*self._task.messages, *messages))
-        outcome = yield from answer(session, PromptBuilder(task), "")
+        outcome = yield from answer(session, PromptBuilder(task), self._assistant, "")
         # A span would count characters of the messages, which are not those of the line.
         fields = {at: replace(report, span=None) for at, report in outcome.fields.items()}
         return Outcome(outcome.value, fields)
 
     @cached_property
     def _chunk_builder(self) -> PromptBuilder:
-        return PromptBuilder(chunks.chunk_task(self._task))
+        return PromptBuilder(chunks.chunk_task(self._task), demonstrates=False)

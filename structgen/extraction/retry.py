@@ -3,19 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from structgen.compiler.gbnf.match import mismatch
-from structgen.constraints.constraint import Constraint
 from structgen.engine.protocol import Message, Prompt, Ranking, Request
-from structgen.errors import ConstraintError, FailureKind, InvalidAnswerError, option
-from structgen.extraction.assist.logit_bias import DocumentBias
-from structgen.extraction.assist.postprocessing import (
-    finish_numbers,
-    mend_dates,
-    repaired_for_server,
-    without_guesses,
-)
+from structgen.errors import FailureKind
+from structgen.extraction.assist.assistant import Assistant
 from structgen.extraction.checks import Outcome, Verdict, accept, as_read, check
-from structgen.extraction.decoding.generation import Generation, generate, think
+from structgen.extraction.decoding.generation import Generation, think
 from structgen.extraction.grounding import reports
 from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.extraction.prompt.builder import PromptBuilder
@@ -31,25 +23,27 @@ _SPARE_BEAMS = 3
 _MOST_BEAMS = 32
 
 
-def answer(session: Session, builder: PromptBuilder, document: str | None) -> Work[Outcome]:
+def answer(
+    session: Session, builder: PromptBuilder, assistant: Assistant, document: str | None
+) -> Work[Outcome]:
     """Get a valid answer for one text, or raise NoAnswerError.
 
     With no document, the task's prompt is the text.
     """
-    task, bias_rules = builder.task, builder.bias_rules
+    task = builder.task
     source = SourceIndex(builder.source_text(document), task.locale)
     prompt = (
         (yield from think(session, builder, document)) if task.think else builder.asking(document)
     )
-    held = _held(task, source)
-    bias = DocumentBias(bias_rules, source) if bias_rules and document else None
-    request = Request(
-        prompt, held, task.sampling, verbatim=held is not task.constraint, logit_penalty=bias
-    )
-    if task.ranks:
+    request = assistant.request(prompt, document, source)
+    if task.ranks and task.constraint and task.constraint.choices:
         return (yield from _best_choice(session, request, source))
     failed: list[Verdict] = []
-    while generation := (yield from _new_generation(session, request, source, failed)):
+    known = len(session.notes)
+    session.usage += Usage(attempts=1)
+    generation: Generation | None
+    generation = yield from assistant.first_answer(session, request, document, source)
+    while generation:
         verdict = check(task, generation.text, source.text)
         if verdict.problem is None:
             if failed:
@@ -60,21 +54,12 @@ def answer(session: Session, builder: PromptBuilder, document: str | None) -> Wo
         # An answer that a stop text cut short would be cut there again.
         if len(failed) > task.retries or generation.text.endswith(task.sampling.stop):
             break
+        session.notes[known:] = [note for note in session.notes[known:] if not note.fields]
         request = replace(
             request, prompt=_with_feedback(request.prompt, generation.text, verdict.problem)
         )
+        generation = yield from _another(session, assistant, request, source, failed)
     raise _gave_up(failed)
-
-
-def _held(task: Task, source: SourceIndex) -> Constraint | None:
-    """Return the task's constraint with its verbatim fields held to this document."""
-    constraint = task.constraint
-    if constraint is None or not (task.verbatim or constraint.has_verbatim_fields):
-        return constraint
-    try:
-        return constraint.held_to(source.evidence(everywhere=task.verbatim))
-    except (ConstraintError, InvalidAnswerError) as error:
-        raise NoAnswerError(FailureKind.INVALID, str(error)) from error
 
 
 def _best_choice(session: Session, request: Request, source: SourceIndex) -> Work[Outcome]:
@@ -98,63 +83,34 @@ def _best_choice(session: Session, request: Request, source: SourceIndex) -> Wor
     raise _gave_up(failed[::-1] or [Verdict(None, "The model can write none of the choices.")])
 
 
-def _new_generation(
-    session: Session, request: Request, source: SourceIndex, failed: list[Verdict]
+def _another(
+    session: Session,
+    assistant: Assistant,
+    request: Request,
+    source: SourceIndex,
+    failed: list[Verdict],
 ) -> Work[Generation | None]:
     """Generate an answer unlike the failed ones, or None if the model can find no other."""
-    task = session.task
 
     def is_old(text: str) -> bool:
-        return any(as_read(task, text) == verdict.written for verdict in failed)
+        return any(as_read(session.task, text) == verdict.written for verdict in failed)
 
     session.usage += Usage(attempts=1)
     try:
-        generation = yield from _generation(session, request, source, is_first=not failed)
-        if is_old(generation.text) and not session.engine.controls_decoding:
-            generation = yield from _generation(session, replace(request, avoid=is_old), source)
-        elif is_old(generation.text):
-            beams = min(_MOST_BEAMS, max(request.sampling.beams, len(failed) + _SPARE_BEAMS))
-            sampling = replace(request.sampling, temperature=0.0, beams=beams)
-            generation = yield from _generation(
-                session, replace(request, sampling=sampling, avoid=is_old), source
+        generation = yield from assistant.answer(session, request, source)
+        if is_old(generation.text):
+            if session.engine.controls_decoding:
+                beams = min(_MOST_BEAMS, max(request.sampling.beams, len(failed) + _SPARE_BEAMS))
+                sampling = replace(request.sampling, temperature=0.0, beams=beams)
+                request = replace(request, sampling=sampling)
+            generation = yield from assistant.answer(
+                session, replace(request, avoid=is_old), source
             )
     except NoAnswerError as error:
-        if failed and error.failure.kind not in (FailureKind.TIMEOUT, FailureKind.SERVER):
+        if error.failure.kind not in (FailureKind.TIMEOUT, FailureKind.SERVER):
             return None  # The failed check is what the user must hear of.
         raise
     return None if is_old(generation.text) else generation
-
-
-def _generation(
-    session: Session, request: Request, source: SourceIndex, *, is_first: bool = False
-) -> Work[Generation]:
-    """Generate one answer, and post-process it if the task allows help."""
-    generation = yield from generate(session, request, source.text)
-    is_whole = not generation.text.endswith(request.sampling.stop)
-    if is_whole and not session.engine.controls_decoding:
-        _check_held(request, generation)
-    if not (is_whole and session.task.assist):
-        return generation
-    if not session.engine.controls_decoding:
-        generation = repaired_for_server(session, request, generation)
-    if as_read(session.task, generation.text) == generation.text:  # It is not JSON.
-        return generation
-    generation = yield from finish_numbers(session, request, generation, source)
-    if session.engine.controls_decoding:
-        generation = yield from mend_dates(session, request, generation, source)
-    # A draw is meant to take chances, and a requirement may have asked for the very field.
-    if request.sampling.temperature == 0 and is_first:
-        generation = without_guesses(session, generation, source)
-    return generation
-
-
-def _check_held(request: Request, generation: Generation) -> None:
-    """Raise NoAnswerError if a server ignored the rules that hold the answer to its document."""
-    constraint = request.constraint
-    if constraint and request.verbatim and mismatch(constraint.rules, generation.text):
-        kind = option("kind", "--server-kind")
-        message = f"The server did not hold the answer to the document. Check {kind}."
-        raise NoAnswerError(FailureKind.INVALID, message, generation.text)
 
 
 def _with_feedback(prompt: Prompt, text: str, problem: str) -> Prompt:

@@ -1,11 +1,11 @@
 """A session: one document's requests to the model, with their notes, usage and time limit."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias, TypeVar
 
 from structgen.constraints.schema import SchemaConstraint
-from structgen.engine.protocol import Completion, Engine, FinishReason, Request
+from structgen.engine.protocol import Completion, Engine, FinishReason, Prompt, Ranking, Request
 from structgen.errors import FailureKind, option
 from structgen.extraction.task import Task
 from structgen.records import Failure, Note, NoteKind, Usage
@@ -52,8 +52,11 @@ class Session:
     reasoning: str | None = None
     seconds: float = 0.0
 
-    def ask(self, request: Request) -> Work[Completion]:
+    def ask(self, request: Request, *, is_aside: bool = False) -> Work[Completion]:
         """Send one request and return its completion.
+
+        An aside is a further question about a prompt, which the engine has cached: its text is not
+        shown as the answer, and the prompt's tokens are not counted again.
 
         Raises NoAnswerError if the prompt does not fit, a server refuses, or the time is up.
         """
@@ -61,7 +64,7 @@ class Session:
         left = None if timeout is None else max(timeout - self.seconds, 1e-6)
 
         def observe(text: str) -> bool:
-            if self.callbacks.on_text:
+            if self.callbacks.on_text and not is_aside:
                 self.callbacks.on_text(text)
             return observer is not None and observer(text)
 
@@ -77,7 +80,7 @@ class Session:
             raise NoAnswerError(FailureKind.SERVER, completion.message)
         if completion.message:
             self.note(NoteKind.SERVER, completion.message)
-        self._add_usage(request, completion)
+        self._add_usage(request, completion, is_aside=is_aside)
         if completion.finish_reason is FinishReason.TIMEOUT:
             raise NoAnswerError(
                 FailureKind.TIMEOUT,
@@ -92,14 +95,23 @@ class Session:
         if (note := Note(kind, message, fields)) not in self.notes:
             self.notes.append(note)
 
-    def _add_usage(self, request: Request, completion: Completion) -> None:
-        written = completion.completion_tokens - sum(
-            step.start < len(request.prefill) for step in completion.steps
-        )
-        self.usage += Usage(completion.prompt_tokens, written)
+    def score(self, prompt: Prompt, prefixes: Iterable[str]) -> Work[Mapping[str, float]]:
+        """Return the log-probability of each text as the start of the answer to a prompt."""
+        ranking = Ranking(prefixes=tuple(dict.fromkeys(prefixes)))
+        request = Request(prompt, sampling=self.task.sampling, ranking=ranking)
+        return (yield from self.ask(request, is_aside=True)).scores
+
+    def _add_usage(self, request: Request, completion: Completion, *, is_aside: bool) -> None:
+        parts = zip(completion.branches, request.branches, strict=False)
+        written = 0
+        for part, prefill in ((completion, request.prefill), *parts):
+            written += part.completion_tokens - sum(
+                step.start < len(prefill) for step in part.steps
+            )
+            if self.callbacks.on_answer and (part.steps or not part.branches):
+                self.callbacks.on_answer(part)
+        self.usage += Usage(0 if is_aside else completion.prompt_tokens, written)
         self.seconds += completion.seconds
-        if self.callbacks.on_answer:
-            self.callbacks.on_answer(completion)
 
     def _too_long(self, completion: Completion) -> NoAnswerError:
         can_split = isinstance(self.task.constraint, SchemaConstraint) and not self.task.split

@@ -103,9 +103,13 @@ class Task:
             )
         if self.split and not is_json:
             raise UsageError(f"{split} merges the fields of a schema.", hint=give_schema)
-        if self.ranks and not (constraint and constraint.choices):
+        if self.ranks and not (constraint and (constraint.choices or is_json)):
             choices = option("Constraint.from_choices", "--choice")
-            raise UsageError(f"{ranking} score choices.", hint=f"Give {choices}.")
+            raise UsageError(
+                f"{ranking} score choices.", hint=f"Give {choices}, or a schema with an enum field."
+            )
+        if self.ranks and self.split:
+            raise UsageError(f"{ranking} do not go with {split}.")
         if self.ranks and (self.sampling.beams > 1 or self.sampling.temperature > 0):
             raise UsageError(
                 f"{ranking} do not go with {option('beams')} or {option('temperature')}."

@@ -8,7 +8,11 @@ from tests.support.engines import ScriptedEngine
 from tests.support.hybrid import CHATML, write_hybrid
 
 WHOLE = {"type": "integer"}
-STAY = Constraint.from_schema({"type": "object", "properties": {"start": WHOLE, "end": WHOLE}})
+STAY = {
+    "type": "object",
+    "properties": {"start": WHOLE, "end": WHOLE},
+    "required": ["start", "end"],
+}
 IN_ORDER = Requirement(".end > .start", "The end must follow the start.")
 LETTERS = Constraint.from_choices(["a", "b", "c"])
 

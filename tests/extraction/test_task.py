@@ -44,4 +44,5 @@ def test_without_help_the_answer_is_the_models_own():
     engine = ScriptedEngine('{"mood": "¿bad"}')
     record = Model(engine).run(Task(SCHEMA, assist=False), "It rained.")
     assert (record.value, record.notes) == ({"mood": "bad"}, ())
-    assert engine.requests[0].logit_penalty is None
+    (request,) = engine.requests
+    assert (request.logit_penalty, len(request.prompt.messages)) == (None, 2)

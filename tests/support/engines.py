@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing
+from dataclasses import replace
 from itertools import count
 
 from structgen.engine.llama.engine import LlamaEngine
@@ -36,13 +37,15 @@ class ScriptedEngine:
     """Each request gets the next text, after what it was begun with, a character at a time.
 
     `⟨x⟩` in a text says that the grammar overruled the model's `x` at the next character, and
-    `¿` that the model doubted it.
+    `¿` that the model doubted it. Each branch of a request gets a text. Prefixes get theirs from
+    `scores`, less a nat for each character if it has none, and with no document always that.
     """
 
     name, capacity, context_limit, can_think, controls_decoding = "scripted", 4, 8192, False, True
     thought_end = "</think>"
 
-    def __init__(self, *texts):
+    def __init__(self, *texts, scores=None):
+        self._scores = scores or {}
         self.requests = []
         self._texts = iter(texts)
         self._tickets = count()
@@ -57,7 +60,17 @@ class ScriptedEngine:
     def submit(self, request, *, follow_up=False):
         self.requests.append(request)
         ticket = next(self._tickets)
-        self._pending[ticket] = self._answer(request, next(self._texts))
+        if request.ranking and (prefixes := request.ranking.prefixes):
+            is_blank = request.prompt.messages[-1].content.endswith("Text:\n")
+            given = {} if is_blank else self._scores
+            scores = {prefix: given.get(prefix, -len(prefix)) for prefix in prefixes}
+            self._pending[ticket] = Completion("", FinishReason.COMPLETE, 0, scores=scores)
+        elif request.branches:
+            forks = (replace(request, prefill=prefill) for prefill in request.branches)
+            branches = tuple(self._answer(fork, next(self._texts)) for fork in forks)
+            self._pending[ticket] = Completion("", FinishReason.COMPLETE, 0, branches=branches)
+        else:
+            self._pending[ticket] = self._answer(request, next(self._texts))
         return ticket
 
     def poll(self):

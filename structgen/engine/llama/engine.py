@@ -10,7 +10,7 @@ from pathlib import Path
 from structgen.engine.llama.decoding.decoder import Decoder, PromptLookup, TokenDecoder
 from structgen.engine.llama.decoding.hypothesis import GrammarState, Hypothesis
 from structgen.engine.llama.decoding.sampler import TokenSampler
-from structgen.engine.llama.decoding.search import BeamSearch, ChoiceRanker
+from structgen.engine.llama.decoding.search import BeamSearch, BranchDecoder, ChoiceRanker
 from structgen.engine.llama.prompt import PromptEncoder
 from structgen.engine.llama.runtime.loader import FindProjector, Runtime
 from structgen.engine.llama.runtime.vocabulary import Vocabulary
@@ -42,7 +42,7 @@ class LlamaEngine:
         self._prompts = PromptEncoder(
             vocabulary, template, lambda image: runtime.projector().lay_out(image)
         )
-        self._grammars = lru_cache(2)(partial(GrammarState.start, vocabulary))
+        self._grammars = lru_cache(4)(partial(GrammarState.start, vocabulary))
         self._scheduler = Scheduler(runtime, settings)
         self._drafter = PromptLookup()
         self._tickets = count()
@@ -135,17 +135,26 @@ class LlamaEngine:
             trace=request.trace,
             end_alias=self._end_alias if _is_plain_answer(request) else None,
         )
-        if request.ranking and constraint:
-            return ChoiceRanker(prompt, start, sampler, constraint.choices, request.ranking)
+        if request.ranking:
+            choices = request.ranking.prefixes or (constraint.choices if constraint else ())
+            return ChoiceRanker(prompt, start, sampler, choices, request.ranking)
+        if request.branches:
+            forks = [start.fork() for _ in request.branches]
+            for fork, prefill in zip(forks, request.branches, strict=True):
+                fork.append_text(prefill)
+            branches = [TokenDecoder(prompt, fork, sampler, self._drafter) for fork in forks]
+            return BranchDecoder(prompt, start, branches, request.observer)
         if request.sampling.beams > 1:
             return BeamSearch(prompt, start, sampler, request.sampling.beams, request.avoid)
-        return TokenDecoder(prompt, start, sampler, self._drafter)
+        decoder = TokenDecoder(prompt, start, sampler, self._drafter)
+        return BranchDecoder(prompt, start, [decoder], None) if request.keeps_prompt else decoder
 
     def _is_spaced(self, request: Request) -> bool:
         """Whether the answer needs a leading space. A model that means ` Yes` scores `Yes` low."""
         prompt, constraint = request.prompt, request.constraint
         is_turn = not (prompt.raw or prompt.opening) and prompt.thought is None
         is_words = not (constraint and (constraint.is_json or constraint.names_tokens))
+        is_words = is_words and not (request.ranking and request.ranking.prefixes)
         return self._template.starts_with_space and is_turn and is_words
 
     def _finish_reason(self, group: SequenceGroup, *, has_moved: bool) -> FinishReason | None:
@@ -194,6 +203,11 @@ def _seconds(group: SequenceGroup) -> float:
 
 def _completion(group: SequenceGroup, finish_reason: FinishReason) -> Completion:
     best, scores = group.decoder.best, group.decoder.scores
+    forks = group.decoder.branches if isinstance(group.decoder, BranchDecoder) else ()
+    branches = tuple(
+        Completion(each.text, each.finish_reason or finish_reason, 0, tuple(each.steps))
+        for each in (fork.best for fork in forks if fork.best is not best)
+    )
     return Completion(
         best.text,
         finish_reason,
@@ -201,4 +215,5 @@ def _completion(group: SequenceGroup, finish_reason: FinishReason) -> Completion
         tuple(best.steps),
         _seconds(group),
         scores,
+        branches=branches,
     )

@@ -26,15 +26,11 @@ _PER_LENGTH, _PER_DISTANCE = 2.0, 3.0
 _SHORT_SHAPE = 3  # Symbols. A longer value has more chances to differ, so each counts for less.
 _HOPELESS = 12.0
 _MISCOPY = 2.0
-_NOT_A_DATE = 3.0
 _ECHO = 5.0
-_UNSPELLED = 2.0
-_MOST_OPTIONS = 200
 _COPY_UNDER_WAY = 8  # Characters. Before that, the model may be starting on words of its own.
 _MOST_COST = 12.0
 _FEWEST_EXAMPLES = 2
 _MOST_OCCURRENCES = 32
-_DATE_FORM = re.compile("(?i:yy|format)|ISO")
 _ESCAPE = re.compile(r"\\(u[0-9A-Fa-f]{0,4}|.?)")
 _Field = tuple[str | int, ...]
 
@@ -63,12 +59,6 @@ class BiasRules:
         }
         self.is_copied = cache(self._is_copied)
         self.description = cache(self._description)
-        self.options = cache(self._options)
-
-    def _options(self, field: _Field) -> list[str]:
-        """Those of an `enum` that a document might spell."""
-        choices = self._expected.within(field).choices[:_MOST_OPTIONS]
-        return [each for each in choices if isinstance(each, str) and each not in ("yes", "no")]
 
     def _description(self, field: _Field) -> str:
         return " ".join(map(str, self._expected.within(field).stated("description")))
@@ -84,14 +74,12 @@ class DocumentBias:
 
     def __init__(self, rules: BiasRules, source: SourceIndex) -> None:
         self._rules = rules
-        self._ground = source
         self._document = source.text
         self._costs: dict[tuple[_Field, int], dict[int, float]] = {}
-        self._options: dict[_Field, list[str]] = {}
         self._passed = self._stand_in = ""
 
     def __call__(self, text: str, piece: str) -> float:
-        whole, text = text, self._shortened(text)
+        text = self._shortened(text)
         longer = text + piece
         *_, place = None, *value_spans(longer)
         if place is None or place.end <= len(text) or longer[place.start] != '"':
@@ -100,9 +88,6 @@ class DocumentBias:
         if not value.strip():
             return 0.0
         is_whole = not place.is_open_string
-        # An option that another field has taken was probably spelled for that one.
-        if spelled := [each for each in self._spelled(field) if f'"{each}"' not in whole]:
-            return _UNSPELLED * _fits_none(value, spelled, is_whole=is_whole)
         if not self._rules.is_copied(field):
             return 0.0
         before = _ESCAPE.sub(_unescaped, text[place.start + 1 :])
@@ -117,15 +102,9 @@ class DocumentBias:
         description = self._rules.description(field)
         if description.startswith(value) and value not in self._document:
             return _ECHO
-        if _names_a_date(field) and self._dates and not _DATE_FORM.search(description):
-            return _NOT_A_DATE * _fits_none(value.casefold(), self._dates, is_whole=is_whole)
-        return _MISCOPY * (len(before) >= _COPY_UNDER_WAY and _folded(value) not in self._folded)
-
-    def _spelled(self, field: _Field) -> list[str]:
-        if field not in self._options:
-            options = self._rules.options(field)
-            self._options[field] = [o for o in options if _spans(self._document, o, whole=True)]
-        return self._options[field]
+        # What starts with a digit is a date, an amount or a code, and no sentence of the model's.
+        is_copy = len(before) >= _COPY_UNDER_WAY or value[0].isdigit()
+        return _MISCOPY * (is_copy and _folded(value) not in self._folded)
 
     def _shortened(self, text: str) -> str:
         """With the values that earlier calls have passed cut out, so that none is read again."""
@@ -143,10 +122,6 @@ class DocumentBias:
     @cached_property
     def _folded(self) -> str:
         return _folded(self._document)
-
-    @cached_property
-    def _dates(self) -> set[str]:
-        return {_folded(self._ground.spelling(date)) for date in self._ground.dates}
 
     def _least_cost(self, field: _Field, value: str, *, is_whole: bool) -> float | None:
         """Of the document's runs that the value is, or may yet become. None if there are none."""
@@ -239,16 +214,6 @@ def _symbol(piece: str) -> str:
 def _field(place: ValueSpan) -> _Field:
     """A list's items are all one field."""
     return tuple(0 if isinstance(step, int) else step for step in place.path)
-
-
-def _fits_none(value: str, texts: Iterable[str], *, is_whole: bool) -> bool:
-    return not any(text == value if is_whole else text.startswith(value) for text in texts)
-
-
-def _names_a_date(field: _Field) -> bool:
-    """As `date`, `due_date` and `issueDate` do, and `date_time` and `candidate` do not."""
-    words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", str(field[-1:]))}
-    return "date" in words and "time" not in words
 
 
 def _content(text: str, place: ValueSpan) -> str:

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from structgen.constraints.constraint import Constraint
 from structgen.errors import FailureKind, InputError
+from structgen.extraction.assist.assistant import Assistant
 from structgen.extraction.checks import Outcome, accept, check
 from structgen.extraction.chunking.merge import Merged, Origin, merge
 from structgen.extraction.chunking.splitter import Chunk, split
@@ -52,13 +53,15 @@ def answer_in_chunks(session: Session, builder: PromptBuilder, document: str) ->
     task = session.task
     assert task.constraint
     chunks = _chunks(session, builder, document)
+    # Every field of a chunk is optional, which says nothing of the fields of the document.
+    assistant = Assistant(builder.task, asks_separately=False)
     outcomes: list[Outcome] = []
     notes: list[tuple[int, Note]] = []
     schema, base = task.constraint.schema, task.constraint.base
     for number, chunk in enumerate(chunks):
         known = len(session.notes)
         try:
-            outcomes.append((yield from answer(session, builder, chunk.text)))
+            outcomes.append((yield from answer(session, builder, assistant, chunk.text)))
         except NoAnswerError as error:
             message = f"In piece {number + 1} of {len(chunks)}: {error.failure.message}"
             values = [*(outcome.value for outcome in outcomes), error.partial]

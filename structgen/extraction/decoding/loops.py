@@ -59,7 +59,7 @@ class LoopDetector:
         if len(text) < max(_LEAST_LENGTH, self._checked + _TAIL):
             return False
         self._checked = len(text)
-        found = _repetition(text)
+        found = find_repetition(text)
         if found and not (self.bounded and self.bounded.start == found.start):
             self.loop = self._judge(found, text)
         return self.loop is not None
@@ -107,7 +107,7 @@ class LoopDetector:
         return found is None or found.offset == len(text)
 
 
-def _repetition(text: str) -> Loop | None:
+def find_repetition(text: str) -> Loop | None:
     """Find the shortest unit that the text ends by repeating, if there is one."""
     tail, limit = text[-_TAIL:], len(text) - 1
     for _ in range(_PERIODS_TRIED):

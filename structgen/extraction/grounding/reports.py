@@ -12,7 +12,8 @@ from structgen.extraction.grounding.alignment import align
 from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.records import FieldReport, Note, NoteKind
 from structgen.text.exact_json import Json
-from structgen.text.json_spans import ValueSpan, value_spans
+from structgen.text.json_spans import value_spans
+from structgen.text.json_values import JsonPath, leaves
 
 _DIGITS = 4
 _UNGROUNDED = 0.1  # What is left of the confidence in a value that the document does not hold.
@@ -33,9 +34,14 @@ def json_fields(
         is_lacking = place is None and bool(source.text.strip())
         if is_lacking := is_lacking and is_copyable(values[span.path], expected.within(span.path)):
             ungrounded.append(span.pointer)
-        steps = steps_of(generation, span)
+        steps = generation.steps_of(span)
         confidence = _confidence(steps, _UNGROUNDED if is_lacking else 1)
-        reports[span.pointer] = FieldReport(confidence, place, _was_overruled(steps))
+        reports[span.pointer] = FieldReport(
+            confidence,
+            place,
+            _was_overruled(steps),
+            _ordered(generation.probabilities.get(span.pointer, {})) or None,
+        )
     return reports, [*_ambiguities(reports, source), *ungrounded_note(ungrounded)]
 
 
@@ -47,8 +53,8 @@ def text_field(generation: Generation, source: SourceIndex) -> dict[str, FieldRe
 def ranked_field(best: str, scores: Mapping[str, float], source: SourceIndex) -> FieldReport:
     top = max(scores.values())
     weights = {choice: math.exp(score - top) for choice, score in scores.items()}
-    total, order = sum(weights.values()), sorted(weights, key=lambda choice: -weights[choice])
-    chances = {choice: rounded(weights[choice] / total) for choice in order}
+    total = sum(weights.values())
+    chances = _ordered({choice: weight / total for choice, weight in weights.items()})
     return FieldReport(chances[best], source.span(best), probabilities=chances)
 
 
@@ -59,9 +65,9 @@ def is_copyable(value: Json, expected: Expectation) -> bool:
     return is_free and (is_text or type(value) in (int, Decimal))
 
 
-def steps_of(generation: Generation, span: ValueSpan) -> Sequence[DecodeStep]:
-    """Return the steps that wrote a value. After a number, one more says that it is over."""
-    return generation.steps_over(span.start, span.end + generation.text[span.end - 1].isdigit())
+def copyable_values(value: Json, root: Expectation, path: JsonPath = ()) -> dict[JsonPath, Json]:
+    """Return, by path, the values in an answer, or its part at `path`, that a text could spell."""
+    return {at: leaf for at, leaf in leaves(value, path) if is_copyable(leaf, root.within(at))}
 
 
 def rounded(chance: float) -> float:
@@ -72,9 +78,14 @@ def rounded(chance: float) -> float:
 def ungrounded_note(pointers: Sequence[str]) -> Iterator[Note]:
     """Yield one note that names the values which the document does not hold, if there are any."""
     if pointers:
-        names = ", ".join(at or "the answer" for at in pointers[:_MOST_NAMED])
-        more = f" and {len(pointers) - _MOST_NAMED} more" if len(pointers) > _MOST_NAMED else ""
-        yield Note(NoteKind.UNGROUNDED, f"Not found in the text: {names}{more}.", tuple(pointers))
+        message = f"Not found in the text: {named(pointers)}."
+        yield Note(NoteKind.UNGROUNDED, message, tuple(pointers))
+
+
+def named(pointers: Sequence[str]) -> str:
+    """List the first few pointers for a note, and count the rest."""
+    names = ", ".join(at or "the answer" for at in pointers[:_MOST_NAMED])
+    return f"{names} and {more} more" if (more := len(pointers[_MOST_NAMED:])) else names
 
 
 def _ambiguities(reports: Mapping[str, FieldReport], source: SourceIndex) -> Iterator[Note]:
@@ -88,6 +99,10 @@ def _ambiguities(reports: Mapping[str, FieldReport], source: SourceIndex) -> Ite
                 f"{' or '.join(written.readings)}. {option('locale')} settles it.",
                 (at,),
             )
+
+
+def _ordered(chances: Mapping[str, float]) -> dict[str, float]:
+    return {each: rounded(chances[each]) for each in sorted(chances, key=lambda c: -chances[c])}
 
 
 def _confidence(steps: Sequence[DecodeStep], weight: float = 1) -> float | None:

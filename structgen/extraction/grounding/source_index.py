@@ -52,7 +52,9 @@ class SourceIndex:
     def occurrences(self, value: Json) -> Sequence[Span]:
         """Return each place that holds the value, in order. Part of a longer word is none."""
         if isinstance(value, int | Decimal) and not isinstance(value, bool):
-            return self._number_occurrences.get(Decimal(value), ())
+            spans = self._number_occurrences.get(Decimal(value), ())
+            # `25,000` may be 25.000, but a model that writes 25 has only stopped short.
+            return [s for s in spans if s not in self._grouped or self._is_spelled(value, s)]
         if not isinstance(value, str):
             return ()
         dates = self.dates if _ISO_DATE.fullmatch(value) else ()
@@ -69,6 +71,14 @@ class SourceIndex:
 
     def spelling(self, written: Written) -> str:
         return self.text[slice(*written.span)]
+
+    def _is_spelled(self, value: int | Decimal, span: Span) -> bool:
+        readings = self._by_span[span].readings
+        return str(value) in readings or value == max(map(Decimal, readings), key=abs)
+
+    @cached_property
+    def _grouped(self) -> set[Span]:
+        return {number.span for number in self.numbers if len(number.readings) > 1}
 
     def _find_text(self, value: str) -> list[Span]:
         """Match whatever whitespace stands between the words, and in the same case if possible."""

@@ -5,9 +5,11 @@ from dataclasses import replace
 from functools import cache, partial
 
 from structgen.compiler.jsonschema.expectations import Expectation
+from structgen.compiler.jsonschema.sketch import choices_by_field
 from structgen.constraints.tools.calls import turn_of
 from structgen.engine.protocol import Message, Prompt
-from structgen.extraction.assist.logit_bias import BiasRules
+from structgen.extraction.assist.demonstration import Demonstration, demonstration_for
+from structgen.extraction.assist.nulls import has_independent_keys, with_every_key
 from structgen.extraction.prompt import templates
 from structgen.extraction.prompt.conversations import arranged
 from structgen.extraction.task import Task
@@ -23,11 +25,13 @@ class PromptBuilder:
 
     _subject, _label = "the text", "Text:\n"
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, *, demonstrates: bool = True) -> None:
         self.task = task
         constraint = None if task.raw else task.constraint
-        is_schema = constraint is not None and constraint.is_json and not constraint.tools
-        self.bias_rules = BiasRules(task) if is_schema and task.assist else None
+        self._demonstration = demonstration_for(task) if demonstrates else None
+        self._options = (
+            choices_by_field(constraint.expected) if self._demonstration and constraint else []
+        )
         self._form = templates.answer_format(constraint)
         self._worded = cache(partial(templates.system_and_lead, constraint))
         self._examples = [(example.text, self._shown(example.gold)) for example in task.examples]
@@ -66,7 +70,10 @@ class PromptBuilder:
         system, lead = self._worded(None if task.prompt else self._subject)
         lead = _joined(instruction, lead)
         label = self._label if lead and document is not None else ""
-        return _dialogue(_joined(task.system, system), lead, label, self._examples, text)
+        if not (shown := self._demonstration) or document is None:
+            return _dialogue(_joined(task.system, system), lead, label, self._examples, text)
+        system, before = _demonstrated(shown, self._options)
+        return _dialogue(_joined(task.system, system), lead, label, [], text, before)
 
     def _conversation(self, instruction: str, text: str, *, thinks_aloud: bool) -> Prompt:
         task, shown = self.task, []
@@ -85,20 +92,41 @@ class PromptBuilder:
             return str(gold)
         if constraint.tools:
             return exact_json.dumps(turn_of(gold).written())
-        return exact_json.dumps(_in_key_order(gold, constraint.expected))
+        expected, ordered = constraint.expected, _in_key_order(gold, constraint.expected)
+        if (
+            self.task.assist
+            and isinstance(ordered, dict)
+            and has_independent_keys(constraint.schema)
+        ):
+            ordered = {key: with_every_key(ordered[key], expected.at(key)) for key in ordered}
+        return exact_json.dumps(ordered)
 
 
 def _dialogue(
-    system: str, lead: str, label: str, examples: Sequence[tuple[str, str]], text: str
+    system: str,
+    lead: str,
+    label: str,
+    examples: Sequence[tuple[str, str]],
+    text: str,
+    before: Sequence[Message] = (),
 ) -> Prompt:
     """Lay out the turns. `lead` opens the first one, and `label` stands before each text."""
     turns = [Message("system", system)] if system else []
+    turns += before
     lead += "\n\n" if lead else ""
     for example, gold in examples:
         turns += Message("user", lead + label + example), Message("assistant", gold)
         lead = ""
     turns += [Message("user", lead + label + text)]
     return Prompt(tuple(turns), sum(len(turn.content) for turn in turns) - len(text))
+
+
+def _demonstrated(shown: Demonstration, options: Sequence[str]) -> tuple[str, Sequence[Message]]:
+    """Return the system message for a demonstration and the task after it, and the former's turns."""
+    examples = [(each.text, exact_json.dumps(each.gold)) for each in shown.examples]
+    lead = templates.schema_lead(shown.expected, "the text")
+    system = templates.schema_system([*choices_by_field(shown.expected), *options], omits=True)
+    return system, _dialogue("", lead, PromptBuilder._label, examples, "").messages[:-1]
 
 
 def _joined(*paragraphs: str) -> str:

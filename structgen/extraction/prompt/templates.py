@@ -1,7 +1,9 @@
 """Prompt templates that describe a constraint. A grammar itself tells the model nothing."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.compiler.jsonschema.sketch import choices_by_field, sketch
 
 if TYPE_CHECKING:
@@ -35,12 +37,20 @@ def system_and_lead(constraint: "Constraint | None", subject: str | None) -> tup
             if is_sorting
             else answer_format(constraint),
         )
-    options = choices_by_field(constraint.expected)
-    system = (
-        "\n".join(["You answer in JSON. The possible values are:", *options]) if options else ""
-    )
+    expected = constraint.expected
+    return schema_system(choices_by_field(expected), omits=False), schema_lead(expected, subject)
+
+
+def schema_system(options: Sequence[str], *, omits: bool) -> str:
+    """Return the system message for a schema, which is empty if there is nothing to say."""
+    sentences = ["A field is left out if the text does not give it."] * omits
+    sentences += ["\n".join(["The possible values are:", *options])] if options else []
+    return " ".join(["You answer in JSON.", *sentences]) if sentences else ""
+
+
+def schema_lead(expected: Expectation, subject: str | None) -> str:
     verb = f"Extract the information from {subject} as" if subject else "Answer with"
-    return system, f"{verb} {sketch(constraint.expected, with_choices=False)}"
+    return f"{verb} {sketch(expected, with_choices=False)}"
 
 
 def _rules_of_text(constraint: "Constraint") -> list[str]:

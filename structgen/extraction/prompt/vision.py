@@ -21,7 +21,7 @@ class PagePromptBuilder(PromptBuilder):
     _subject, _label = "the image", ""
 
     def __init__(self, task: Task, pages: Sequence[str | PageImage]) -> None:
-        super().__init__(task)
+        super().__init__(task, demonstrates=False)
         self._pages = pages
 
     def asking(self, document: str | None) -> Prompt:

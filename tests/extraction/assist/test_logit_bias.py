@@ -63,23 +63,14 @@ def test_a_field_that_is_not_copied_is_left_alone(setting):
     assert costs("text", NOTE, "Order 61", [" Ref", " is"], **setting) == [0, 0]
 
 
-@pytest.mark.parametrize(
-    ("key", "leans"), [("date", 3), ("dueDate", 3), ("date_time", 0), ("candidate", 0)]
-)
-def test_a_field_named_as_a_date_is_biased_to_the_documents_dates(key, leans):
-    document = "No. 55, 14/03/2026 18:30"
-    assert costs(key, document, "", ["14", "2026-", "55"]) == [0, leans, leans]
-    assert costs(key, document, "14/03/2026", ['"', " 18"]) == [0, leans]
+@pytest.mark.parametrize("key", ["date", "datum", "x"])
+def test_figures_are_kept_to_the_document_whatever_the_field_is_called(key):
+    assert costs(key, "No. 55, 14/03/2026", "", ["14", "2026-", "55"]) == [0, 2, 0]
 
 
-def test_a_date_whose_description_gives_a_form_is_left_alone():
-    assert costs("date", "14/03/2026", "", ["14", "2026-"], description="as YYYY-MM-DD") == [0, 0]
-
-
-def test_an_option_that_the_document_spells_is_preferred():
-    options, pieces = {"enum": ["low", "high", "yes"]}, ["hi", "lo", "ye"]
-    assert costs("risk", "Yes, a HIGH risk, as below.", "", pieces, **options) == [0, 2, 2]
-    assert costs("risk", "Yes, on the highway.", "", pieces, **options) == [0, 0, 0]
+def test_an_option_gains_nothing_from_being_spelled():
+    options = {"enum": ["urgent", "routine"]}
+    assert costs("how", "This is not urgent at all", "", ["ur", "rout"], **options) == [0, 0]
 
 
 def test_a_description_is_no_answer():
@@ -111,5 +102,5 @@ def test_a_long_answer_is_not_read_again_at_each_token(monkeypatch):
         f"{BiasRules.__module__}.value_spans", lambda text: read.append(text) or value_spans(text)
     )
     assert [bias(*step) for step in steps * 2] == afresh * 2  # A retry starts over.
-    assert set(afresh) == {0, 2, 3}
+    assert set(afresh) == {0, 2}
     assert max(map(len, read)) < len(answer) / 4

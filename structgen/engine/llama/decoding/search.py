@@ -1,14 +1,14 @@
-"""The decoders that follow several sequences at once: beam search, and ranking whole choices."""
+"""The decoders that follow several sequences at once: beams, ranked choices and branches."""
 
 import heapq
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from structgen.engine.llama.decoding.decoder import MAX_QUERY_OUTPUTS, LogitsQuery
+from structgen.engine.llama.decoding.decoder import MAX_QUERY_OUTPUTS, LogitsQuery, TokenDecoder
 from structgen.engine.llama.decoding.hypothesis import Hypothesis
 from structgen.engine.llama.decoding.sampler import TokenSampler, best_allowed, log_total
 from structgen.engine.llama.runtime.context import Logits
-from structgen.engine.protocol import FinishReason, Ranking
+from structgen.engine.protocol import FinishReason, Observer, Ranking
 
 _WHOLE = (FinishReason.COMPLETE, FinishReason.STOP_TEXT)
 
@@ -181,14 +181,14 @@ class ChoiceRanker:
             if child.choice is not None:
                 self.scores[child.choice] = child.bound
                 self._floor = max(self._floor, child.bound - self._margin)
-            elif child not in chain:
+            if child.children and child not in chain:
                 heapq.heappush(self._frontier, child)
 
     def _trie(self, choices: Sequence[str], ranking: Ranking) -> _Node:
         """Build the trie. Choices end in the end token, or `tea` could not lose to `tea cake`."""
         vocabulary = self.best.vocabulary
         root = _Node([], -float("inf"))
-        end = [] if vocabulary.end is None else [vocabulary.end]
+        end = [] if vocabulary.end is None or ranking.prefixes else [vocabulary.end]
         for choice in choices:
             node, offset = root, ranking.offsets.get(choice, 0.0)
             for token in vocabulary.tokenize_exactly(self.best.leading_space + choice) + end:
@@ -196,3 +196,45 @@ class ChoiceRanker:
                 node.least_offset = min(node.least_offset, offset)
             node.choice = choice
         return root
+
+
+class BranchDecoder:
+    """Continues one prompt in several ways side by side, so that the prompt is read once."""
+
+    scores: Mapping[str, float] = {}
+
+    def __init__(
+        self,
+        prompt: list[int],
+        start: Hypothesis,
+        branches: Sequence[TokenDecoder],
+        observer: Observer | None,
+    ) -> None:
+        self.best = start
+        self.branches = branches
+        self.width = 1 + min(_CHOICES_AT_ONCE, len(branches))
+        self._prompt = prompt
+        self._observer = observer
+        self._open: list[TokenDecoder] = []
+        self._find_open()
+
+    def queries(self) -> list[LogitsQuery]:
+        # A cache that cannot be cut back needs one slot that holds the prompt alone.
+        return [*(branch.queries()[0] for branch in self._open), LogitsQuery(self._prompt, 0)]
+
+    def advance(self, logits: list[list[Logits]]) -> None:
+        for branch, rows in zip(self._open, logits, strict=False):
+            branch.advance([rows])
+            if (
+                self._observer
+                and not branch.best.finish_reason
+                and self._observer(branch.best.text)
+            ):
+                branch.best.finish_reason = FinishReason.HALTED
+        self._find_open()
+
+    def _find_open(self) -> None:
+        unfinished = [branch for branch in self.branches if branch.best.finish_reason is None]
+        self._open = unfinished[: self.width - 1]
+        if not unfinished:
+            self.best.finish_reason = self.best.finish_reason or FinishReason.COMPLETE

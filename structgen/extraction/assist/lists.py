@@ -1,0 +1,284 @@
+"""Holding a list to the document: each item to its own lines, and the list to what is left.
+
+A small model runs on past the last item, into the totals below it and then round again. All of
+this acts only on items that are copied from the document.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+
+from structgen.compiler.gbnf.match import mismatch
+from structgen.compiler.jsonschema.expectations import Expectation
+from structgen.constraints.constraint import Constraint
+from structgen.extraction.decoding.generation import ScoredValue
+from structgen.extraction.grounding.alignment import Placement, align, item_of
+from structgen.extraction.grounding.reports import copyable_values, is_copyable, named
+from structgen.extraction.grounding.source_index import SourceIndex, Span
+from structgen.extraction.session import Session
+from structgen.records import NoteKind
+from structgen.text.exact_json import Json, pointer
+from structgen.text.json_spans import ValueSpan, value_spans
+from structgen.text.json_values import JsonPath
+from structgen.text.numbers import WrittenNumber
+
+_FEWEST_BARE_NUMBERS = 3  # A list of fewer may be in the document by chance.
+_NOT_IN_ITS_ROW, _NOT_NEAR_ITS_ROW = 2.5, 5.0  # Nats.
+# The rest of a line, and the lines below it that have figures and no words.
+_REST_OF_A_ROW = re.compile(r".*(?:\n(?![^\W\d_]{2}|.*[^\W\d_]{3}).*){0,6}")
+_LINES_BELOW = re.compile(r".*(?:\n.*){0,8}")
+_START_OF_A_NUMBER = re.compile(r"(-?[\d.]+)(.?)", re.DOTALL)
+
+_Item = dict[JsonPath, Json]
+"""The values of one list item that a document could hold, by path."""
+_Placements = Mapping[JsonPath, Placement]
+
+
+class ListHolder:
+    """Watches one answer as it grows, as its supervisor and as a logit penalty."""
+
+    def __init__(self, session: Session, constraint: Constraint, source: SourceIndex) -> None:
+        self._session = session
+        self._constraint = constraint
+        self._source = source
+        self._seen = 0
+        self._judged: set[JsonPath] = set()
+        self._ending: str | None = None
+        self._figures_after: tuple[str, tuple[set[str], set[str]] | None] = ("", None)
+
+    def cost(self, text: str, piece: str) -> float:
+        """Charge for a number in an item that the lines of the item's name do not have."""
+        before = text.rstrip("0123456789.- ")
+        found = _START_OF_A_NUMBER.match((text[len(before) :] + piece).lstrip())
+        if not (found and before.endswith('":') and "[" in before):
+            return 0.0
+        if self._figures_after[0] != before:
+            self._figures_after = before, self._figures(before)
+        if (figures := self._figures_after[1]) is None:
+            return 0.0
+        digits, end = found.groups()
+        own, near = (
+            any(each == digits if end else each.startswith(digits) for each in readings)
+            for readings in figures
+        )
+        return 0.0 if own else _NOT_IN_ITS_ROW if near else _NOT_NEAR_ITS_ROW
+
+    def pauses(self, text: str) -> bool:
+        new, self._seen = text[self._seen :], len(text)
+        if self._ending is None and "[" in text and any(mark in new for mark in ",}]"):
+            self._ending = self._ended(text)
+        return self._ending is not None
+
+    def review(self, text: str) -> str | None:
+        self.pauses(text)
+        ending, self._ending = self._ending, None
+        self._seen = len(ending or text)
+        return ending
+
+    def _figures(self, before: str) -> tuple[set[str], set[str]] | None:
+        """Return how the numbers in the open item's row may be written, and those just below it."""
+        text = before + "null"
+        *spans, last = value_spans(text)
+        if not (item := item_of(last.path)):
+            return None
+        items = _by_item(spans)
+        listed = [self._values(items[each], text) for each in items if each[:-1] == item[:-1]]
+        name = item in items and _name_of(listed[-1], _aligned(listed, self._source))
+        if not name:
+            return None
+        own, near = (
+            {form for number in _numbers(self._source, name, lines) for form in _forms(number)}
+            for lines in (_REST_OF_A_ROW, _LINES_BELOW)
+        )
+        return (own, near) if own else None
+
+    def _ended(self, text: str) -> str | None:
+        """Return the answer with a list closed before its last item, if that is one too many."""
+        items = _by_item(list(value_spans(text)))
+        for path, spans in items.items():
+            if path in self._judged or _end_of(path, spans[-1], text) is None:
+                continue
+            self._judged.add(path)
+            earlier = [other for other in items if other[:-1] == path[:-1] and other < path]
+            listed = [self._values(items[each], text) for each in (*earlier, path)]
+            if not (earlier and (reason := self._why_too_many(path, listed))):
+                continue
+            ending = text[: _end_of(earlier[-1], items[earlier[-1]][-1], text)] + "]"
+            found = mismatch(self._constraint.rules, ending)
+            if found is None or found.offset == len(ending):
+                _note_ending(self._session, path, reason)
+                return ending
+        return None
+
+    def _why_too_many(self, path: JsonPath, items: Sequence[_Item]) -> str | None:
+        placements = _aligned(items, self._source)
+        if _is_spent(items, placements, self._source):
+            return "the document has no text left for the next one that the model wrote"
+        holder = self._constraint.expected.within(path[:-2]) if len(path) > 1 else None
+        has_figures = holder and any(
+            holder.at(k).types & {"number", "integer"} for k in holder.keys
+        )
+        amounts = _amounts(items, placements, self._source)
+        # One amount that equals another is no sign of a total, until the total itself is known.
+        if has_figures and len(amounts) == len(items) > 2 and _sums_up(amounts, self._source):
+            return "the next row adds up those before it"
+        return None
+
+    def _values(self, spans: Sequence[ValueSpan], text: str) -> _Item:
+        values = ((span.path, span.value(text)) for span in spans)
+        within = self._constraint.expected.within
+        return {path: value for path, value in values if is_copyable(value, within(path))}
+
+
+def without_totals(
+    session: Session, answer: ScoredValue, expected: Expectation, source: SourceIndex
+) -> ScoredValue:
+    """End a list at a row that is a total, where it takes the list past the figures beside it."""
+    members = answer.value.items() if isinstance(answer.value, dict) else ()
+    totals = [
+        Decimal(value) if len(number.readings) == 1 else _amount(number)
+        for _, value in members
+        if type(value) in (int, Decimal) and (span := source.span(value))
+        if isinstance(number := source.written_at(span), WrittenNumber)
+    ]
+    for key, listed in members if totals else ():
+        if not isinstance(listed, list):
+            continue
+        items = [copyable_values(each, expected, (key, at)) for at, each in enumerate(listed)]
+        amounts = _amounts(items, _aligned(items, source), source)
+        least = max([1, *expected.at(key).stated("minItems")])
+        for count in range(least, len(amounts)):
+            before, row = sum(amounts[:count]), amounts[count]
+            is_total = row == max(totals) or _sums_up(amounts[: count + 1], source)
+            if is_total and before <= max(totals) < before + row:
+                _note_ending(session, (key, count), "the next row is a total")
+                answer = answer.without({(key, at) for at in range(count, len(listed))})
+                break
+    return answer
+
+
+def without_strays(
+    session: Session, answer: ScoredValue, expected: Expectation, source: SourceIndex
+) -> ScoredValue:
+    """Empty each optional number of an item that has no place of its own in the item's lines."""
+
+    def can_be_empty(path: JsonPath) -> bool:
+        is_optional = path[-1] not in expected.within(path[:-1]).required
+        return isinstance(path[-1], str) and (is_optional or "null" in expected.within(path).types)
+
+    values = {at: v for at, v in copyable_values(answer.value, expected).items() if item_of(at)}
+    # A number that two fields share goes to the one that needs it.
+    placements = align(sorted(values.items(), key=lambda pair: can_be_empty(pair[0])), source)
+    copied = {item_of(path) for path in placements if isinstance(values[path], str)}
+    strays = [
+        path
+        for path, value in values.items()
+        if item_of(path) in copied and can_be_empty(path) and not isinstance(value, str)
+        if not (path in placements and placements[path].is_own)
+    ]
+    if strays:
+        pointers = [pointer(path) for path in strays]
+        message = f"Left empty, since the item's own lines do not give them: {named(pointers)}."
+        session.note(NoteKind.GUESS, message, *pointers)
+    nulled = {path for path in strays if path[-1] in expected.within(path[:-1]).required}
+    return answer.without(set(strays) - nulled, nulled)
+
+
+def _is_spent(items: Sequence[_Item], placements: _Placements, source: SourceIndex) -> bool:
+    """Tell whether the last of a list's items adds nothing that the document holds."""
+
+    def has_own_text(item: _Item) -> bool:
+        placed = [placements[path] for path in item if path in placements]
+        if not placed:
+            return False
+        start, end = _name_of(item, placements) or placed[0].span
+        return any(
+            is_own and "\n" not in source.text[min(end, span[1]) : max(start, span[0])]
+            for span, is_own in placed
+        )
+
+    *earlier, last = items
+    copied = sum(map(has_own_text, earlier))
+    has_text = any(isinstance(value, str) for item in earlier for value in item.values())
+    is_copied = 2 * copied > len(earlier) and (has_text or copied >= _FEWEST_BARE_NUMBERS)
+    if not (last and is_copied) or has_own_text(last):
+        return False
+    # An item of words that the document lacks may be the model's own, as a topic is.
+    is_repeat = any([*item.values()] == [*last.values()] for item in earlier)
+    placed = [value for item in earlier for path, value in item.items() if path in placements]
+    is_row = all(len({isinstance(v, str) for v in each}) == 2 for each in (placed, last.values()))
+    return is_repeat or is_row or all(path in placements for path in last)
+
+
+def _amounts(items: Sequence[_Item], placements: _Placements, source: SourceIndex) -> list[Decimal]:
+    """Return the last number of each item's row in the document, for as long as there is one."""
+    amounts = []
+    for item in items:
+        figures = [placements[at].span for at in item if at in placements]
+        place = _name_of(item, placements) or max(figures, default=None)
+        has_number = any(not isinstance(value, str) for value in item.values())
+        if not (place and has_number and (row := _numbers(source, place, _REST_OF_A_ROW))):
+            break
+        amounts.append(_amount(max(row, key=lambda each: (each.span[1], -each.span[0]))))
+    return amounts
+
+
+def _sums_up(amounts: Sequence[Decimal], source: SourceIndex) -> bool:
+    """Tell whether the last amount is the sum of the others, and is not itself added to them."""
+    return 0 < amounts[-1] == sum(amounts[:-1]) and not source.occurrences(2 * amounts[-1])
+
+
+def _amount(number: WrittenNumber) -> Decimal:
+    """Read `1.250` and `1,250` alike, so that amounts add up whichever mark they have."""
+    return max(map(Decimal, number.readings), key=abs)
+
+
+def _numbers(source: SourceIndex, name: Span, lines: re.Pattern[str]) -> list[WrittenNumber]:
+    """Return the numbers from the start of a name's line to the end of the lines that match."""
+    start, found = source.text.rfind("\n", 0, name[0]) + 1, lines.match(source.text, name[1])
+    assert found
+    return [each for each in source.numbers if start <= each.span[0] < found.end()]
+
+
+def _forms(number: WrittenNumber) -> Iterator[str]:
+    """Yield the ways in which JSON may have a number: `4.50` is also `4.5`."""
+    yield from number.readings
+    if len(number.readings) == 1 and "." in (reading := number.readings[0]):
+        yield from (reading.rstrip("0").rstrip("."), reading.rstrip("0") + "0")
+
+
+def _name_of(item: _Item, placements: _Placements) -> Span | None:
+    """Return the place of an item's longest text."""
+    texts = [placements[at].span for at in item if at in placements and isinstance(item[at], str)]
+    return max(texts, key=lambda span: span[1] - span[0], default=None)
+
+
+def _aligned(items: Sequence[_Item], source: SourceIndex) -> _Placements:
+    return align((pair for item in items for pair in item.items()), source)
+
+
+def _by_item(spans: Sequence[ValueSpan]) -> dict[JsonPath, list[ValueSpan]]:
+    items: dict[JsonPath, list[ValueSpan]] = {}
+    for span in spans:
+        if item := item_of(span.path):
+            items.setdefault(item, []).append(span)
+    return items
+
+
+def _end_of(item: JsonPath, last: ValueSpan, text: str) -> int | None:
+    """Return where an item ends, if `last` is its last value and the item is finished."""
+    if last.is_open_string or last.end == len(text):
+        return None
+    end = last.end
+    for _ in last.path[len(item) :]:
+        rest = text[end:].lstrip()
+        if rest[:1] not in ("}", "]"):
+            return None
+        end = len(text) - len(rest) + 1
+    return end
+
+
+def _note_ending(session: Session, first_dropped: JsonPath, reason: str) -> None:
+    at = pointer(first_dropped[:-1])
+    message = f"{at or 'The list'} was ended after item {first_dropped[-1]}: {reason}."
+    session.note(NoteKind.LIST_END, message, at)
