@@ -36,6 +36,11 @@ def correct(
     store = existing_store(Path(results))
     output = store.with_suffix("")
     path = output if file is None else Path(file)
+    if _is_same_file(path, output) and path.suffix.lower() not in (".csv", ".xlsx"):
+        raise UsageError(
+            f"Edits are read from CSV and XLSX, and {output} is neither.",
+            hint=f"`structgen export {output} -o NAME.xlsx` writes a copy to edit.",
+        )
     if locale:
         find_locale(locale)
     with Reviews(store) as reviews:

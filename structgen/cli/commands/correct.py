@@ -11,7 +11,7 @@ from structgen.errors import InputError
 from structgen.text.exact_json import Json, shown
 
 _table = Panel("Edited table")
-_CHANGES_SHOWN = 20
+_LINES_SHOWN = 20
 
 
 def correct(
@@ -45,9 +45,9 @@ def correct(
     from structgen.batch.summary import counted
 
     report = correct(results, file, checked=checked, locale=locale, encoding=encoding)
-    for source, field, before, after in report.changes[:_CHANGES_SHOWN]:
+    for source, field, before, after in report.changes[:_LINES_SHOWN]:
         console.notice(f"{source}: {field}: {_spelled(before)} -> {_spelled(after)}")
-    if more := len(report.changes[_CHANGES_SHOWN:]):
+    if more := len(report.changes[_LINES_SHOWN:]):
         console.notice(f"and {more:,} more")
     documents = counted(len({change.source for change in report.changes}), "document")
     said = f"{counted(len(report.changes), 'value')} corrected in {documents}"
@@ -58,8 +58,10 @@ def correct(
         console.notice(warning)
     if report.changes and not report.checked:
         console.notice("If you read every row, --checked lets eval and learn use them all.")
-    for problem in report.problems:
+    for problem in report.problems[:_LINES_SHOWN]:
         console.report(InputError(problem))
+    if more := len(report.problems[_LINES_SHOWN:]):
+        console.report(InputError(f"{counted(more, 'more row')} could not be used."))
     if report.problems:
         raise typer.Exit(1)
 
