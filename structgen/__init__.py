@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from structgen.api.model import Model, ModelSpec
     from structgen.api.repair import repair_json
     from structgen.api.results import correct, export_results
-    from structgen.api.review import write_review_page
+    from structgen.api.review import serve_review, write_review_page
     from structgen.batch.inputs.sources import Inputs
     from structgen.batch.progress import BatchSummary, Progress
     from structgen.constraints.constraint import Constraint
@@ -42,6 +42,7 @@ __all__ = [
     "read_examples",
     "repair_json",
     "run_batch",
+    "serve_review",
     "stream_batch",
     "write_review_page",
 ]
@@ -66,6 +67,7 @@ _HOMES = {
     "read_examples": "api.evaluate",
     "repair_json": "api.repair",
     "run_batch": "api.batch",
+    "serve_review": "api.review",
     "stream_batch": "api.batch",
     "write_review_page": "api.review",
 }

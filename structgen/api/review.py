@@ -1,27 +1,28 @@
 """Checking a batch by eye, as `structgen review` does."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
 
 from structgen.batch.export.output import OutputFile
-from structgen.batch.store.originals import Originals
 from structgen.batch.store.results import Results
 from structgen.errors import UsageError
+from structgen.review.entries import ReviewSummary
+from structgen.review.live import LiveReview
+from structgen.review.originals import Originals
 from structgen.review.page import PRIVATE, EmbeddedPictures, write_page
+from structgen.review.server import ReviewServer
 
 
-@dataclass(frozen=True)
-class ReviewSummary:
-    """What a review page holds. `waiting` documents are not in it, as they have no answer yet."""
+def serve_review(
+    results: str | PathLike[str], *, documents: Sequence[str | PathLike[str]] = ()
+) -> ReviewServer:
+    """Start serving a batch's review page on loopback, and return at once.
 
-    concerns: Counter[str | None]
-    waiting: int
-    pictures_shown: int
-    pictures_missing: int
-    pictures_left_out: int
+    The page is at the server's `url`, and each change made in it is stored. Close the server, or
+    use it as a context manager. `documents` are folders to search for originals that have moved.
+    """
+    return ReviewServer(LiveReview(Path(results), [fspath(each) for each in documents]))
 
 
 def write_review_page(

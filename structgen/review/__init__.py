@@ -1,1 +1,1 @@
-"""A batch as one HTML page, on which a person checks and corrects its answers."""
+"""The page for checking and correcting a batch, served on loopback or written as one file."""

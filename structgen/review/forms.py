@@ -5,18 +5,23 @@ travels as a node: `{type, text}` for a scalar, with a number's own spelling, or
 a list or an object, whose parts each have a `key`. A form says what one place in a value takes.
 """
 
+import hashlib
 from collections import deque
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from structgen.batch.store.run_config import RunConfig
 from structgen.compiler.jsonschema.expectations import Expectation
+from structgen.review.doubts import pattern_in_words
 from structgen.text.exact_json import Json, dumps
 
 ValuePath = tuple[str | int, ...]
+Node = dict[str, Json]
 
 _TYPES = {str: "string", bool: "boolean", type(None): "null"}
+_HOLDERS = {"object", "array", "null"}
 _ANYTHING, _ROOT = 0, 1
 _MOST_FORMS = 2000  # References can make a small schema describe millions of places.
 _UNDECLARED_KEY = "\0"
@@ -29,9 +34,9 @@ _LIMITS = (
 
 def node_of(
     value: Json, report: Callable[[ValuePath, Json], Json] | None = None, path: ValuePath = ()
-) -> dict[str, Json]:
-    """Turn a value into a node. `report` annotates each scalar, and each empty list or object."""
-    node: dict[str, Json]
+) -> Node:
+    """Turn a value into a node. `report` says what is known of each place, if anything is."""
+    node: Node
     if isinstance(value, dict):
         parts = [{"key": k, **node_of(part, report, (*path, k))} for k, part in value.items()]
         node = {"type": "object", "parts": parts}
@@ -41,9 +46,21 @@ def node_of(
     else:
         text = value if isinstance(value, str) else dumps(value)
         node = {"type": _TYPES.get(type(value), "number"), "text": text}
-    if report and not node.get("parts"):
-        node["report"] = report(path, value)
+    if report and (known := report(path, value)):
+        node["report"] = known
     return node
+
+
+def texts_in(node: Node) -> Iterator[str]:
+    """Yield the text of each scalar in a node."""
+    if "parts" not in node:
+        yield node["text"]
+    for part in node.get("parts", ()):
+        yield from texts_in(part)
+
+
+def fingerprint(value: Json) -> str:
+    return hashlib.sha256(dumps(value).encode(errors="surrogatepass")).hexdigest()[:20]
 
 
 @dataclass
@@ -57,6 +74,7 @@ class Form:
     types: Sequence[str] = ()
     choices: Sequence[Json] = ()
     only_choices: bool = False
+    title: str = ""
     description: str = ""
     required: Sequence[str] = ()
     limits: Mapping[str, str] = field(default_factory=dict)
@@ -65,6 +83,11 @@ class Form:
     other_keys: int = _ANYTHING
     items: Sequence[int] = (_ANYTHING,)
     """The form of each leading item. The last one serves for all later items too."""
+
+    def takes(self, value: Json) -> bool:
+        """Whether a value is the same kind of thing as this place holds, right or not."""
+        kind = {dict: "object", list: "array"}.get(type(value))
+        return not self.types or (kind in self.types if kind else bool({*self.types} - _HOLDERS))
 
     def inner(self, step: str | int) -> int:
         if isinstance(step, str):
@@ -76,6 +99,7 @@ class Form:
             "types": self.types,
             "choices": [node_of(choice) for choice in self.choices],
             "onlyChoices": self.only_choices,
+            "title": self.title,
             "description": self.description,
             "required": self.required,
             "limits": self.limits,
@@ -89,16 +113,17 @@ class Form:
 class Forms:
     """The forms of a batch's constraint: one for each distinct place that it describes."""
 
-    def __init__(self, recipe: RunConfig) -> None:
+    def __init__(self, config: RunConfig) -> None:
+        self.id = fingerprint(config.constraint)
         self._forms = [Form()]
-        self._numbers: dict[Hashable, int] = {}
+        self._numbers: dict[Hashable, Iterator, int] = {}
         self._unopened: deque[tuple[Form, Expectation]] = deque()
-        self._number(_root(recipe))
+        self._number(_root(config))
         while self._unopened:
             self._open(*self._unopened.popleft())
         # Neither free text nor a tool's name is expected to stand in the document.
-        self.quote_the_text = bool(recipe.constraint) and not (
-            recipe.constraint.keys() & {"tools", "words"}
+        self.quote_the_text = bool(config.constraint) and not (
+            config.constraint.keys() & {"tools", "words"}
         )
         self.take_numbers = any({"integer", "number"} & {*form.types} for form in self._forms)
         self.take_dates = any(form.limits.get("format") == "date" for form in self._forms)
@@ -109,8 +134,11 @@ class Forms:
             form = self._forms[form.inner(step)]
         return form
 
-    def to_json(self) -> Json:
-        return {"root": _ROOT, "all": [form.to_json() for form in self._forms]}
+    @cached_property
+    def as_json(self) -> Json:
+        patterns = {form.limits["pattern"] for form in self._forms if "pattern" in form.limits}
+        hints = [(pattern, pattern_in_words(pattern)) for pattern in sorted(patterns)]
+        return {"root": _ROOT, "all": [form.to_json() for form in self._forms], "hints": hints}
 
     def _number(self, place: Expectation) -> int:
         form = _own_form(place)
@@ -130,12 +158,12 @@ class Forms:
         form.items = [self._number(place.at(index)) for index in range(leading + 1)]
 
 
-def _root(recipe: RunConfig) -> Expectation:
+def _root(config: RunConfig) -> Expectation:
     text: Json = {"type": "string"}
-    match recipe.constraint:
+    match config.constraint:
         case {"schema": schema, "base": base}:
             return Expectation.of(schema, base and Path(base))
-        case {"tools": _} if (constraint := recipe.compiled) and constraint.tools:
+        case {"tools": _} if (constraint := config.compile()) and constraint.tools:
             return Expectation.of(constraint.tools.delivered_schema(), None)
         case {"choices": choices}:
             text["enum"] = list(choices)
@@ -160,6 +188,7 @@ def _own_form(place: Expectation) -> Form:
         types=sorted(place.types),
         choices=list({dumps(choice): choice for choice in place.choices}.values()),
         only_choices=bool(place.choices) and not has_free_branch,
+        title=next(map(str, place.stated("title")), "") if "object" not in place.types else "",
         description=next(map(str, place.stated("description")), ""),
         required=sorted(place.required) if is_one_case else (),
         limits=limits if is_one_case else {},

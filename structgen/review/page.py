@@ -1,31 +1,55 @@
-"""The review page as one portable file, which loads nothing and may send nothing."""
+"""Puts the review page together: to be served, or as one portable file that holds a whole batch."""
 
 import base64
 import hashlib
 import io
 import json
 from collections import Counter
-from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from PIL import Image
-
 from structgen.batch.store.database import storable
-from structgen.batch.store.originals import Original, Originals
-from structgen.batch.store.results import Results
+from structgen.batch.store.results import Results, StoredResult
 from structgen.documents.document import PageImage
-from structgen.review.entries import Entry, fingerprint
-from structgen.review.forms import Forms
+from structgen.errors import InputError, option
+from structgen.review import doubts
+from structgen.review.edits import Judge
+from structgen.review.entries import Entry, ReviewSummary
+from structgen.review.forms import Forms, fingerprint
+from structgen.review.originals import Originals, is_scan, may_have_pages
 from structgen.text.exact_json import Json
 
+PRIVATE = 0o600
+CHANGED = "This file may have changed since the batch, and is shown as it is now."
+
+# Each builds on those before it, in one scope. A backend, served or portable, follows them.
+_SCRIPTS = ("dom", "values", "checks", "reviews", "list", "original", "controls", "fields")
 _MOST_PAGES = 12
+_LONGEST_SIDE = 1600
 _WEBP = {"quality": 55, "method": 2}
 
 
+def about(results: Results, forms: Forms) -> dict[str, Json]:
+    """Return what the page needs to know of a batch as a whole."""
+    return {
+        "id": fingerprint([str(results.store.resolve()), results.config.constraint]),
+        "name": results.store.stem,
+        "task": results.config.task,
+        "waiting": results.waiting(),
+        "forms": forms.as_json,
+        "legend": doubts.LEGEND,
+        "words": {"unchecked": doubts.UNCHECKED},
+    }
+
+
+def served_page(batch: Json) -> str:
+    before, after = _frame("served", "connect-src 'self'; img-src 'self' data:")
+    return before + inert_json(batch) + after
+
+
 class EmbeddedPictures:
-    """The pictures of scans that a page holds, within a limit on their size.
+    """The pages that a portable file holds, within a limit on their size.
 
     The documents that are asked for first get the room. `missing` and `left_out` count the others.
     """
@@ -36,122 +60,107 @@ class EmbeddedPictures:
         self._room = megabytes * 1_000_000
         self.shown = self.missing = self.left_out = 0
 
-    def exhibit(self, source: str) -> Json:
-        """Return a scan's pictures, or a remark on why it has none; None for other documents."""
-        if (scan := self._originals.scans.get(source)) is None:
-            return None
+    def of(self, entry: Entry) -> Json:
+        """Return a document's pages and the places of its words, or a remark on why it has none."""
+        result = entry.result
         if self._room <= 0:
-            return self._without_room() if scan.is_recorded or scan.is_image else None
-        original = self._originals.find(scan)
-        if original and original.document.pages:
-            return self._with_pages(original)
-        if scan.is_recorded:
-            return self._not_found(f"{scan.file} has moved or changed since the batch")
-        if scan.is_image and not original:
-            return self._not_found("the batch kept no record of it")
-        return None
-
-    def _with_pages(self, original: Original) -> Json:
-        pages = enumerate(original.document.pages, 1)
-        images = [(number, page) for number, page in pages if isinstance(page, PageImage)]
-        count = len(original.document.pages)
-        shown = [
-            {"caption": f"Page {number} of {count}" if count > 1 else "", "address": _inlined(page)}
-            for number, page in images[:_MOST_PAGES]
-        ]
-        self._room -= sum(len(page["address"]) for page in shown)
+            return self._without_room()
+        try:
+            original = self._originals.find(result)
+        except InputError as error:
+            self.missing += 1
+            return {"pages": [], "remark": str(error)}
+        try:
+            count = len(self._originals.page_sizes(original))
+            numbers = range(1, min(count, _MOST_PAGES) + 1)
+            pages = [_inlined(self._originals.render(original, number)) for number in numbers]
+        except InputError as error:
+            return {"pages": [], "remark": error.message}
+        words = entry.placed(self._originals.words(original, result.text, "off"))
+        self._room -= len(inert_json([pages, words]))
         if self._room < 0:
             return self._without_room()
-        self.shown += 1
-        remarks = []
-        if original.has_changed:
-            remarks.append("The file has changed since the batch, and is shown as it is now.")
-        if len(shown) < len(images):
-            remarks.append(f"These are the first {len(shown)} of {len(images)} pictures.")
-        return {"pages": shown, "remark": " ".join(remarks), "original": original.document.source}
-
-    def _not_found(self, why: str) -> Json:
-        self.missing += 1
-        return {"remark": f"No picture: {why}. Give its folder to review as --documents."}
+        self.shown += bool(pages)
+        remarks = [] if original.is_proven else [CHANGED]
+        if len(pages) < count:
+            remarks.append(f"These are the first {len(pages)} of {count} pages.")
+        scan = original.source if is_scan(result) or not result.text else None
+        return {"pages": pages, "words": words, "remark": " ".join(remarks), "scan": scan}
 
     def _without_room(self) -> Json:
         self.left_out += 1
-        limit = f"--pictures {self._megabytes} (megabytes)"
-        return {"remark": f"No picture: the page was written with {limit}, which is used up."}
+        limit = f"{option('pictures')} {self._megabytes} (megabytes)"
+        return {"pages": [], "remark": f"The original is not shown: {limit} is used up."}
 
 
-def _inlined(page: PageImage) -> str:
-    file = io.BytesIO()
-    Image.open(io.BytesIO(page.jpeg)).save(file, "WEBP", **_WEBP)
-    return f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"
+def write_page(path: Path, results: Results, pictures: EmbeddedPictures) -> ReviewSummary:
+    """Write a new file that only its owner may read, and count what it holds."""
+    forms, judge = Forms(results.config), Judge(results.config)
+    summary = ReviewSummary(waiting=results.waiting())
+    paged: list[tuple[float, str, str]] = []
 
+    def document(result: StoredResult) -> Json:
+        entry = Entry(result, forms)
+        summary.add(row := entry.row())
+        if may_have_pages(result):
+            paged.append((row["rank"], result.key, result.answer.source))
+        checks = judge.failed_checks(result.answer.rejected, result.text) if entry.is_rejected else []
+        found = entry.to_json() | {"row": row, "verdict": {"problems": {}, "checks": checks}}
+        return found if row["state"] else found | {"review": None}  # It is the answer itself.
 
-PRIVATE = 0o600
+    def original(key: str, source: str) -> Json:
+        result = results.get(key, source)
+        assert result
+        entry = Entry(result, forms)
+        return [entry.id, pictures.of(entry)]
 
-# Each builds on those before it, in one scope.
-_SCRIPTS = (
-    *("dom", "values", "checks", "reviews", "list"),
-    *("pictures", "text", "controls", "fields", "app"),
-)
-
-
-def write_page(path: Path, results: Results, gallery: EmbeddedPictures) -> Counter[str | None]:
-    """Writes a new file that only its owner may read, and counts the documents by concern."""
-    forms, concerns = Forms(results.config), Counter[str | None]()
-    ranked: list[tuple[tuple[int, float], int, str]] = []
-
-    def documents() -> Iterator[Json]:
-        for index, result in enumerate(results):
-            entry = Entry(result, forms)
-            concerns[entry.concern] += 1
-            ranked.append((entry.rank, index, result.record.source))
-            yield entry.to_json()
-
-    def queue() -> Iterator[Json]:
-        for _, index, source in sorted(ranked):
-            yield [index, gallery.exhibit(source)]
-
-    before, after = _frame().split("$batch")
+    before, after = _frame("portable", "img-src data:")
     path.touch(PRIVATE, exist_ok=False)
     with path.open("w", encoding="utf-8") as page:
-        page.write(f"{before}[{_inert(_about(results, forms))}")
-        for items in (documents(), queue()):
-            page.write(",[")
-            page.writelines(f"{',' * bool(at)}\n{_inert(item)}" for at, item in enumerate(items))
-            page.write("]")
-        page.write(f"]{after}")
-    return concerns
+        # The two long lists are written an item at a time, so that memory stays flat.
+        page.write(f'{before}{inert_json(about(results, forms))[:-1]},"documents":[')
+        for at, result in enumerate(results):
+            page.write(f"{',' * bool(at)}\n{inert_json(document(result))}")
+        page.write('],"originals":[')
+        for at, (_, key, source) in enumerate(sorted(paged, key=lambda each: each[0])):
+            page.write(f"{',' * bool(at)}\n{inert_json(original(key, source))}")
+        page.write(f"]}}{after}")
+    summary.pictures_shown = pictures.shown
+    summary.pictures_missing, summary.pictures_left_out = pictures.missing, pictures.left_out
+    return summary
 
 
-def _about(results: Results, forms: Forms) -> Json:
-    return {
-        "id": fingerprint([str(results.store.resolve()), results.config.constraint]),
-        "name": results.store.stem,
-        "model": Path(results.config.model).name,
-        "waiting": results.waiting(),
-        "forms": forms.to_json(),
-    }
+def inert_json(data: Json) -> str:
+    """Write JSON that can neither end its script element nor open a comment in it."""
+    text = storable(json.dumps(data, ensure_ascii=False, separators=(",", ":")))
+    return text.replace("<", "\\u003c")
 
 
-def _frame() -> str:
+def _inlined(page: PageImage) -> Json:
+    from PIL import Image
+
+    image, file = Image.open(io.BytesIO(page.jpeg)), io.BytesIO()
+    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    image.save(file, "WEBP", **_WEBP)
+    address = f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return {"address": address, "width": page.width, "height": page.height}
+
+
+def _frame(backend: str, sources: str) -> list[str]:
+    """Return the page's text before and after its data. It may load from `sources` alone."""
     style = _asset("page.css")
-    script = "\n".join(_asset(f"scripts/{name}.js") for name in _SCRIPTS)
+    script = "\n".join(_asset(f"{name}.js") for name in (*_SCRIPTS, backend, "app"))
     policy = (
         f"default-src 'none'; script-src {_hash_source(script)}; style-src {_hash_source(style)}; "
-        "img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+        f"{sources}; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    return Template(_asset("page.html")).safe_substitute(policy=policy, style=style, script=script)
+    page = Template(_asset("page.html")).safe_substitute(policy=policy, style=style, script=script)
+    return page.split("$batch")
 
 
 def _asset(name: str) -> str:
-    return files(__package__).joinpath(name).read_text("utf-8")
+    return files(__package__).joinpath("static", name).read_text("utf-8")
 
 
 def _hash_source(inline: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(inline.encode()).digest()).decode()}'"
-
-
-def _inert(data: Json) -> str:
-    """Write JSON that can neither end its script element nor open a comment in it."""
-    text = storable(json.dumps(data, ensure_ascii=False, separators=(",", ":")))
-    return text.replace("<", "\\u003c")

@@ -1,48 +1,96 @@
 """`structgen review`: a page for checking and correcting a batch."""
 
+import os
+import sys
+import threading
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from structgen.cli.commands.export import ForceOption
 from structgen.cli.display import console
 from structgen.cli.options.groups import LogOptions, Panel, output_option
+from structgen.errors import OutputError, UsageError
 
-_pictures = Panel("Pictures")
+if TYPE_CHECKING:
+    from structgen.review.entries import ReviewSummary
+
+_originals = Panel("Originals")
+
+_USUAL_PICTURES = 50
+_SIGNS_OF_A_DESKTOP = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
 
 
 def review(
     log: LogOptions,
     results: Annotated[Path, typer.Argument(help="An output of `batch`.", metavar="RESULTS")],
-    output: Annotated[Path, output_option("--output -o", "An .html file.", metavar="PAGE")],
+    output: Annotated[
+        Path | None,
+        output_option("--output -o", "Write one portable .html file instead.", metavar="PAGE"),
+    ] = None,
     documents: Annotated[
         list[str] | None,
-        _pictures("--documents", "Where the scans are, if not nearby; repeat it.", metavar="PATH"),
+        _originals("--documents", "Where they are, if they have moved; repeat it.", metavar="PATH"),
     ] = None,
     pictures: Annotated[
-        int, _pictures("--pictures", "The most that pictures may add.", metavar="MB", min=0)
-    ] = 50,
+        int, _originals("--pictures", "The most that they add to --output.", metavar="MB", min=0)
+    ] = _USUAL_PICTURES,
     force: ForceOption = False,
 ) -> None:
-    """Write a page for checking a batch, with the doubtful documents first.
+    """Check and correct a batch in the browser, with the doubtful documents first.
 
-    It is one file, and uses no network. Corrections made in it download as a labelled file for
-    `export --corrections`, `eval` and `--examples`.
+    Each change is stored as it is made, and the batch's table follows. The page is served to this
+    machine alone, until Ctrl-C.
 
     \b
+      structgen review invoices.csv
       structgen review invoices.csv --output review.html
     """
-    from structgen.api.review import write_review_page
-    from structgen.batch.summary import counted
-    from structgen.review.entries import CONCERNS
+    if output:
+        _write(results, output, documents or [], pictures, force)
+    elif force or pictures != _USUAL_PICTURES:
+        raise UsageError("--pictures and --force are for a page that --output writes.")
+    else:
+        _serve(results, documents or [])
 
-    page = write_review_page(
-        results, output, documents=documents or (), pictures=pictures, force=force
+
+def _serve(results: Path, documents: list[str]) -> None:
+    from structgen.api.review import serve_review
+
+    # Ctrl-C is how a review ends, so it is no failure.
+    with serve_review(results, documents=documents) as server, suppress(KeyboardInterrupt):
+        _describe(server.summary(), results)
+        console.emit(server.url)
+        console.notice("Open that address. Each change is stored at once. Ctrl-C ends the review.")
+        if _has_desktop():
+            import webbrowser
+
+            address = server.single_use_url()
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+        server.wait()
+    summary = server.summary()
+    console.notice(
+        f"{summary.checked:,} of {summary.documents:,} checked, {summary.unfinished:,} in "
+        f"progress, {summary.skipped:,} skipped."
     )
-    concerns = page.concerns
-    tally = ", ".join(f"{concerns[each]:,} {each}" for each in CONCERNS)
-    console.notice(f"{counted(concerns.total(), 'document')} in {output}: {tally}.")
+    if server.warning:
+        raise OutputError(server.warning)
+
+
+def _has_desktop() -> bool:
+    """Without one, `webbrowser` would start a text browser in this terminal."""
+    is_graphical = sys.platform == "darwin" or any(map(os.environ.get, _SIGNS_OF_A_DESKTOP))
+    return is_graphical and sys.stdout.isatty()
+
+
+def _write(results: Path, output: Path, documents: list[str], pictures: int, force: bool) -> None:
+    from structgen.api.review import write_review_page
+    from structgen.cli.display.progress import counted
+
+    page = write_review_page(results, output, documents=documents, pictures=pictures, force=force)
+    _describe(page, output)
     held = "text and pictures" if page.pictures_shown else "text"
     console.notice(f"Open it in a browser. It holds the documents' whole {held}.")
     if page.pictures_missing:
@@ -51,5 +99,14 @@ def review(
     if page.pictures_left_out:
         last = counted(page.pictures_left_out, "document")
         console.notice(f"No picture fits for {last} of least concern. --pictures makes room.")
-    if page.waiting:
+
+
+def _describe(summary: "ReviewSummary", place: Path) -> None:
+    from structgen.cli.display.progress import counted
+
+    console.notice(
+        f"{counted(summary.documents, 'document')} in {place}: {summary.failed:,} failed, "
+        f"{summary.doubtful:,} in doubt, {summary.checked:,} checked."
+    )
+    if summary.waiting:
         console.notice("The batch is not finished: its own command does what is left.")
