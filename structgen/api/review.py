@@ -51,11 +51,9 @@ def write_review_page(
             Originals(stored.store, [fspath(each) for each in documents]) as originals,
             target.write_errors(),
         ):
-            gallery = EmbeddedPictures(originals, pictures)
-            concerns = write_page(target.draft, stored, gallery)
+            summary = write_page(target.draft, stored, EmbeddedPictures(originals, pictures))
             if force and page.exists():
                 page.chmod(PRIVATE)  # The page takes the mode of the file that it replaces.
-        waiting = stored.waiting()
         stored.close()  # Publishing writes to the store, which an open reader would hold up.
         target.publish()
-    return ReviewSummary(concerns, waiting, gallery.shown, gallery.missing, gallery.left_out)
+    return summary

@@ -1,9 +1,11 @@
+from contextlib import closing
+
 import pytest
 
 from tests.support.review import Desk, chromium, watched_tab
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     with chromium() as launched:
         yield launched
@@ -12,5 +14,17 @@ def browser():
 @pytest.fixture
 def desk(browser, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with watched_tab(browser) as tab:
-        yield Desk(tmp_path, tab)
+    with watched_tab(browser) as tab, closing(Desk(tmp_path, tab)) as desk:
+        yield desk
+
+
+@pytest.fixture
+def portable(desk):
+    desk.portable = True
+    return desk
+
+
+@pytest.fixture(params=["served", "portable"])
+def either(desk, request):
+    desk.portable = request.param == "portable"
+    return desk

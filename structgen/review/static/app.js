@@ -69,6 +69,7 @@ function showProgress() {
   const tally = `${figure(checked)} of ${figure(list.size)} checked`;
   fill(byId("tally"), tally, skipped > 0 && `, ${figure(skipped)} skipped`);
   fill(byId("saved"), reviews.unsaved.length ? "Saving…" : "All changes saved");
+  byId("saved").setAttribute("aria-busy", reviews.unsaved.length > 0);
   byId("undo").disabled = !reviews.canUndo;
   byId("redo").disabled = !reviews.canRedo;
   if (!opened) return;
