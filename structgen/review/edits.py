@@ -7,8 +7,7 @@ draft, so that a value that is not valid yet, or a line that is struck out, is t
 
 import re
 from collections.abc import Collection
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from structgen.batch.store.corrections import ABSENT, Corrector, ReviewStatus, is_same, value_at
 from structgen.batch.store.results import StoredResult
@@ -101,7 +100,9 @@ class Judge:
 
 def _fields_named(requirement: Requirement, value: Json) -> list[str]:
     keys = value if isinstance(value, dict) else ()
-    named = (key for key in keys if re.search(rf'(\.|\["|\."){re.escape(key)}\b', requirement.expression))
+    named = (
+        key for key in keys if re.search(rf'(\.|\["|\."){re.escape(key)}\b', requirement.expression)
+    )
     return [pointer([key]) for key in named]
 
 
@@ -150,7 +151,9 @@ def review_of(result: StoredResult, start: Json) -> Json:
             node["checked"] = not any(_overlap(at, each) for each in result.unchecked)
     if isinstance(start, dict) and isinstance(value, dict) and root:
         struck = {"removed": True, "edited": True}
-        root["parts"] += [{"key": k, **node_of(v), **struck} for k, v in start.items() if k not in value]
+        root["parts"] += [
+            {"key": k, **node_of(v), **struck} for k, v in start.items() if k not in value
+        ]
     for at, node in _drafted_fields(result, root).items():
         root = _with_field(root, at, node)
     state = state_of(result)
@@ -160,7 +163,9 @@ def review_of(result: StoredResult, start: Json) -> Json:
 def state_of(result: StoredResult) -> str | None:
     """Name the state that the list shows: see its legend in page.html."""
     if result.status is ReviewStatus.CHECKED:
-        is_as_answered = not result.answer.error and is_same(result.record.value, result.answer.value)
+        is_as_answered = not result.answer.error and is_same(
+            result.record.value, result.answer.value
+        )
         return "confirmed" if is_as_answered else "corrected"
     if result.status is ReviewStatus.IN_PROGRESS:
         return "invalid" if _draft(result).get("refused") else "editing"
@@ -175,7 +180,7 @@ def new_fields(result: StoredResult) -> list[str]:
 
 
 def _fields_of(root: Node | None) -> dict[str, Node]:
-    """Return an object's fields by their pointers, or any other value as the one field "". """
+    """Return an object's fields by their pointers, or any other value as the one field ""."""
     if root is None:
         return {}
     if root["type"] != "object":

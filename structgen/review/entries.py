@@ -149,7 +149,9 @@ class Entry:
     def _details(self) -> list[tuple[str, str]]:
         """List what the record says in its own terms, for whoever set up the batch."""
         record = self._record
-        rejected = record.rejected if isinstance(record.rejected, str | None) else dumps(record.rejected)
+        rejected = (
+            record.rejected if isinstance(record.rejected, str | None) else dumps(record.rejected)
+        )
         known = ((at, each.confidence) for at, each in record.fields.items())
         scores = (f"{score:.2f} {at}" for at, score in known if score is not None)
         passages = {

@@ -175,7 +175,9 @@ def _files(paths: Sequence[str]) -> Iterator[InputFile]:
 def _realigned(words: Sequence[Word], read: str, stored: str) -> list[Word]:
     """Move words onto a text that an earlier reader, or another OCR, made of the same file."""
     spans = list(re.finditer(r"\S+", stored))
-    matcher = SequenceMatcher(None, [read[start:end] for start, end, _ in words], [s[0] for s in spans])
+    matcher = SequenceMatcher(
+        None, [read[start:end] for start, end, _ in words], [s[0] for s in spans]
+    )
     return [
         (*spans[to + step].span(), words[start + step][2])
         for start, to, size in matcher.get_matching_blocks()

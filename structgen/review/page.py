@@ -4,7 +4,6 @@ import base64
 import hashlib
 import io
 import json
-from collections import Counter
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -104,7 +103,9 @@ def write_page(path: Path, results: Results, pictures: EmbeddedPictures) -> Revi
         summary.add(row := entry.row())
         if may_have_pages(result):
             paged.append((row["rank"], result.key, result.answer.source))
-        checks = judge.failed_checks(result.answer.rejected, result.text) if entry.is_rejected else []
+        checks = (
+            judge.failed_checks(result.answer.rejected, result.text) if entry.is_rejected else []
+        )
         found = entry.to_json() | {"row": row, "verdict": {"problems": {}, "checks": checks}}
         return found if row["state"] else found | {"review": None}  # It is the answer itself.
 

@@ -18,12 +18,6 @@ def desk(browser, tmp_path, monkeypatch):
         yield desk
 
 
-@pytest.fixture
-def portable(desk):
-    desk.portable = True
-    return desk
-
-
 @pytest.fixture(params=["served", "portable"])
 def either(desk, request):
     desk.portable = request.param == "portable"

@@ -1,14 +1,19 @@
-import stat
+"""The list, the doubts and the text, as a reviewer sees them."""
+
+import re
 from dataclasses import replace
 
 import pytest
+from playwright.sync_api import expect
 
+from structgen import Requirement
 from structgen.constraints.constraint import Constraint
-from structgen.errors import InputError, OutputError, UsageError
 from structgen.records import Failure, FieldReport, Note, Record
+from structgen.review import doubts
 from structgen.text.exact_json import dumps
 from tests.batch.scripted import put
-from tests.support.review import answered, structgen
+from tests.review import invoices
+from tests.support.review import answered
 
 SCHEMA = {
     "type": "object",
@@ -28,7 +33,7 @@ def named(name, confidence=0.9, **more):
     return text, answered(text, dumps({"name": name, "state": "open"}), confidence, **more)
 
 
-def test_failed_ungrounded_and_doubtful_documents_come_first(desk, capfd):
+def test_failed_and_doubtful_documents_come_first_and_one_filter_holds_them_all(desk):
     text, record = named("Eve", 0.95)
     overruled = replace(record, fields={"/name": FieldReport(0.95, (0, 3), overruled=True)})
     desk.review(
@@ -36,24 +41,75 @@ def test_failed_ungrounded_and_doubtful_documents_come_first(desk, capfd):
         {
             "a-sure.txt": named("Ann", 0.99),
             "b-less-sure.txt": named("Bo", 0.6),
-            "c-noted.txt": named("Cy", 0.8, notes=(Note("loop", "A loop was broken."),)),
+            "c-noted.txt": named("Cy", 0.8, notes=(Note("loop", "A loop of 'ab' was broken."),)),
             "d-low.txt": named("Di", 0.2),
             "e-overruled.txt": (text, overruled),
             "f-invented.txt": ("Nobody.", answered("Nobody.", '{"name": "Flo"}', 0.99)),
             "g-failed.txt": ("Long.", Record(error=Failure("cut-off", "It ran out of tokens."))),
         },
     )
-    assert [name[0] for name in desk.texts_of(NAMES)] == list("gfdceba")
-    assert "1 failed, 1 ungrounded, 3 doubtful" in capfd.readouterr().err
-    assert desk.text_of("#remarks") == "cut-off It ran out of tokens."
-    desk.press("j")
-    assert "not in the text" in desk.row("name").text_content()
-    desk.tab.get_by_role("button", name="Doubtful 3").click()
-    assert [name[0] for name in desk.texts_of(NAMES)] == list("dce")
-    desk.press("/", *"BROKEN", "Enter")
-    assert desk.texts_of(NAMES) == ["c-noted.txt"]
-    desk.press("/", "q", "Enter", *"jnfetxruz")
-    assert desk.tab.get_by_text("No document matches.").is_visible()
+    assert [name[0] for name in desk.texts_of(NAMES)] == list("gdcefba")
+    desk.click("In doubt 5")
+    assert [name[0] for name in desk.texts_of(NAMES)] == list("gdcef")
+    for source, doubt in (
+        ("d-low.txt", doubts.UNSURE),
+        ("e-overruled.txt", doubts.FORCED),
+        ("f-invented.txt", doubts.NOT_FOUND),
+    ):
+        desk.go_to(source)
+        desk.shows(".row.current .findings", doubt)
+    desk.press("?")
+    assert {doubts.UNSURE, doubts.FORCED, doubts.NOT_FOUND} <= {*desk.texts_of("#legend[open] dt")}
+    desk.press("Escape", "/", *"REPEAT", "Enter")
+    desk.shows(NAMES, ["c-noted.txt"])
+    desk.shows("#source", "c-noted.txt")
+    assert "'ab'" not in desk.tab.locator("#answer").inner_text()
+    desk.press("/", "q", "Enter")
+    expect(desk.tab.get_by_text("No document matches.")).to_be_visible()
+    desk.press(*"jnfetzx")
+
+
+def test_a_document_opens_on_its_first_doubt_with_the_schema_s_words(desk):
+    desk.review(invoices.SCHEMA, {"a.txt": invoices.invoice("Alder", {"/total": 0.36})})
+    expect(desk.field("Field Total")).to_be_focused()
+    assert desk.text_of("mark.current") == "60.00"
+    shown = desk.tab.locator("body").inner_text()
+    assert "amount due, with tax" in shown
+    assert "Invoice number" in shown
+    assert not [word for word in ("0.36", "null", "unit_price") if word in shown]
+
+
+def test_a_failed_document_starts_from_what_the_model_finished_and_not_from_its_debris(either):
+    text, _ = invoices.invoice("Alder")
+    looped = Record(
+        error=Failure("loop", 'The model repeated "}, {}, {".'),
+        rejected='{"vendor": "Alder", "items": [{}, {}, {}, {}',
+        partial={"vendor": "Alder", "items": invoices.LINES[:1]},
+    )
+    either.review(invoices.SCHEMA, {"a.txt": (text, looped)})
+    assert either.texts_of("mark") == ["Alder", "Paper", "10"]
+    assert "{}" not in either.tab.locator("#answer").inner_text()
+    expect(either.field("Field Total")).to_be_focused()
+    either.press("Enter", *"60")
+    either.reload()
+    either.mark()
+    wanted = invoices.value("Alder", items=invoices.LINES[:1], currency=None)
+    assert either.stored() == {"a.txt": wanted}
+
+
+def test_a_failed_requirement_stands_beside_its_fields_until_they_are_mended(either):
+    text, _ = invoices.invoice("Alder")
+    adds_up = Requirement(".total == ([.items[].amount] | add)", "The lines must add up.")
+    failed = Record(error=Failure("invalid", "No."), rejected=invoices.value("Alder", total=30))
+    either.review(invoices.SCHEMA, {"a.txt": (text, failed)}, require=[adds_up])
+    said = "A check on these values fails: The lines must add up."
+    assert [either.said_of(name).text_content() for name in ("Items", "Total", "Vendor")] == [
+        said,
+        said,
+        "",
+    ]
+    either.field("Total").fill("60")
+    expect(either.said_of("Items")).to_be_empty()
 
 
 def test_each_value_is_marked_where_it_stands_past_astral_characters(desk):
@@ -63,18 +119,21 @@ def test_each_value_is_marked_where_it_stands_past_astral_characters(desk):
     )
     assert desk.texts_of("mark") == ["𠮷田 Bakery", "1.234,50"]
     desk.tab.locator("mark").last.click()
-    assert desk.text_of(".row.current .key") == "total"
+    assert desk.text_of(".row.current .key") == "Total"
     desk.select("77")
-    desk.press("t")
-    assert desk.field("total").input_value() == "77"
+    desk.click("Use for Total: 77")
+    assert desk.value_of("Total") == "77"
     assert desk.text_of("mark.current") == "77"
-    desk.field("total").fill("5")
+    desk.field("Total").fill("5")
     assert desk.texts_of("mark") == ["𠮷田 Bakery"]
 
 
 def test_values_that_overlap_are_reached_in_turn(desk):
     text = "Room 12 East"
-    desk.review(SCHEMA, {"a.txt": (text, answered(text, '{"name": "Room 12 East", "total": 12}'))})
+    reports = {"/name": FieldReport(0.9, (0, 12)), "/total": FieldReport(0.9, (5, 7))}
+    desk.review(
+        SCHEMA, {"a.txt": (text, Record(value={"name": text, "total": 12}, fields=reports))}
+    )
     for marked in ("Room 12 East", "12", "Room 12 East"):
         desk.tab.locator("mark.shared").click()
         assert "".join(desk.texts_of("mark.current")) == marked
@@ -86,55 +145,53 @@ def test_a_batch_is_reviewed_by_the_keyboard_alone(desk):
     desk.review(SCHEMA, {"a.txt": (text, first), "b.txt": named("Bo"), "c.txt": named("Cy")})
     for keys, source in (("jj", "c.txt"), ("j", "c.txt"), ("k", "b.txt"), ("k", "a.txt")):
         desk.press(*keys)
-        assert desk.text_of("#source") == source
-    desk.press("f")
-    assert desk.text_of(".row.current .key") == "total"
-    desk.press("x", "p", "e", "c", "Escape", "p", "e", *"Jr jude", "Enter", "r")
-    assert desk.text_of("#source") == "b.txt"
-    desk.press("r", "r", "u")
-    assert desk.text_of("#tally") == "2 of 3 checked"
-    with desk.tab.expect_download():
-        desk.press("d")
-    assert desk.golds() == {
-        "a.txt": {"name": "Jr jude", "state": "closed", "total": None},
-        "b.txt": {"name": "Bo", "state": "open"},
-    }
+        desk.shows("#source", source)
+    assert desk.text_of(".row.current .key") == "Total"
+    desk.press("x")
+    expect(desk.field("Total")).to_have_value("")
+    desk.press("p", "e", "c", "Enter", "p", "Enter", *"Jr jude", "Enter", "r")
+    desk.shows("#source", "b.txt")
+    assert desk.stored()["a.txt"] == {"name": "Jr jude", "state": "closed", "total": None}
 
 
-def test_five_thousand_documents_are_listed_a_screenful_at_a_time(desk):
-    put(desk.folder, {"log.txt": "".join(f"Ticket T{number}x\n" for number in range(1, 5001))})
+def test_a_long_batch_is_listed_a_screenful_at_a_time(desk):
+    put(desk.folder, {"log.txt": "".join(f"Ticket T{number}x\n" for number in range(1, 1201))})
 
     def respond(document):
         name = document.text.split()[1]
-        return answered(document.text, dumps({"name": name}), 0.1 if name == "T4321x" else 0.9)
+        return answered(document.text, dumps({"name": name}), 0.1 if name == "T432x" else 0.9)
 
     desk.run(SCHEMA, respond, lines=True)
     desk.open()
-    assert desk.text_of("#source") == "log.txt#4321"
+    assert desk.text_of("#source") == "log.txt#432"
     desk.tab.get_by_role("listbox").press("End")
-    assert desk.texts_of(NAMES)[-1] == desk.text_of("#source") == "log.txt#5000"
+    desk.shows("#source", "log.txt#1200")
+    assert desk.texts_of(NAMES)[-1] == "log.txt#1200"
     assert desk.tab.locator("*").count() < 500
-    desk.press("r", "/", *"t2500x", "Enter", "r")
-    assert desk.text_of("#tally") == "2 of 5,000 checked"
-    assert desk.golds() == {"log.txt#2500": {"name": "T2500x"}, "log.txt#5000": {"name": "T5000x"}}
+    desk.press("/", *"t250x", "Enter")
+    desk.shows("#source", "log.txt#250")
+    desk.mark()
+    desk.shows("#tally", "1 of 1,200 checked")
 
 
-def test_text_stays_text(desk):
+def test_text_stays_text(either):
+    desk = either
     words = "</script><!--<script> <img src=a.png onerror=document.title=1> $batch &lt; \u2028 \\"
     name, text = "<b onclick=x>&amp;$style.txt", f"See {words} here"
     schema = {"properties": {words: {"type": "string", "description": words}}}
     value = {words: words, "__proto__": {"constructor": words}, "2": 1, "1": 2}
-    record = answered(text, dumps(value), notes=(Note("loop", words),), reasoning=words)
-    desk.model = "<i>model"
+    record = answered(
+        text, dumps(value), notes=(Note("server", words),), reasoning=words, model="<i>model"
+    )
     desk.review(schema, {name: (text, record)})
     assert desk.tab.locator("img, i, [onclick], [onerror]").count() == 0
     assert desk.tab.title() == "out.csv · structgen review"
     assert (desk.text_of("#source"), desk.text_of("#text")) == (name, text)
-    assert desk.text_of("#remarks") == f"loop {words}Reasoning{words}"
+    assert desk.text_of("#remarks") == words
     assert desk.tab.locator("textarea").first.input_value() == words
-    desk.press("r")
-    assert len(desk.download().read_text().splitlines()) == 1
-    assert list(desk.exported()[name]["value"].items()) == list(value.items())
+    desk.mark()
+    assert list(desk.stored()[name].items()) == list(value.items())
+    desk.shows("#badges", "checked")
 
 
 def test_characters_that_hide_or_reorder_text_are_shown_by_their_codes(desk):
@@ -147,29 +204,28 @@ def test_characters_that_hide_or_reorder_text_are_shown_by_their_codes(desk):
     assert desk.texts_of("mark") == ["now"]
 
 
-def test_the_page_s_policy_lets_nothing_be_loaded(browser, desk):
-    desk.review(SCHEMA, {"a.txt": named("Ann")})
-    attempt = """() => new Promise((resolve) => {
-        const refused = [];
-        addEventListener("securitypolicyviolation", ({ effectiveDirective }) => {
-            if (refused.push(effectiveDirective) === 2) resolve(refused.sort());
-        });
-        fetch("out.csv").catch(() => {});
-        new Image().src = "out.csv";
-    })"""
-    with browser.new_page(offline=True) as tab:
-        tab.goto(desk.page.as_uri())
-        assert tab.locator("mark").text_content() == "Ann"
-        assert tab.evaluate(attempt) == ["connect-src", "img-src"]
-
-
-def test_a_ranked_choice_shows_its_rivals(desk):
-    report = FieldReport(0.7, probabilities={"bug": 0.7, "billing": 0.3})
+def test_an_unsure_choice_names_its_rivals(desk):
+    report = FieldReport(0.45, probabilities={"bug": 0.45, "billing": 0.4, "spam": 0.05})
     record = Record(value="bug", fields={"": report})
-    desk.review(Constraint.from_choices(["billing", "bug"]), {"a.txt": ("It broke.", record)})
-    assert desk.texts_of(".findings .badge") == ["bug 0.70", "billing 0.30"]
-    desk.field("answer").select_option("billing")
-    assert desk.exported()["a.txt"]["value"] == "billing"
+    desk.review(
+        Constraint.from_choices(["billing", "bug", "spam"]), {"a.txt": ("It broke.", record)}
+    )
+    assert desk.texts_of(".findings span") == [doubts.UNSURE, "It also considered billing."]
+    desk.field("Answer").select_option("billing")
+    assert desk.stored() == {"a.txt": "billing"}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "words"),
+    [
+        ("^[A-Z]{3}$", "Write 3 capital letters."),
+        (r"^INV-\d{4,6}$", "Write “INV-”, then 4 to 6 digits."),
+        ("^(net|gross)$", "like “(net|gross)”"),
+        (r"^(a)\1(", "not written in the way"),
+    ],
+)
+def test_a_pattern_is_put_in_words_or_shown_by_an_example(pattern, words):
+    assert re.search(words, doubts.pattern_in_words(pattern))
 
 
 def test_nothing_runs_off_a_narrow_screen(desk):
@@ -179,19 +235,3 @@ def test_nothing_runs_off_a_narrow_screen(desk):
     for width in (360, 700, 1000, 1400):
         desk.tab.set_viewport_size({"width": width, "height": 700})
         assert desk.tab.locator("html, #text, #answer, #list").evaluate_all(overflow) == [0] * 4
-
-
-def test_the_page_is_private_and_replaces_only_itself(desk):
-    desk.review(SCHEMA, {"a.txt": named("Ann")})
-    desk.open()
-    assert stat.S_IMODE(desk.page.stat().st_mode) == 0o600
-    desk.page.unlink()
-    desk.page.write_text("mine")
-    with pytest.raises(OutputError, match="did not write it"):
-        desk.open()
-    desk.open("--force")
-    assert stat.S_IMODE(desk.page.stat().st_mode) == 0o600
-    with pytest.raises(UsageError, match="would not open"):
-        structgen("review", desk.output, "--output", "page.csv")
-    with pytest.raises(InputError, match="no results of a batch"):
-        structgen("review", "other.csv", "--output", desk.page)

@@ -145,7 +145,9 @@ def test_a_rule_that_only_the_server_knows_also_keeps_a_document_open(desk):
 def test_a_damaged_file_can_be_skipped_so_that_the_work_ends(desk):
     put(desk.folder, {"broken.pdf": "%PDF-1.4 and no more"})
     desk.review(SCHEMA, {"a.txt": invoice("Alder")})
-    desk.shows("#failure", "The file could not be read. Fill in the fields from the document, or skip it.")
+    desk.shows(
+        "#failure", "The file could not be read. Fill in the fields from the document, or skip it."
+    )
     desk.press("s")
     desk.shows("#source", "a.txt")
     desk.mark()

@@ -6,19 +6,15 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from structgen.extraction.grounding.alignment import locate_values
-from structgen.text.json_values import leaves
-from structgen.text.exact_json import pointer
+from structgen import Inputs, Task, run_batch, serve_review
 from structgen.batch.store.results import Results
-from structgen import serve_review, Inputs, Task, run_batch
 from structgen.cli.app import dispatch
-from structgen.constraints.constraint import Constraint
 from structgen.documents.document import KeepImages
-from structgen.extraction.grounding.source_index import SourceIndex
+from structgen.extraction.grounding.alignment import locate_values
 from structgen.records import FieldReport, Record
-from structgen.text.exact_json import loads
-from structgen.text.json_spans import value_spans
-from tests.batch.scripted import ScriptedModel, put, records_in
+from structgen.text.exact_json import loads, pointer
+from structgen.text.json_values import leaves
+from tests.batch.scripted import ScriptedModel, put
 
 _PATIENCE_MS = 30_000
 expect.set_options(timeout=_PATIENCE_MS)
@@ -89,7 +85,9 @@ class Tab:
 
     def settled(self):
         """Waits until the open document may be marked, and every change is saved."""
-        self.tab.locator("body:has(#right[aria-disabled=false]):has(#saved:not([aria-busy=true]))").wait_for()
+        self.tab.locator(
+            "body:has(#right[aria-disabled=false]):has(#saved:not([aria-busy=true]))"
+        ).wait_for()
         return self
 
     def shows(self, selector, text):
@@ -165,7 +163,9 @@ class Desk(Tab):
         put(self.folder, {name: text for name, (text, _) in documents.items()})
         self.run(constraint, lambda document: documents[document.source][1], **options)
 
-    def run(self, constraint, respond, images=KeepImages.OF_SCANS, ocr="off", require=(), **options):
+    def run(
+        self, constraint, respond, images=KeepImages.OF_SCANS, ocr="off", require=(), **options
+    ):
         """A real batch on the folder, in which `respond` stands for the model."""
         task = Task(constraint, vision=images is KeepImages.OF_ALL, require=require)
         inputs = Inputs(self.folder, ocr=ocr, vision=images is not KeepImages.NONE, **options)

@@ -181,7 +181,7 @@ function onCommandKey(event) {
 
 function onKeyInControl(event) {
   const { key, target } = event;
-  const isEnter = key === "Enter" && !event.shiftKey && !target.matches("select");
+  const isEnter = key === "Enter" && !event.shiftKey;
   if (key !== "Escape" && !isEnter) return;
   event.preventDefault();
   if (target === byId("search")) return byId("list").focus();
