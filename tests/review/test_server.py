@@ -1,4 +1,4 @@
-"""Who may ask the review server, and for what. Every request goes to a server that the test starts."""
+"""Who may ask the review server, and for what. Each request goes to a server started here."""
 
 import json
 import socket

@@ -1,4 +1,4 @@
-"""What a hurried person does to the page must never cost them work, or confirm what they have not seen."""
+"""A hurried person must never lose work in the page, or confirm what they have not seen."""
 
 from playwright.sync_api import expect
 
