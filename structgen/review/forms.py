@@ -163,7 +163,7 @@ def _root(config: RunConfig) -> Expectation:
     match config.constraint:
         case {"schema": schema, "base": base}:
             return Expectation.of(schema, base and Path(base))
-        case {"tools": _} if (constraint := config.compile()) and constraint.tools:
+        case {"tools": _} if (constraint := config.compiled) and constraint.tools:
             return Expectation.of(constraint.tools.delivered_schema(), None)
         case {"choices": choices}:
             text["enum"] = list(choices)

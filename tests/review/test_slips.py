@@ -49,7 +49,7 @@ def test_a_double_click_removes_or_adds_one_line_and_the_page_stays_where_it_is(
 def test_undo_takes_back_one_step_and_escape_cancels_an_edit(either):
     desk = either
     desk.review(SCHEMA, THREE)
-    desk.field("Vendor").press_sequentially("The ")
+    desk.field("Vendor").press_sequentially(" & Co")
     desk.field("Total").fill("65")
     desk.click("Remove Items 2")
     desk.field("Currency").fill("GBP")
@@ -64,14 +64,14 @@ def test_undo_takes_back_one_step_and_escape_cancels_an_edit(either):
     expect(desk.field("Items 2 Description")).to_have_value("Ink")
     desk.field("Vendor").press("Control+z")
     expect(desk.field("Total")).to_have_value("60.00")
-    assert desk.value_of("Vendor") == "The Alder"
+    assert desk.value_of("Vendor") == "Alder & Co"
     desk.press("u")
     expect(desk.field("Vendor")).to_have_value("Alder")
     expect(desk.state_of("a.txt")).to_have_count(0)
     desk.press("Control+Shift+Z")
     desk.click("Redo")
     desk.mark()
-    assert desk.stored()["a.txt"] == value("The Alder", total=65)
+    assert desk.stored()["a.txt"] == value("Alder & Co", total=65)
 
 
 def test_one_gesture_marks_or_skips_one_document(desk):

@@ -109,7 +109,7 @@ class Tab:
             self.tab.keyboard.press(key)
 
     def type(self, text):
-        self.tab.keyboard.type(text)
+        self.press(*("Tab" if key == "\t" else key for key in text))
 
     def field(self, label):
         return self.tab.get_by_label(label, exact=True).last

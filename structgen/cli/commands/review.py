@@ -87,7 +87,7 @@ def _has_desktop() -> bool:
 
 def _write(results: Path, output: Path, documents: list[str], pictures: int, force: bool) -> None:
     from structgen.api.review import write_review_page
-    from structgen.cli.display.progress import counted
+    from structgen.batch.summary import counted
 
     page = write_review_page(results, output, documents=documents, pictures=pictures, force=force)
     _describe(page, output)
@@ -102,7 +102,7 @@ def _write(results: Path, output: Path, documents: list[str], pictures: int, for
 
 
 def _describe(summary: "ReviewSummary", place: Path) -> None:
-    from structgen.cli.display.progress import counted
+    from structgen.batch.summary import counted
 
     console.notice(
         f"{counted(summary.documents, 'document')} in {place}: {summary.failed:,} failed, "
