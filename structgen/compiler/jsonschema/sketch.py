@@ -28,6 +28,7 @@ _FORMS = {
     "iso-date-time": f"YYYY-MM-DDTHH:MM:SS{_ANY_ZONE}",
     **dict.fromkeys(("duration", "iso-duration"), "an ISO 8601 duration"),
 }
+_MAY_BE_NULL = ", null if absent"
 _LIMITS = {
     "minimum": "at least {}",
     "exclusiveMinimum": "above {}",
@@ -52,9 +53,13 @@ _LIMITS = {
 _ENUM_DESCRIPTIONS = ("x-enum-descriptions", "x-enumDescriptions", "enumDescriptions")
 
 
-def sketch(root: Expectation, *, with_choices: bool = True) -> str:
-    """Return a heading, and a line for each field, indented under the field that holds it."""
+def sketch(root: Expectation, *, with_choices: bool = True, marks_absence: bool = True) -> str:
+    """Return a heading, and a line for each field, indented under the field that holds it.
+
+    Without `marks_absence`, no line says that a top-level field is optional or may be null.
+    """
     whole, rows = _Value.of(root), _rows(root)
+    rows = [row._replace(marks_absence=marks_absence or row.level > 0) for row in rows]
     lines = [line for row in rows[:_MOST_LINES] for line in row.lines(with_choices=with_choices)]
     kind, meaning = whole.kind(with_choices=True), whole.description(None)
     heading = "JSON" if kind == "object" else f"a JSON {kind}"
@@ -136,7 +141,7 @@ class _Value:
         if len(kinds) > 1:
             kinds = [f"[{kind}]" if ", " in kind else kind for kind in kinds]
         # Offered as a type like the others, null is taken for values that the text does give.
-        absent = ", null if absent" * any("null" in _types(each) for each in self.alternatives)
+        absent = _MAY_BE_NULL * any("null" in _types(each) for each in self.alternatives)
         return " | ".join(kinds) + absent if kinds else "null"
 
     def description(self, key: str | None) -> str:
@@ -234,14 +239,18 @@ class _Row(NamedTuple):
     path: tuple[str, ...] = ()
     value: _Value | None = None
     remarks: tuple[str, ...] = ()
+    marks_absence: bool = True
 
     def lines(self, *, with_choices: bool) -> list[str]:
         indent = "  " * self.level
         if self.value is None:
             return [f"{indent}{self.label}:"]
-        kind = self.value.kind(with_choices=with_choices)
+        kind, stated = self.value.kind(with_choices=with_choices), self.remarks
+        if not self.marks_absence:
+            kind = kind.removesuffix(_MAY_BE_NULL)
+            stated = tuple(remark for remark in stated if remark != "optional")
         # A plain string needs no mention of its type.
-        remarks = [*[kind] * (kind != "string"), *self.value.samples(), *self.remarks]
+        remarks = [*[kind] * (kind != "string"), *self.value.samples(), *stated]
         line = f"{indent}- {self.label}" + (f" ({', '.join(remarks)})" if remarks else "")
         line = ": ".join(filter(None, [line, self.value.description(self.label)]))
         is_deferred = not with_choices and self.value.innermost.deferred_choices

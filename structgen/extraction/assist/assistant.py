@@ -70,8 +70,9 @@ class Assistant:
         """Generate one answer as a whole, and mend what the grammar garbled in it."""
         task, is_local = self._task, session.engine.controls_decoding
         request = held_request(request, request.constraint, source, everywhere=task.verbatim)
-        if self._helps and is_local and request.constraint and request.sampling.beams == 1:
-            holder = ListHolder(session, request.constraint, source)
+        holds_lists = self._helps and is_local and request.sampling.beams == 1
+        if holds_lists and request.constraint and task.constraint:
+            holder = ListHolder(session, request.constraint, task.constraint.expected, source)
             penalties = [holder.cost, *filter(None, [request.logit_penalty])]
             held = replace(request, logit_penalty=lambda *step: sum(p(*step) for p in penalties))
             generation = yield from generate(session, held, source.text, holder)

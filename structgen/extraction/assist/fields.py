@@ -26,6 +26,7 @@ from structgen.text.exact_json import Json, dumps, pointer
 from structgen.text.json_spans import value_spans
 
 _LONGEST_CONTEXT = 400  # Characters of the required fields that each optional one is shown.
+_MOST_GAIN_OF_AN_INVENTION = 10.0  # Nats.
 
 WriteObject = Callable[[Constraint], Work[ScoredValue]]
 
@@ -111,7 +112,7 @@ class FieldByField:
             return False
         top = {str(path[0]): texts[path] for path in texts if len(path) == 1}
         gains = yield from self._document_gains(top, required)
-        return not any(map(presence.rests_on_the_document, gains.values()))
+        return all(gain < _MOST_GAIN_OF_AN_INVENTION for gain in gains.values())
 
     def _written_separately(self, required: ScoredValue) -> Work[ScoredValue | None]:
         """Let the model write each free field, side by side, after the required ones."""
@@ -143,7 +144,7 @@ class FieldByField:
             mended = yield from postprocessing.mended(self.session, request, closed, self.source)
             scored = ScoredValue.of(mended)
             values[key], steps[key,] = scored.value[key], scored.steps[key,]
-        return ScoredValue(values, {**steps})
+        return ScoredValue(values, steps)
 
     def _candidates(self, written: ScoredValue) -> Work[list[Candidate]]:
         given = {key: value for key, value in written.value.items() if value is not None}
@@ -155,7 +156,7 @@ class FieldByField:
                 key,
                 value,
                 written.steps[key,].logprob or 0,
-                document_gain=gains.get(key),
+                document_gain=gains.get(key, 0),
                 is_reworded=False in root.at(key).stated("x-verbatim"),
             )
             for key, value in given.items()

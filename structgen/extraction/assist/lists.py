@@ -5,6 +5,7 @@ this acts only on items that are copied from the document.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
@@ -22,6 +23,7 @@ from structgen.text.json_spans import ValueSpan, value_spans
 from structgen.text.json_values import JsonPath
 from structgen.text.numbers import WrittenNumber
 
+_NUMERIC = {"number", "integer"}
 _FEWEST_BARE_NUMBERS = 3  # A list of fewer may be in the document by chance.
 _NOT_IN_ITS_ROW, _NOT_NEAR_ITS_ROW = 2.5, 5.0  # Nats.
 # The rest of a line, and the lines below it that have figures and no words.
@@ -35,11 +37,17 @@ _Placements = Mapping[JsonPath, Placement]
 
 
 class ListHolder:
-    """Watches one answer as it grows, as its supervisor and as a logit penalty."""
+    """Watches one answer as it grows, as its supervisor and as a logit penalty.
 
-    def __init__(self, session: Session, constraint: Constraint, source: SourceIndex) -> None:
+    `constraint` is what the answer is written under, and `expected` is of the task's own schema.
+    """
+
+    def __init__(
+        self, session: Session, constraint: Constraint, expected: Expectation, source: SourceIndex
+    ) -> None:
         self._session = session
         self._constraint = constraint
+        self._expected = expected
         self._source = source
         self._seen = 0
         self._judged: set[JsonPath] = set()
@@ -86,11 +94,19 @@ class ListHolder:
         name = item in items and _name_of(listed[-1], _aligned(listed, self._source))
         if not name:
             return None
-        own, near = (
-            {form for number in _numbers(self._source, name, lines) for form in _forms(number)}
-            for lines in (_REST_OF_A_ROW, _LINES_BELOW)
+        if not (row := _numbers(self._source, name, _REST_OF_A_ROW)):
+            return None
+        # The last number of a row is kept for a field that is still to come and cannot do without.
+        holder = self._expected.within(last.path[:-1])
+        later = (
+            holder.keys[holder.keys.index(key) + 1 :]
+            if (key := last.path[-1]) in holder.keys
+            else []
         )
-        return (own, near) if own else None
+        if any(k in holder.required and holder.at(k).types <= _NUMERIC for k in later):
+            row = [number for number in row if number.span[1] < _last(row).span[1]]
+        near = _numbers(self._source, name, _LINES_BELOW)
+        return {f for each in row for f in _forms(each)}, {f for each in near for f in _forms(each)}
 
     def _ended(self, text: str) -> str | None:
         """Return the answer with a list closed before its last item, if that is one too many."""
@@ -114,10 +130,8 @@ class ListHolder:
         placements = _aligned(items, self._source)
         if _is_spent(items, placements, self._source):
             return "the document has no text left for the next one that the model wrote"
-        holder = self._constraint.expected.within(path[:-2]) if len(path) > 1 else None
-        has_figures = holder and any(
-            holder.at(k).types & {"number", "integer"} for k in holder.keys
-        )
+        holder = self._expected.within(path[:-2]) if len(path) > 1 else None
+        has_figures = holder and any(holder.at(k).types & _NUMERIC for k in holder.keys)
         amounts = _amounts(items, placements, self._source)
         # One amount that equals another is no sign of a total, until the total itself is known.
         if has_figures and len(amounts) == len(items) > 2 and _sums_up(amounts, self._source):
@@ -126,7 +140,7 @@ class ListHolder:
 
     def _values(self, spans: Sequence[ValueSpan], text: str) -> _Item:
         values = ((span.path, span.value(text)) for span in spans)
-        within = self._constraint.expected.within
+        within = self._expected.within
         return {path: value for path, value in values if is_copyable(value, within(path))}
 
 
@@ -169,13 +183,22 @@ def without_strays(
     values = {at: v for at, v in copyable_values(answer.value, expected).items() if item_of(at)}
     # A number that two fields share goes to the one that needs it.
     placements = align(sorted(values.items(), key=lambda pair: can_be_empty(pair[0])), source)
-    copied = {item_of(path) for path in placements if isinstance(values[path], str)}
-    strays = [
-        path
-        for path, value in values.items()
-        if item_of(path) in copied and can_be_empty(path) and not isinstance(value, str)
-        if not (path in placements and placements[path].is_own)
-    ]
+    items: defaultdict[JsonPath, _Item] = defaultdict(dict)
+    for path, value in values.items():
+        items[item_of(path)][path] = value
+    strays = []
+    for item in items.values():
+        if not (name := _name_of(item, placements)):
+            continue
+        numbers = [path for path in item if not isinstance(item[path], str)]
+        own = {
+            at: placements[at].span for at in numbers if at in placements and placements[at].is_own
+        }
+        # Where the row has what the item needs, the lines below it belong to something else.
+        row = {number.span for number in _numbers(source, name, _REST_OF_A_ROW)}
+        if any(span in row and not can_be_empty(at) for at, span in own.items()):
+            own = {at: span for at, span in own.items() if span[0] <= max(row)[1]}
+        strays += [path for path in numbers if can_be_empty(path) and path not in own]
     if strays:
         pointers = [pointer(path) for path in strays]
         message = f"Left empty, since the item's own lines do not give them: {named(pointers)}."
@@ -219,8 +242,12 @@ def _amounts(items: Sequence[_Item], placements: _Placements, source: SourceInde
         has_number = any(not isinstance(value, str) for value in item.values())
         if not (place and has_number and (row := _numbers(source, place, _REST_OF_A_ROW))):
             break
-        amounts.append(_amount(max(row, key=lambda each: (each.span[1], -each.span[0]))))
+        amounts.append(_amount(_last(row)))
     return amounts
+
+
+def _last(numbers: Sequence[WrittenNumber]) -> WrittenNumber:
+    return max(numbers, key=lambda each: (each.span[1], -each.span[0]))
 
 
 def _sums_up(amounts: Sequence[Decimal], source: SourceIndex) -> bool:

@@ -1,14 +1,15 @@
 """Deciding whether a document gives an optional field at all.
 
-A small model almost never writes null, but its probabilities still move with the document. Each
-sign is measured against the same prompt with no document, which takes out what the model would say
-whatever it read. A model that is sure outweighs all the constants here.
+A small model almost never writes null, but its probabilities still move with the document. They
+are measured against the same prompt with no document, which takes out what the model would say
+whatever it read. The surer the model, the less the constants here matter.
 """
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from structgen.compiler.automata.unicode import SPACELESS
 from structgen.extraction.assist.plan import opening
 from structgen.extraction.grounding.source_index import SourceIndex, Span
 from structgen.text.exact_json import Json
@@ -16,55 +17,46 @@ from structgen.text.exact_json import Json
 Scores = Mapping[str, float]
 """The log-probability of each of a plan's prefixes."""
 
-# The weights of a logistic regression, fitted once over several tasks and two sizes of model.
-_PER_KEY_GAIN = 0.8
-_PER_VALUE_GAIN = 2.0
-_PER_OPTION_LOGPROB, _FOR_A_SPELLED_OPTION, _FOR_ANY_OPTION = 1.9, 1.7, -0.65
-_PER_TEXT_LOGPROB, _FOR_ANY_TEXT = 0.6, -0.8
-_FOR_ANOTHERS_TEXT = -3.0
-_LEAST_LOGPROB = -8.0
+
+@dataclass(frozen=True)
+class _Weights:
+    """What each sign adds to the log-odds of a field: a logistic regression over several tasks."""
+
+    constant: float
+    key_gain: float
+    value_gain: float
+    logprob: float
+
+
+_OF_AN_OPTION = _Weights(constant=-1.1, key_gain=0.8, value_gain=2.0, logprob=1.1)
+_NAMED_FIRST, _SPELLED = 3.0, 2.0
+
+_OF_A_VALUE = _Weights(constant=-0.15, key_gain=0.55, value_gain=0.9, logprob=0.55)
+_MOST_OF_THE_TEXT, _NOT_IN_THE_TEXT, _IN_ITS_OWN_WORDS = -2.0, -2.0, 1.0
+_SAME_AS_ANOTHER, _AROUND_ANOTHER, _INSIDE_ANOTHER = -3.0, -4.0, -1.0
+_LIKELIER_FOR_ANOTHER = -1.1
+
+_LEAST_LOGPROB = -6.0
+_MOST = 0.6  # Of the text's length.
+_DOCUMENT_GAIN = 20.0  # Nats. Less can come of a name or two that a made-up text borrows.
+_FEWEST_WORDS = 4
 _PRIOR_SHARE = 0.3  # How much of the model's leaning to an option, with no document, is taken out.
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """The value that a field has if the document gives it. `logprob` is the model's, for that."""
+    """The value that a field has if the document gives it, with the model's `logprob` for that.
+
+    `document_gain` is how much likelier the document makes a value that it does not spell.
+    `is_reworded` says that the schema does not expect the document to spell it.
+    """
 
     key: str
     value: Json
     logprob: float
     is_option: bool = False
-    document_gain: float | None = None
+    document_gain: float = 0.0
     is_reworded: bool = False
-
-
-def option_chances(prefixes: Sequence[str], scores: Scores, baseline: Scores) -> list[float]:
-    """Return the chance of each of a field's options, given that it has one."""
-    return softmax([scores[each] - _PRIOR_SHARE * baseline[each] for each in prefixes])
-
-
-def softmax(logits: Sequence[float]) -> list[float]:
-    weights = [math.exp(logit - max(logits)) for logit in logits]
-    return [weight / sum(weights) for weight in weights]
-
-
-def logistic(odds: float) -> float:
-    return (1 + math.tanh(odds / 2)) / 2
-
-
-def rests_on_the_document(gain: float) -> bool:
-    """Tell whether a text is so much likelier with the document that it must come from it."""
-    return gain >= 10
-
-
-def gains(key: str, scores: Scores, baseline: Scores) -> tuple[float, float]:
-    """Return how far the document raises the log-odds of naming a field, and of giving it a value."""
-
-    def value_odds(found: Scores) -> float:
-        null = min(found[f"{opening(key)} null"] - found[opening(key)], -1e-4)
-        return math.log(-math.expm1(null)) - null
-
-    return scores[opening(key)] - baseline[opening(key)], value_odds(scores) - value_odds(baseline)
 
 
 def decide(
@@ -76,31 +68,95 @@ def decide(
 ) -> dict[str, float]:
     """Return the log-odds that the document gives each candidate.
 
-    `taken` are the runs of text that other fields have. The likeliest candidates take theirs first.
+    A run of text belongs to one field. `taken` are the runs that the required fields have, and the
+    likeliest candidates take theirs next.
     """
     taken = list(taken)
-    odds = {}
-    for each in candidates:
-        key_gain, value_gain = gains(each.key, scores, baseline)
-        logprob = max(each.logprob, _LEAST_LOGPROB)
-        odds[each.key] = _PER_KEY_GAIN * key_gain + _PER_VALUE_GAIN * value_gain
-        if each.is_option:
-            odds[each.key] += _FOR_ANY_OPTION + _PER_OPTION_LOGPROB * logprob
-        else:
-            odds[each.key] += _FOR_ANY_TEXT + _PER_TEXT_LOGPROB * logprob
-    for each in sorted(candidates, key=lambda each: (each.is_option, -odds[each.key])):
-        places = source.occurrences(each.value)
-        free = next((span for span in places if not _overlaps(span, taken)), None)
-        if each.is_option:
-            odds[each.key] += _FOR_A_SPELLED_OPTION if free else 0
-        elif places and not free:
-            odds[each.key] += _FOR_ANOTHERS_TEXT
-        elif not places and (each.document_gain or 0) < 10:
-            odds[each.key] -= 5
-        if free and odds[each.key] > 0:
-            taken.append(free)
+    values = [each for each in candidates if not each.is_option]
+    odds = {each.key: _value_odds(each, values, scores, baseline, source) for each in values}
+    for each in sorted(values, key=lambda each: -odds[each.key]):
+        if places := source.occurrences(each.value):
+            place = max(places, key=lambda span: _conflict(span, taken))
+            odds[each.key] += _conflict(place, taken)
+            taken += [place] * (odds[each.key] > 0)
+    for each in (each for each in candidates if each.is_option):
+        odds[each.key] = _weighed(_OF_AN_OPTION, each.key, each.logprob, scores, baseline)
+        odds[each.key] += _NAMED_FIRST * math.exp(scores[opening(each.key)])
+        if any(not _conflict(span, taken) for span in source.occurrences(each.value)):
+            odds[each.key] += _SPELLED
     return odds
 
 
-def _overlaps(span: Span, others: Iterable[Span]) -> bool:
-    return any(span[0] < end and start < span[1] for start, end in others)
+def option_chances(prefixes: Sequence[str], scores: Scores, baseline: Scores) -> list[float]:
+    """Return the chance of each of a field's options, given that it has one."""
+    return softmax([scores[each] - _PRIOR_SHARE * baseline[each] for each in prefixes])
+
+
+def gains(key: str, scores: Scores, baseline: Scores) -> tuple[float, float]:
+    """Return how far the document draws the model to name a field, and to give it a value."""
+
+    def value_odds(found: Scores) -> float:
+        null = min(found[f"{opening(key)} null"] - found[opening(key)], -1e-4)
+        return math.log(-math.expm1(null)) - null
+
+    return scores[opening(key)] - baseline[opening(key)], value_odds(scores) - value_odds(baseline)
+
+
+def softmax(logits: Sequence[float]) -> list[float]:
+    weights = [math.exp(logit - max(logits)) for logit in logits]
+    return [weight / sum(weights) for weight in weights]
+
+
+def logistic(odds: float) -> float:
+    return (1 + math.tanh(odds / 2)) / 2
+
+
+def _value_odds(
+    candidate: Candidate,
+    others: Iterable[Candidate],
+    scores: Scores,
+    baseline: Scores,
+    source: SourceIndex,
+) -> float:
+    place = source.span(candidate.value)
+    # A summary is long, and any long text is unlikely.
+    if candidate.is_reworded or (not place and _is_in_its_own_words(candidate)):
+        return _weighed(_OF_A_VALUE, candidate.key, 0, scores, baseline) + _IN_ITS_OWN_WORDS
+    odds = _weighed(_OF_A_VALUE, candidate.key, candidate.logprob, scores, baseline)
+    if not place:
+        return odds + _NOT_IN_THE_TEXT
+    if any(source.span(o.value) == place and o.logprob > candidate.logprob for o in others):
+        odds += _LIKELIER_FOR_ANOTHER
+    return odds + _MOST_OF_THE_TEXT * (place[1] - place[0] > _MOST * len(source.text))
+
+
+def _is_in_its_own_words(candidate: Candidate) -> bool:
+    """Tell a summary or a translation, which the model would not have written with no document."""
+    text = str(candidate.value)
+    words = len(text.split()) + sum(character in SPACELESS for character in text)
+    return words >= _FEWEST_WORDS and candidate.document_gain >= _DOCUMENT_GAIN
+
+
+def _weighed(
+    weights: _Weights, key: str, logprob: float, scores: Scores, baseline: Scores
+) -> float:
+    key_gain, value_gain = gains(key, scores, baseline)
+    # Where a document gives many fields, they cannot all be named first.
+    key_gain = min(max(key_gain, -3), 4)
+    return (
+        weights.constant
+        + weights.key_gain * key_gain
+        + weights.value_gain * value_gain
+        + weights.logprob * max(logprob, _LEAST_LOGPROB)
+    )
+
+
+def _conflict(span: Span, taken: Iterable[Span]) -> float:
+    """Return what it costs a value to stand where others do. A city may be inside an address."""
+
+    def cost(other: Span) -> float:
+        if span == other:
+            return _SAME_AS_ANOTHER
+        return _AROUND_ANOTHER if span[1] - span[0] > other[1] - other[0] else _INSIDE_ANOTHER
+
+    return min((cost(each) for each in taken if span[0] < each[1] and each[0] < span[1]), default=0)

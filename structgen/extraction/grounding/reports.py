@@ -8,7 +8,7 @@ from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.engine.protocol import DecodeStep
 from structgen.errors import option
 from structgen.extraction.decoding.generation import Generation
-from structgen.extraction.grounding.alignment import align
+from structgen.extraction.grounding.alignment import Placement, align
 from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.records import FieldReport, Note, NoteKind
 from structgen.text.exact_json import Json
@@ -17,6 +17,7 @@ from structgen.text.json_values import JsonPath, leaves
 
 _DIGITS = 4
 _UNGROUNDED = 0.1  # What is left of the confidence in a value that the document does not hold.
+_WEAKLY_GROUNDED = 0.3
 _MOST_NAMED = 8
 
 
@@ -29,13 +30,14 @@ def json_fields(
     placements = align(values.items(), source)
     reports, ungrounded = {}, []
     for span in spans:
-        place = placements[span.path].span if span.path in placements else None
+        placement, value = placements.get(span.path), values[span.path]
+        place, weight = placement and placement.span, 1.0
         # A picture with no text may hold anything.
-        is_lacking = place is None and bool(source.text.strip())
-        if is_lacking := is_lacking and is_copyable(values[span.path], expected.within(span.path)):
-            ungrounded.append(span.pointer)
+        if source.text.strip() and is_copyable(value, expected.within(span.path)):
+            weight = _support(value, placement, source)
+            ungrounded += [span.pointer] * (placement is None)
         steps = generation.steps_of(span)
-        confidence = _confidence(steps, _UNGROUNDED if is_lacking else 1)
+        confidence = _confidence(steps, weight)
         reports[span.pointer] = FieldReport(
             confidence,
             place,
@@ -86,6 +88,17 @@ def named(pointers: Sequence[str]) -> str:
     """List the first few pointers for a note, and count the rest."""
     names = ", ".join(at or "the answer" for at in pointers[:_MOST_NAMED])
     return f"{names} and {more} more" if (more := len(pointers[_MOST_NAMED:])) else names
+
+
+def _support(value: Json, placement: Placement | None, source: SourceIndex) -> float:
+    """Return the share of its confidence that a value keeps for how the document holds it."""
+    if placement is None:
+        return _UNGROUNDED
+    written = source.written_at(placement.span)
+    # Of the two readings of `1.250`, three decimal places are the rarer.
+    is_rarer = isinstance(value, Decimal) and written is not None and len(written.readings) > 1
+    is_rarer = is_rarer and value.as_tuple().exponent == -3
+    return 1 if placement.is_own and not is_rarer else _WEAKLY_GROUNDED
 
 
 def _ambiguities(reports: Mapping[str, FieldReport], source: SourceIndex) -> Iterator[Note]:

@@ -28,9 +28,9 @@ class PromptBuilder:
     def __init__(self, task: Task, *, demonstrates: bool = True) -> None:
         self.task = task
         constraint = None if task.raw else task.constraint
-        self._demonstration = demonstration_for(task) if demonstrates else None
-        self._options = (
-            choices_by_field(constraint.expected) if self._demonstration and constraint else []
+        shown = demonstration_for(task) if demonstrates else None
+        self._demonstrated = (
+            shown and constraint and _demonstrated(shown, task, constraint.expected)
         )
         self._form = templates.answer_format(constraint)
         self._worded = cache(partial(templates.system_and_lead, constraint))
@@ -67,13 +67,13 @@ class PromptBuilder:
             return self._conversation(instruction, text, thinks_aloud=thinks_aloud)
         if thinks_aloud:  # Examples would teach the model to answer at once.
             return _dialogue(task.system, _joined(instruction, templates.THINK_ALOUD), "", [], text)
+        if self._demonstrated and document is not None:
+            system, before, lead = self._demonstrated
+            return _dialogue(system, lead, self._label, [], text, before)
         system, lead = self._worded(None if task.prompt else self._subject)
         lead = _joined(instruction, lead)
         label = self._label if lead and document is not None else ""
-        if not (shown := self._demonstration) or document is None:
-            return _dialogue(_joined(task.system, system), lead, label, self._examples, text)
-        system, before = _demonstrated(shown, self._options)
-        return _dialogue(_joined(task.system, system), lead, label, [], text, before)
+        return _dialogue(_joined(task.system, system), lead, label, self._examples, text)
 
     def _conversation(self, instruction: str, text: str, *, thinks_aloud: bool) -> Prompt:
         task, shown = self.task, []
@@ -121,12 +121,19 @@ def _dialogue(
     return Prompt(tuple(turns), sum(len(turn.content) for turn in turns) - len(text))
 
 
-def _demonstrated(shown: Demonstration, options: Sequence[str]) -> tuple[str, Sequence[Message]]:
-    """Return the system message for a demonstration and the task after it, and the former's turns."""
+def _demonstrated(
+    shown: Demonstration, task: Task, expected: Expectation
+) -> tuple[str, Sequence[Message], str]:
+    """Return the system message, the demonstration's turns, and the task's request after them."""
+    subject, label = PromptBuilder._subject, PromptBuilder._label
+    options = [*choices_by_field(shown.expected), *choices_by_field(expected)]
+    system = _joined(task.system, templates.schema_system(options, omits=True))
     examples = [(each.text, exact_json.dumps(each.gold)) for each in shown.examples]
-    lead = templates.schema_lead(shown.expected, "the text")
-    system = templates.schema_system([*choices_by_field(shown.expected), *options], omits=True)
-    return system, _dialogue("", lead, PromptBuilder._label, examples, "").messages[:-1]
+    turns = _dialogue(
+        "", templates.schema_lead(shown.expected, subject, omits=True), label, examples, ""
+    )
+    lead = templates.schema_lead(expected, None if task.prompt else subject, omits=True)
+    return system, turns.messages[:-1], _joined(task.prompt, lead)
 
 
 def _joined(*paragraphs: str) -> str:

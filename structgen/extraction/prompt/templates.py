@@ -48,9 +48,14 @@ def schema_system(options: Sequence[str], *, omits: bool) -> str:
     return " ".join(["You answer in JSON.", *sentences]) if sentences else ""
 
 
-def schema_lead(expected: Expectation, subject: str | None) -> str:
+def schema_lead(expected: Expectation, subject: str | None, *, omits: bool = False) -> str:
+    """Return the request for a schema's fields.
+
+    With `omits` the system message says that any may be left out. Saying so again beside each
+    field makes a small model's probabilities follow the mark and not the document.
+    """
     verb = f"Extract the information from {subject} as" if subject else "Answer with"
-    return f"{verb} {sketch(expected, with_choices=False)}"
+    return f"{verb} {sketch(expected, with_choices=False, marks_absence=not omits)}"
 
 
 def _rules_of_text(constraint: "Constraint") -> list[str]:

@@ -90,9 +90,12 @@ def test_an_optional_number_needs_a_place_of_its_own_in_the_items_lines():
 
 
 def test_an_items_number_is_drawn_to_its_own_row():
-    source = SourceIndex("Green tea\n2 x 1.50\nCurrant bun 47\nDue 50", None)
-    holder = ListHolder(None, Constraint.from_schema(BILL), source)
+    source = SourceIndex("Green tea\n2 x 1.50 3.00\nCurrant bun 47\nDue 50", None)
+    constraint = Constraint.from_schema(BILL)
+    holder = ListHolder(None, constraint, constraint.expected, source)
     start = '{"items": [{"name": "Green tea", "each":'
     assert [holder.cost(start, piece) for piece in (" 1", " 4", " 9", " null")] == [0, 2.5, 5, 0]
+    assert holder.cost(start, " 3") == 2.5
+    assert holder.cost(f'{start} null, "amount":', " 3") == 0
     assert [holder.cost(f"{start} 1", piece) for piece in (".", ",")] == [0, 5]
     assert holder.cost('{"items": [{"name": "Coffee", "each":', " 9") == 0

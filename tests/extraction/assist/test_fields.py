@@ -1,0 +1,111 @@
+"""Optional fields, asked for one by one. What a real model makes of it is in test_real_model."""
+
+import pytest
+
+from structgen import Constraint, Model, StructgenError, Task
+from structgen.extraction.assist.plan import FieldPlan
+from tests.support.engines import ScriptedEngine
+
+TEXT = {"type": "string"}
+MOOD = {"enum": ["positive", "negative"]}
+
+
+def schema(required=(), **properties):
+    return {"type": "object", "properties": properties, "required": list(required)}
+
+
+def run(schema, document, *texts, scores=None, **options):
+    engine = ScriptedEngine(*texts, scores=scores)
+    return Model(engine).run(Task(schema, **options), document), engine.requests
+
+
+def shunning_null(key, nats):
+    """The scores of a document that makes null so much less likely for a key."""
+    prefix = f'{{"{key}": null'
+    return {prefix: -len(prefix) - nats}
+
+
+def test_a_value_that_the_text_lacks_is_left_empty_with_a_note():
+    fields = schema(["order"], item=TEXT, order={"type": ["string", "null"]}, email=TEXT)
+    record, _ = run(
+        fields,
+        "My lamp is broken.",
+        ' "lamp"',
+        ' "12345"',
+        " null",
+        scores=shunning_null("item", 1),
+    )
+    assert record.value == {"item": "lamp", "order": None}
+    assert [(note.kind, note.fields) for note in record.notes] == [("guess", ("/order",))]
+
+
+def test_an_optional_field_is_asked_for_after_the_required_ones():
+    fields = schema(["name"], city=TEXT, name=TEXT)
+    script = '{"name": "Ann", "": 0}', ' "Oslo"'
+    record, requests = run(fields, "Ann is from Oslo.", *script, scores=shunning_null("city", 2))
+    assert list(record.value.items()) == [("city", "Oslo"), ("name", "Ann")]
+    assert requests[-1].branches == ('{"name": "Ann", "city":',)
+
+
+def test_a_run_of_text_goes_to_one_field_unless_the_model_is_sure_of_both():
+    fields, text = schema(home=TEXT, work=TEXT), "She lives in Oslo, I think."
+    scores = shunning_null("home", 3) | shunning_null("work", 1)
+    assert run(fields, text, ' "Oslo"', ' "Oslo"', scores=scores)[0].value == {"home": "Oslo"}
+    scores = shunning_null("home", 7) | shunning_null("work", 6)
+    assert len(run(fields, text, ' "Oslo"', ' "Oslo"', scores=scores)[0].value) == 2
+
+
+def test_a_summary_stays_though_the_text_does_not_spell_it():
+    record, _ = run(schema(summary=TEXT), "Lamp kaputt!", ' "The lamp does not work"')
+    assert record.value == {"summary": "The lamp does not work"}
+
+
+def test_made_up_data_stays():
+    whole = '{"name": "Jo", "city": "Rome"}'
+    record, _ = run(schema(["name"], name=TEXT, city=TEXT), "A test user", '{"name": "Jo"}', whole)
+    assert record.value == {"name": "Jo", "city": "Rome"}
+
+
+def test_a_doubted_option_is_kept_and_doubtful():
+    scores = shunning_null("mood", 1.5) | {'{"mood": "negative': -17.7}
+    record, _ = run(schema(mood=MOOD), "I hate it", scores=scores)
+    assert record.value == {"mood": "negative"}
+    assert record.confidence < 0.5
+
+
+def test_the_scores_with_no_document_are_asked_for_once():
+    engine = ScriptedEngine()
+    assert len(list(Model(engine).run_many(Task(schema(mood=MOOD)), ["a", "b", "c"]))) == 3
+    assert len(engine.requests) == 4
+
+
+def test_an_enum_field_is_ranked_with_null_among_the_options_of_an_optional_one():
+    scores = {'{"mood": "negative': -1, '{"mood": "positive': -2, '{"tone": null': -1}
+    fields = schema(["mood"], mood=MOOD, tone=MOOD)
+    record, _ = run(fields, "Awful.", scores=scores, rank=True, assist=False)
+    assert record.value == {"mood": "negative"}
+    assert record.fields["/mood"].probabilities == {"negative": 0.7311, "positive": 0.2689}
+
+
+def test_ranking_needs_something_to_rank():
+    with pytest.raises(StructgenError, match="the schema has none"):
+        run(schema(name=TEXT), "Ann", rank=True)
+
+
+def test_only_closed_lists_of_options_are_scored_and_one_that_begins_another_to_its_end():
+    fields = schema(
+        a={"enum": ["tea", "tea cake", None]},
+        b={"anyOf": [MOOD, TEXT]},
+        c={"type": "boolean"},
+        d={"type": "array"},
+    )
+    plan = FieldPlan.of(Constraint.from_schema(fields), decides=True, ranks=False)
+    assert plan.options == {"a": ["tea", "tea cake"], "c": [True, False]}
+    assert (plan.free, plan.together) == (["b"], ["d"])
+    assert plan.option_prefixes("a") == ['{"a": "tea",', '{"a": "tea cake']
+
+
+def test_fields_that_depend_on_each_other_are_written_as_one_object():
+    fields = {**schema(a=TEXT, b=TEXT), "dependentRequired": {"a": ["b"]}}
+    record, requests = run(fields, "x y", '{"a": "x", "b": "y"}')
+    assert (record.value, len(requests)) == ({"a": "x", "b": "y"}, 1)
