@@ -48,7 +48,7 @@ _DINGBATS = {
     **dict.fromkeys(range(0x6F, 0x73), _EMPTY),
     **_from(0x73, "▲▼◆"),
 }
-_FONTS = (
+_FONTS: tuple[tuple[str, dict[int, str]], ...] = (
     (r"wingdings\W?2", _WINGDINGS_2),
     (r"wingdings\W?3", {}),
     ("wingdings", _WINGDINGS),

@@ -182,13 +182,13 @@ def _is_headed(phrases: Sequence[Phrase]) -> bool:
 
 def _is_list_of_fields(block: Sequence[Line]) -> bool:
     """Most lines of such a block hold a label and its value, so it needs no neighbour."""
-    whole = [
-        bool(label := _LABELLED.match(line[0].text))
-        and len(line) <= 2
-        and (len(line) == 2 or label.end() < len(line[0].text))
-        for line in block
-    ]
+    whole = [_is_field(line) for line in block]
     return sum(whole) > 1 and _share(whole) >= _MOSTLY
+
+
+def _is_field(line: Line) -> bool:
+    label = _LABELLED.match(line[0].text)
+    return label is not None and len(line) <= 2 and (len(line) == 2 or label[0] != line[0].text)
 
 
 def _are_out_of_step(ends: Sequence[Phrase], starts: Sequence[Phrase]) -> bool:

@@ -98,7 +98,7 @@ def raised_end(picture: Image.Image, word: Pixels) -> Pixels | None:
     """Return the box of any glyphs at the end of a number that stand clear above its line."""
     ink = np.asarray(picture.crop(word)) < _INK
     glyphs = []
-    for _, start, end in _runs(ink.any(axis=0)[None, :], 1):
+    for _, start, end in _runs(ink.max(axis=0, keepdims=True), 1):
         rows = np.flatnonzero(ink[:, start:end].any(axis=1))
         glyphs.append((start, int(rows[0]), end, int(rows[-1]) + 1))
     tallest = max((box[3] - box[1] for box in glyphs), default=0)
@@ -175,8 +175,8 @@ def _struck(stroke: Pixels, ink: _Ink, height: float) -> Pixels | None:
     if right - left < _SHORTEST_STRIKE * height or top < height:
         return None
     near, far = max(2, round(0.08 * height)), round(0.22 * height)
-    above = ink[top - far : top - near, left:right].any(axis=0)
-    below = ink[bottom + near : bottom + far, left:right].any(axis=0)
+    above = ink[top - far : top - near, left:right].max(axis=0, initial=False)
+    below = ink[bottom + near : bottom + far, left:right].max(axis=0, initial=False)
     ends = (slice(None, round(height)), slice(-round(height), None))
     if min(above.mean(), below.mean()) < 0.25 or not all(
         above[e].any() and below[e].any() for e in ends
@@ -187,7 +187,7 @@ def _struck(stroke: Pixels, ink: _Ink, height: float) -> Pixels | None:
     others = ink[top - reach : top - 1, left:right], ink[bottom + 1 : bottom + reach, left:right]
     if (others[0].any(axis=0) | others[1].any(axis=0)).mean() > 1 - _LEAST_GAPS:
         return None
-    is_blank = ~ink[:, left:right].any(axis=1)
+    is_blank = ~ink[:, left:right].max(axis=1)
     while top > max(stroke[1] - height, 0) and not is_blank[top - 1]:
         top -= 1
     while bottom < min(stroke[3] + height, len(ink)) and not is_blank[bottom]:

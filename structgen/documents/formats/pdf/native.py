@@ -210,7 +210,7 @@ def is_in_layer(item: int) -> bool:
     """Tell whether an object is optional content, which a viewer may have switched off."""
     for index in range(_count_marks(item)):
         _mark_name(_mark(item, index), _name, _LONGEST_NAME, ctypes.byref(_length))
-        if _name[:6] == b"O\0C\0\0\0":
+        if _name.raw[:6] == b"O\0C\0\0\0":
             return True
     return False
 

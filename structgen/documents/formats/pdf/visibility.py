@@ -62,7 +62,9 @@ class VisibilityCheck:
         characters = PageCharacters(page)
         all_runs = characters.runs()
         inks: dict[int, _Ink] = {}
-        runs, unpainted, suspects = [], [], defaultdict(list)
+        runs: list[TextRun] = []
+        unpainted: list[TextRun] = []
+        suspects: dict[Hashable, list[TextRun]] = defaultdict(list)
         for whole in all_runs:
             if (ink := inks.get(whole.style.item)) is None:
                 ink = inks[whole.style.item] = _ink_of(whole.style, graphics)
