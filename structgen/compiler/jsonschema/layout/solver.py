@@ -94,6 +94,8 @@ class Solver:
         if isinstance(case, Arrays) and _is_only_counted(case):
             needed = range(min(case.least, len(case.prefix) + 1))
             return all(self.has_value(item_at(case, index)) for index in needed)
+        if isinstance(case, Objects) and not (case.required or case.least or case.excluded):
+            return True  # It has the empty object.
         return can_finish(self._machine(case))
 
     def _machine(self, case: Arrays | Objects) -> EntryMachine[Any]:

@@ -53,6 +53,7 @@ class Algebra:
         self.work = work
         self.languages = Languages(work)
         self._cases: dict[Shape, Cases] = {}
+        self._intersections: dict[tuple[Cases, Shape, bool], Cases] = {}
         self._open: set[Subschema] = set()
         self._is_looking_inside = False
 
@@ -99,7 +100,13 @@ class Algebra:
         cases = EVERY_CASE
         for part in parts:
             if not isinstance(part, Not):
-                cases = self._intersect(cases, self.cases(part), _blamed(part))
+                # Dividing a value by many tests makes intersections that begin alike.
+                key = (cases, part, self._is_looking_inside)
+                if key not in self._intersections:
+                    self._intersections[key] = self._intersect(
+                        cases, self.cases(part), _blamed(part)
+                    )
+                cases = self._intersections[key]
         for part in parts:
             if isinstance(part, Not):
                 cases = self._subtract(cases, self.cases(part.part), part.at)
