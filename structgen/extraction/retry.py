@@ -31,6 +31,7 @@ def answer(
     With no document, the task's prompt is the text.
     """
     task = builder.task
+    session.require_room(document or "", builder.asking)
     source = SourceIndex(builder.source_text(document), task.locale)
     prompt = (
         (yield from think(session, builder, document)) if task.think else builder.asking(document)

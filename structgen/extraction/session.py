@@ -113,15 +113,30 @@ class Session:
         self.usage += Usage(0 if is_aside else completion.prompt_tokens, written)
         self.seconds += completion.seconds
 
-    def _too_long(self, completion: Completion) -> NoAnswerError:
+    def require_room(self, text: str, prompt_for: Callable[[str], Prompt]) -> None:
+        """Raise NoAnswerError at once for a text that cannot fit, before any work is spent on it.
+
+        Only as much of a long text is tokenized as shows that. A server's context may be a guess,
+        so a server is left to answer for itself.
+        """
+        limit, length = self.engine.context_limit, 0
+        while self.engine.controls_decoding and len(text) > max(limit, length):
+            length = min(len(text), 8 * max(length, limit))
+            if (tokens := self.engine.count_tokens(prompt_for(text[:length]))) >= limit:
+                whole = Completion("", FinishReason.TOO_LONG, tokens * len(text) // length)
+                raise self._too_long(whole, is_estimate=length < len(text))
+
+    def _too_long(self, completion: Completion, *, is_estimate: bool = False) -> NoAnswerError:
         can_split = isinstance(self.task.constraint, SchemaConstraint) and not self.task.split
         advice = f"Use {option('split')}, or" if can_split else "Shorten the prompt, or use"
         if completion.message:  # It is a server's limit, which no option of ours can raise.
             message = f"{completion.message} {advice} a server with more room."
             return NoAnswerError(FailureKind.TOO_LONG, message)
+        tokens = completion.prompt_tokens
+        count = f"about {int(float(f'{tokens:.2g}')):,}" if is_estimate else f"{tokens:,}"
         return NoAnswerError(
             FailureKind.TOO_LONG,
-            f"The prompt has {completion.prompt_tokens:,} tokens, which leaves no room for an "
+            f"The prompt has {count} tokens, which leaves no room for an "
             f"answer in a context of {self.engine.context_limit:,}. {advice} a larger "
             f"{option('ctx_size')} or a model with a longer context.",
         )

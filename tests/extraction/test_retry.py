@@ -1,6 +1,7 @@
 import pytest
 
 from structgen import Constraint, Model, Task
+from structgen.compiler.jsonschema import limits
 from structgen.engine.protocol import Sampling
 from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.extraction.requirements import Requirement
@@ -152,3 +153,21 @@ def test_a_fault_of_ours_costs_one_document(monkeypatch):
     )
     records = Model(ScriptedEngine("a", "b")).run_many(Task(LETTERS), ["bad", "good"])
     assert [record.value or record.error.kind for record in records] == ["internal", "b"]
+
+
+def test_a_huge_document_is_too_long_before_any_work_is_spent_on_it(model, monkeypatch):
+    monkeypatch.setattr(SourceIndex, "evidence", None)
+    error = model.run(Task(STAY, verbatim=True), "From 9 to 14. " * 100_000).error
+    assert (error.kind, "The prompt has about" in error.message) == ("too-long", True)
+
+
+@pytest.mark.parametrize(("words", "most_steps"), [(500_000, limits.STEPS_IN_ALL), (3000, 300)])
+def test_a_document_too_long_for_a_verbatim_grammar_is_not_blamed_on_the_schema(
+    monkeypatch, words, most_steps
+):
+    server = ScriptedEngine()
+    server.controls_decoding = False
+    task = Task({"type": "string"}, verbatim=True)
+    monkeypatch.setattr(limits, "STEPS_IN_ALL", most_steps)
+    error = Model(server).run(task, " ".join(f"w{n % 997}x{n % 7}" for n in range(words))).error
+    assert (error.kind, "characters, too many" in error.message) == ("too-long", True)
