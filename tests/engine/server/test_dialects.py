@@ -80,11 +80,11 @@ def was_strict(server):
 
 def test_optional_keys_travel_as_nulls_and_come_back_absent(serve, connect):
     lines = [{"name": "tea", "count": None}, {"name": "jam", "count": 2}]
-    written = {"id": "A", "note": None, "site": None, "lines": lines, "paid": None}
+    written = {"id": "Mira", "note": None, "site": None, "lines": lines, "paid": None}
     server = serve("openai", json.dumps(written, separators=(",", ":")), gate=as_openai)
     record = connect(server).run(Task(Constraint.from_schema(ORDER), assist=False), TEXT)
     assert was_strict(server)
-    assert record.value == {"id": "A", "note": None, "lines": [{"name": "tea"}, lines[1]]}
+    assert record.value == {"id": "Mira", "note": None, "lines": [{"name": "tea"}, lines[1]]}
     assert record.fields["/lines/1/count"].confidence < 0.5 < record.fields["/id"].confidence
 
 
