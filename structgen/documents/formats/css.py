@@ -9,6 +9,7 @@ _PROPERTIES = {
     *("display", "visibility", "opacity", "font-size", "font-family", "vertical-align"),
     *("text-decoration", "text-decoration-line", "list-style", "list-style-type"),
     *("position", "top", "bottom", "left", "max-height", "overflow"),
+    *("color", "background", "background-color", "background-image", "text-shadow"),
 }
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 _TOKEN = re.compile(r"([^{}]*+)([{}])")
@@ -16,11 +17,15 @@ _MOST_SELECTORS = 2000
 
 
 class Cascade:
-    """The declarations that apply to each element. Rules for some media or states are left out."""
+    """The declarations that apply to each element. Rules for some media or states are left out.
+
+    `is_whole` says that the page has no other style sheet, and no script that could add one.
+    """
 
     def __init__(self, tree: LexborHTMLParser) -> None:
         sheets = (s for s in tree.css("style") if "print" not in (s.attributes.get("media") or ""))
         rules = [rule for sheet in sheets for rule in _rules(sheet.text())][:_MOST_SELECTORS]
+        self.is_whole = tree.css_first('link[rel*="stylesheet" i], script') is None
         self._matched: dict[int, dict[str, str]] = defaultdict(dict)
         for selector, declarations in sorted(rules, key=lambda rule: _specificity(rule[0])):
             try:

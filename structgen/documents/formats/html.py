@@ -42,6 +42,7 @@ _LIST_STYLES = {
 _CHARSET = re.compile(rb"""<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?([\w-]+)""", re.I)
 _SPACES = re.compile(r"[ \t\n\r\f\xa0\0-\x02]+")
 _UNPRINTED = re.compile("[\xad\u200b\ufeff\u034f]")
+_WHITE = re.compile(r"white|#?f{3}|#?f{6}|rgb\(255, ?255, ?255\)", re.I)
 _ZERO = re.compile(r"0*\.?0+(?:[a-z]*|%)")
 _LONGEST_DATA_CELL = 400
 _LONGEST_SCRIPT = 12
@@ -66,6 +67,8 @@ class _Element:
     preformatted: bool = False
     is_invisible: bool = False
     has_no_size: bool = False
+    is_white: bool = False
+    is_on_white: bool = False
     font: str = ""
     parts: list[str] = field(default_factory=list)
     cells: list[Cell] = field(default_factory=list)
@@ -97,7 +100,12 @@ class _TreeReader:
 
     def read(self) -> str:
         """Walk the tree with a stack, since unclosed tags nest deeper than Python can recurse."""
-        stack = [_Element("html", self._root.iter(include_text=True) if self._root else iter(()))]
+        if self._root is None:
+            return ""
+        stack = [_Element("html", self._root.iter(include_text=True))]
+        stack[0].is_on_white = self._cascade.is_whole and _keeps_white(
+            {}, self._cascade.of(self._root)
+        )
         while True:
             element = stack[-1]
             node = next(element.children, None)
@@ -112,7 +120,12 @@ class _TreeReader:
                 stack.append(opened)
 
     def _add_text(self, text: str, element: _Element) -> None:
-        if text.strip() and (element.is_invisible or element.has_no_size) and self._hides:
+        is_white = element.is_white and element.is_on_white
+        if (
+            text.strip()
+            and (element.is_invisible or element.has_no_size or is_white)
+            and self._hides
+        ):
             self.skipped.add(markup.HIDDEN, _UNPRINTED.sub("", text))
         elif element.preformatted:
             element.parts.append(_UNPRINTED.sub("", text).replace(" ", _KEPT_SPACE))
@@ -137,6 +150,11 @@ class _TreeReader:
         visibility, size = style.get("visibility"), style.get("font-size")
         element.is_invisible = visibility == "hidden" if visibility else parent.is_invisible
         element.has_no_size = bool(_ZERO.fullmatch(size)) if size else parent.has_no_size
+        colour = style.get("color") or attributes.get("color")
+        element.is_white = (
+            bool(_WHITE.fullmatch(colour)) if colour else parent.is_white and tag != "a"
+        )
+        element.is_on_white = parent.is_on_white and _keeps_white(attributes, style)
         font = style.get("font-family") or attributes.get("face") or parent.font
         element.font = font.partition(",")[0]
         if tag == "ol":
@@ -201,6 +219,13 @@ def _is_hidden(attributes: _Attributes, style: Mapping[str, str]) -> bool:
         or is_folded
         or is_off_page
     )
+
+
+def _keeps_white(attributes: _Attributes, style: Mapping[str, str]) -> bool:
+    """Tell whether an element on a white page surely has that page as its background."""
+    paints = [value for name, value in style.items() if name.startswith(("background", "text-sh"))]
+    paints += filter(None, (attributes.get("bgcolor"), attributes.get("background")))
+    return all(map(_WHITE.fullmatch, paints)) and style.get("position", "static") == "static"
 
 
 def _is_struck(element: _Element) -> bool:

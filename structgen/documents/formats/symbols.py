@@ -48,6 +48,11 @@ _DINGBATS = {
     **dict.fromkeys(range(0x6F, 0x73), _EMPTY),
     **_from(0x73, "▲▼◆"),
 }
+# LibreOffice draws these with its own font, and keeps the private code of the one it stands in for.
+_STAND_INS = {
+    _PRIVATE_BLOCK + code: (_SYMBOL | _WINGDINGS)[code]
+    for code in (0x6F, 0xA7, 0xA8, 0xB7, 0xD8, 0xFB, 0xFC, 0xFD, 0xFE)
+}
 _FONTS: tuple[tuple[str, dict[int, str]], ...] = (
     (r"wingdings\W?2", _WINGDINGS_2),
     (r"wingdings\W?3", {}),
@@ -70,6 +75,8 @@ def is_symbol_font(font: str) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def _table(font: str) -> dict[int, str] | None:
+    if font == "OpenSymbol":
+        return _STAND_INS
     for pattern, known in _FONTS:
         if re.match(pattern, font.strip("'\" "), re.IGNORECASE):
             table = {code: known.get(code, "\ufffd") for code in range(0x21, 0x100)} | {0x20: " "}

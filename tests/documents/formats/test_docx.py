@@ -168,3 +168,11 @@ def test_a_pasted_scan_is_read_and_a_smaller_picture_is_named(read):
     result = read("a.docx", file.getvalue())
     assert result.text == "Monthly rent 1340.00"
     assert [note.message for note in result.notes] == ["A picture was left out."]
+
+
+def test_white_text_is_hidden_unless_something_lies_behind_it(read):
+    white = '<w:color w:val="FFFFFF"/>'
+    body = paragraph(run("Due "), run("980", white), run("415", f'{white}<w:shd w:fill="000080"/>'))
+    document = read("a.docx", word_document(body))
+    assert document.text == "Due 415"
+    assert [note.message for note in document.notes] == ['Hidden text was left out: "980".']

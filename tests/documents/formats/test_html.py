@@ -23,6 +23,7 @@ def page(read):
         ),
         ('<font face="Wingdings">þ</font> No <font face=Symbol>m</font>g', "[x] No μg"),
         ("<select><option>Early<option selected>Night</select>", "Night"),
+        ('Pay <b style="background:navy"><i style="color:white">now</i></b>', "Pay now"),
         ("<select><option>Early<option>Night</select>", "Early"),
         ("<span role=checkbox aria-checked=true></span>Paid", "[x] Paid"),
         ("<ol type=a><li>x<li value=4>y<li>z</ol>", "a. x\nd. y\ne. z"),
@@ -55,6 +56,7 @@ def test_a_page_reads_as_it_looks(page, body, text):
         ('<i style="visibility:hidden">12</i>', "Hidden"),
         ('<i style="font-size:0px">12</i>', "Hidden"),
         ('<i style="opacity:0">12</i>', "Hidden"),
+        ('<font color="#FFF"><i>12</i></font>', "Hidden"),
     ],
 )
 def test_struck_out_and_hidden_text_is_left_out_with_a_note(page, body, subject):

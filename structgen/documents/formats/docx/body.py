@@ -23,10 +23,12 @@ Embedded = Callable[[bytes, str], Page]
 _PARTS = (WORD_BODY, r"word/header\d*\.xml", r"word/(foot|end)notes\.xml", r"word/footer\d*\.xml")
 # Settings, moved text's old place, a text box's copy for old programs, and reading aids.
 _UNSHOWN = {"moveFrom", "pPr", "rPr", "sdtPr", "Fallback", "rt", "instrText", "delInstrText"}
+_BACKDROPS = {"background", "anchor", "pict"}
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _SCRIPTS = {"superscript": Script.SUPER, "subscript": Script.SUB}
 _NOTE_NUMBERS = {"footnote": "decimal", "endnote": "lowerRoman"}
 _RAISED_HALF_POINTS = 5
+_LONGEST_SCRIPT = 4
 _SQUARE_INCH = 914_400**2
 _LARGEST_LOGO, _SMALLEST_SCAN = 4 * _SQUARE_INCH, 24 * _SQUARE_INCH
 
@@ -46,6 +48,7 @@ class _WordReader:
         self._skipped = Skipped()
         self._included: list[Page] = []
         self._note_numbers: dict[str, dict[str | None, str]] = {"footnote": {}, "endnote": {}}
+        self._on_paper: set[Element] = set()
         self._part = self._note_number = ""
 
     def read(self) -> Page:
@@ -69,7 +72,12 @@ class _WordReader:
 
     def _part_text(self, name: str) -> str:
         self._part = name
-        return self._blocks(self._xml(name)).strip()
+        root = self._xml(name)
+        # White text is hidden only where no table, shape or shading can lie behind it.
+        if not any(_name(element) in _BACKDROPS for element in root.iter()):
+            plain = (p for p in root.findall("{*}body/{*}p") if p.find("{*}pPr/{*}shd") is None)
+            self._on_paper = {run for paragraph in plain for run in paragraph.findall("{*}r")}
+        return self._blocks(root).strip()
 
     def _blocks(self, parent: Element) -> str:
         blocks = _outermost(parent, "p", "tbl", "altChunk", *_NOTE_NUMBERS)
@@ -143,18 +151,20 @@ class _WordReader:
 
     def _run(self, run: Element, style: str | None, outer: Run) -> Iterator[Run]:
         properties = self._styles.run_properties(run, style)
-        if is_on(properties.get("vanish")):
+        is_white = (attribute(properties.get("color")) or "").upper() == "FFFFFF"
+        is_on_paper = run in self._on_paper and not properties.keys() & {"shd", "highlight"}
+        if is_on(properties.get("vanish")) or (
+            is_white and is_on_paper and not self._is_shaded(style)
+        ):
             self._skipped.add(markup.HIDDEN, "".join(t.text or "" for t in run.findall("{*}t")))
             return
         is_struck = outer.struck or any(is_on(properties.get(n)) for n in ("strike", "dstrike"))
-        script = _SCRIPTS.get(attribute(properties.get("vertAlign")) or "", Script.NORMAL)
-        rise = integer(properties.get("position"), 0)
-        if abs(rise) >= _RAISED_HALF_POINTS and len("".join(run.itertext()).strip()) <= 4:
-            script = Script.SUPER if rise > 0 else Script.SUB
-        font = (
-            attribute(fonts := properties.get("rFonts"), "ascii") or attribute(fonts, "hAnsi") or ""
-        )
-        yield from self._runs(run, style, Run("", script, is_struck), font)
+        fonts = properties.get("rFonts")
+        font = attribute(fonts, "ascii") or attribute(fonts, "hAnsi") or ""
+        yield from self._runs(run, style, Run("", _script(run, properties), is_struck), font)
+
+    def _is_shaded(self, style: str | None) -> bool:
+        return "shd" in self._styles.of(style, "{*}pPr")
 
     def _number_of_note(self, element: Element) -> str | None:
         kind, found, rest = _name(element).partition("Ref")
@@ -233,6 +243,15 @@ def _outermost(parent: Element, *names: str) -> Iterator[Element]:
             yield child
         elif _name(child) not in _UNSHOWN:
             yield from _outermost(child, *names)
+
+
+def _script(run: Element, properties: dict[str, Element]) -> Script:
+    """A short run that was only moved up or down counts too, if it moved far or changed size."""
+    rise, text = integer(properties.get("position"), 0), "".join(run.itertext()).strip()
+    is_resized = text.isdigit() and run.find("{*}rPr/{*}sz") is not None
+    if len(text) <= _LONGEST_SCRIPT and abs(rise) >= (2 if is_resized else _RAISED_HALF_POINTS):
+        return Script.SUPER if rise > 0 else Script.SUB
+    return _SCRIPTS.get(attribute(properties.get("vertAlign")) or "", Script.NORMAL)
 
 
 def _symbol(element: Element) -> str:

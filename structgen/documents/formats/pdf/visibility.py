@@ -8,8 +8,8 @@ import contextlib
 import functools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
@@ -51,11 +51,19 @@ class _Ink(NamedTuple):
     is_in_layer: bool
 
 
+class _Cause(NamedTuple):
+    """What may hide a run: something that covers it, its own colour, or its layer."""
+
+    kind: Literal["unpainted", "scan", "cover", "colour", "layer"]
+    box: Box
+    colour: Colour | None = None
+
+
 class VisibilityCheck:
     """Checks one document's pages, and remembers what hides nothing, such as a watermark."""
 
     def __init__(self) -> None:
-        self._harmless: set[Hashable] = set()
+        self._harmless: set[_Cause] = set()
 
     def visible(self, page: pdfium.PdfPage, graphics: PageGraphics) -> VisibleText:
         """Return the page's runs, without those that are cropped, covered or invisible."""
@@ -64,19 +72,19 @@ class VisibilityCheck:
         inks: dict[int, _Ink] = {}
         runs: list[TextRun] = []
         unpainted: list[TextRun] = []
-        suspects: dict[Hashable, list[TextRun]] = defaultdict(list)
+        suspects: dict[list[TextRun]] = defaultdict(list)
         for whole in all_runs:
             if (ink := inks.get(whole.style.item)) is None:
                 ink = inks[whole.style.item] = _ink_of(whole.style, graphics)
             for run in _within(ink.clip, whole, characters):
                 runs.append(run)
                 if cause := self._doubt(run, ink, graphics):
-                    (unpainted if cause == "unpainted" else suspects[cause]).append(run)
+                    (unpainted if cause.kind == "unpainted" else suspects[cause]).append(run)
         kept = _transcription(unpainted, len(runs), graphics)
         replaced: dict[TextRun, list[TextRun]] = {run: [] for run in set(unpainted) - kept}
         for cause, doubted in list(suspects.items()):
             # Some programs put what OCR found under the scan, in place of making it invisible.
-            if cause == "scan" and 2 * len(doubted) > len(runs):
+            if cause.kind == "scan" and 2 * len(doubted) > len(runs):
                 kept.update(suspects.pop(cause))
         if suspects:
             replaced |= self._settle(suspects, page, characters, graphics)
@@ -86,24 +94,27 @@ class VisibilityCheck:
             characters, shown = _read_again(page, characters, all_runs, shown)
         return VisibleText(characters, shown, has_hidden, sum(len(run.text) for run in kept))
 
-    def _doubt(self, run: TextRun, ink: _Ink, graphics: PageGraphics) -> Hashable:
-        """Return a key for what may hide the run, or None if nothing can."""
+    def _doubt(self, run: TextRun, ink: _Ink, graphics: PageGraphics) -> _Cause | None:
+        """Return what may hide the run, or None if nothing can."""
         if ink.colour is None:
-            return "unpainted"
+            return _Cause("unpainted", run.box)
+        causes = []
         background: Colour | None = _WHITE
         for shape in graphics.areas_under(run.box):
             if shape.order < ink.order:
                 background = shape.fill
-            elif (cover := (shape.box, shape.fill)) not in self._harmless:
+            else:
                 is_scan = shape.is_picture and area(shape.box) > _OF_A_SCAN * area(graphics.box)
-                return "scan" if is_scan and "scan" not in self._harmless else cover
+                causes.append(_Cause("scan" if is_scan else "cover", shape.box, shape.fill))
         if background and _look_alike(ink.colour, background):
-            return None if (ink.colour, run.box) in self._harmless else (ink.colour, run.box)
-        return "layer" if ink.is_in_layer else None
+            causes.append(_Cause("colour", run.box, ink.colour))
+        if ink.is_in_layer:
+            causes.append(_Cause("layer", run.box))
+        return next((c for c in causes if c not in self._harmless), None) if causes else None
 
     def _settle(
         self,
-        suspects: dict[Hashable, list[TextRun]],
+        suspects: dict[list[TextRun]],
         page: pdfium.PdfPage,
         characters: PageCharacters,
         graphics: PageGraphics,
@@ -128,7 +139,9 @@ class VisibilityCheck:
 
         parts = {run: characters.parts(run, shows) for run in runs}
         for cause, doubted in suspects.items():
-            if all(parts[run] == [run] for run in doubted):
+            # A cover that only grazes the text on this page may yet hide some on another.
+            is_tried = any(enclosing([cause.box, run.box]) == cause.box for run in doubted)
+            if is_tried and all(parts[run] == [run] for run in doubted):
                 self._harmless.add(cause)
         return parts
 

@@ -78,3 +78,10 @@ def test_the_invisible_text_of_a_searchable_scan_is_read_without_ocr(read):
     layer = "3 Tr " + "".join(placed(text, y=150 - 14 * at) for at, text in enumerate(lines))
     document = read("a.pdf", pdf((picture("Other words"), layer)))
     assert (document.text.split("\n"), document.notes) == (lines, ())
+
+
+def test_a_patch_that_hides_nothing_on_one_page_may_on_the_next(read):
+    patch = "1 g 130 590 200 30 re f"
+    pages = [placed("Was 980.00", 73.5, 600), placed("Due", 72, 600) + placed("980.00", 140, 600)]
+    text = read("a.pdf", pdf(*(page + patch for page in pages))).text
+    assert text.endswith("\f\nDue")
