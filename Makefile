@@ -8,11 +8,12 @@ MODEL ?= small
 BIN := .venv/bin
 RUN := $(BIN)/structgen
 
-.PHONY: help install dev demo test lint docs lock
+.PHONY: help install dev learn demo test lint docs lock
 
 help:
 	@echo "make demo     set up, fetch a small model, and extract from the documents in examples/"
 	@echo "make install  set up only; the command is then $(RUN)"
+	@echo "make learn    set up with torch as well, which structgen learn needs"
 	@echo "make test     run the tests, with real inference on a tiny model"
 	@echo "make lint     ruff, mypy and import-linter"
 	@echo "make accuracy score the labelled tasks in TASKS=FOLDER"
@@ -31,6 +32,10 @@ install:
 
 dev:
 	@$(PYTHON) scripts/install.py .venv dev
+	@$(COMPILE)
+
+learn:
+	@$(PYTHON) scripts/install.py .venv learn
 	@$(COMPILE)
 
 demo: install

@@ -57,13 +57,15 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _task(folder: Path, arguments: argparse.Namespace, *, assist: bool) -> Task:
+def constraint_of(folder: Path) -> Constraint:
     if (schema := folder / "schema.json").exists():
-        constraint = Constraint.from_schema(exact_json.loads(schema.read_text(encoding="utf-8")))
-    else:
-        labels = (folder / "labels.txt").read_text(encoding="utf-8")
-        constraint = Constraint.from_choices(filter(None, labels.splitlines()))
-    shots = folder / "shots.jsonl"
+        return Constraint.from_schema(exact_json.loads(schema.read_text(encoding="utf-8")))
+    labels = (folder / "labels.txt").read_text(encoding="utf-8")
+    return Constraint.from_choices(filter(None, labels.splitlines()))
+
+
+def _task(folder: Path, arguments: argparse.Namespace, *, assist: bool) -> Task:
+    constraint, shots = constraint_of(folder), folder / "shots.jsonl"
     examples = read_examples(shots, constraint) if arguments.examples and shots.exists() else ()
     return Task(constraint, examples=examples, calibrate=arguments.calibrate, assist=assist)
 

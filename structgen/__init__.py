@@ -8,6 +8,7 @@ from structgen.errors import ConstraintError, StructgenError
 if TYPE_CHECKING:
     from structgen.api.batch import run_batch, stream_batch
     from structgen.api.evaluate import evaluate, read_examples
+    from structgen.api.learn import learn
     from structgen.api.model import Model, ModelSpec
     from structgen.api.repair import repair_json
     from structgen.api.results import correct, export_results
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from structgen.evaluation.scoring import Evaluation
     from structgen.extraction.requirements import Requirement
     from structgen.extraction.task import Example, Task
+    from structgen.learning.report import LearningReport, TrainingProgress
     from structgen.records import Record
 
 __all__ = [
@@ -28,6 +30,7 @@ __all__ = [
     "Evaluation",
     "Example",
     "Inputs",
+    "LearningReport",
     "Model",
     "ModelSpec",
     "Progress",
@@ -36,9 +39,11 @@ __all__ = [
     "Sampling",
     "StructgenError",
     "Task",
+    "TrainingProgress",
     "correct",
     "evaluate",
     "export_results",
+    "learn",
     "read_examples",
     "repair_json",
     "run_batch",
@@ -54,6 +59,7 @@ _HOMES = {
     "Evaluation": "evaluation.scoring",
     "Example": "extraction.task",
     "Inputs": "batch.inputs.sources",
+    "LearningReport": "learning.report",
     "Model": "api.model",
     "ModelSpec": "api.model",
     "Progress": "batch.progress",
@@ -61,9 +67,11 @@ _HOMES = {
     "Requirement": "extraction.requirements",
     "Sampling": "engine.protocol",
     "Task": "extraction.task",
+    "TrainingProgress": "learning.report",
     "evaluate": "api.evaluate",
     "correct": "api.results",
     "export_results": "api.results",
+    "learn": "api.learn",
     "read_examples": "api.evaluate",
     "repair_json": "api.repair",
     "run_batch": "api.batch",

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from structgen.api.model import Model, ModelSpec
+from structgen.api.model import Model, ModelSpec, with_learned_constraint
 from structgen.batch.export.formats import check_format
 from structgen.batch.export.output import OutputFile
 from structgen.batch.inputs.sources import InputReader, Inputs, PathName
@@ -56,6 +56,7 @@ def run_batch(
         OutputFile(path, store_path(path), "batch", force=force) as file,
     ):
         name, mmproj = loader.stored_name(path), loader.spec.mmproj
+        task = with_learned_constraint(task, model if loader.spec.name else name)
         config = RunConfig.of(task, name, explode=explode, ocr=reader.ocr)
         if mmproj:
             config = replace(config, task=f"{config.task} {Path(mmproj).resolve()}")
@@ -76,6 +77,7 @@ def stream_batch(
 ) -> Generator[Record, None, None]:
     """Yield the documents' records in order, and store nothing. The input may be endless."""
     loader = _ModelLoader.of(model, ray, ray_workers, ui)
+    task = with_learned_constraint(task, model)
     with _reader(inputs, task, None) as reader:
         open_model = partial(loader.open, None, reader)
         yield from BatchRunner(task, reader, open_model, ProgressTracker(progress)).stream()

@@ -1,23 +1,25 @@
 """Labelled documents from Python: scoring a task against them, and reading them as examples."""
 
 import time
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from structgen.api.model import Model, ModelSpec
+from structgen.api.model import Model, ModelSpec, with_learned_constraint
 from structgen.batch.progress import ProgressCallback, ProgressTracker
 from structgen.constraints.constraint import Constraint
 from structgen.constraints.tools.calls import scored_form, scored_record
 from structgen.documents.document import KeepImages
 from structgen.documents.reader import DocumentReader
 from structgen.errors import UsageError, option
-from structgen.evaluation.labels import examples_of, read_labels
+from structgen.evaluation.labels import Label, examples_of, read_labels
 from structgen.evaluation.scoring import Evaluation
 from structgen.extraction.driver import in_order
 from structgen.extraction.task import Example, Task
 from structgen.models.interaction import Interaction
+from structgen.records import Record
 
 
 def evaluate(
@@ -41,6 +43,7 @@ def evaluate(
     """
     if limit is not None and limit < 1:
         raise UsageError(f"{option('limit')} must be at least 1, not {limit}.")
+    task = with_learned_constraint(task, model)
     images = KeepImages.OF_ALL if task.vision else KeepImages.OF_SCANS
     with DocumentReader(ocr, images if vision else KeepImages.NONE, encoding) as reader:
         labels = read_labels(Path(labelled), reader, task.constraint, task.locale)
@@ -58,15 +61,28 @@ def evaluate(
         model = ModelSpec(model)
     if isinstance(model, ModelSpec):
         model = replace(model, bulk=True)  # So it is scored on the weights that a batch gets.
-    records, tracker = [], ProgressTracker(progress)
     with nullcontext(model) if isinstance(model, Model) else model.load(ui) as loaded:
-        started = time.perf_counter()
-        tracker.start(lambda: len(rows))
-        for record in in_order(loaded.as_completed(task, [row.document for row in rows])):
-            records.append(record)
-            tracker.advance(answered=1, failed=record.error is not None)
-        seconds = time.perf_counter() - started
+        evaluation = evaluate_labels(task, rows, loaded, progress)
+    return replace(evaluation, warnings=warnings, caveat=labels.caveat)
 
+
+def evaluate_labels(
+    task: Task, rows: Sequence[Label], model: Model, progress: ProgressCallback | None = None
+) -> Evaluation:
+    """Answer the rows' documents, and score the answers."""
+    records, tracker = [], ProgressTracker(progress)
+    started = time.perf_counter()
+    tracker.start(lambda: len(rows))
+    for record in in_order(model.as_completed(task, [row.document for row in rows])):
+        records.append(record)
+        tracker.advance(answered=1, failed=record.error is not None)
+    return score_labels(task, rows, records, time.perf_counter() - started)
+
+
+def score_labels(
+    task: Task, rows: Sequence[Label], records: Sequence[Record], seconds: float
+) -> Evaluation:
+    """Score each row's record, on the fields that were checked for that row."""
     golds = [row.checked_part(row.gold) for row in rows]
     scored = [
         replace(record, value=row.checked_part(record.value))
@@ -75,7 +91,7 @@ def evaluate(
     if tools := task.constraint and task.constraint.tools:
         golds = [scored_form(gold) for gold in golds]
         scored = [scored_record(record, tools.format) for record in records]
-    return replace(Evaluation.of(golds, scored, seconds), records=records, warnings=warnings)
+    return replace(Evaluation.of(golds, scored, seconds), records=records)
 
 
 def read_examples(

@@ -1,5 +1,6 @@
 """`Model`: a loaded model, and the one path by which every caller gets records from it."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from os import PathLike, fspath
@@ -15,6 +16,7 @@ from structgen.extraction.prompt.builder import PromptBuilder
 from structgen.extraction.prompt.selection import with_fitting_examples
 from structgen.extraction.prompt.vision import builder_for, check_vision
 from structgen.extraction.session import Callbacks
+from structgen.extraction.specialist import Specialist
 from structgen.extraction.task import Task
 from structgen.models.interaction import Interaction
 from structgen.records import Failure, Note, NoteKind, Record
@@ -92,7 +94,16 @@ class Model:
     no valid answer gets a record with an `error`. Only a fault in the task or the model is raised.
     """
 
-    def __init__(self, engine: Engine, spec: ModelSpec | None = None) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        spec: ModelSpec | None = None,
+        *,
+        specialist: Specialist | None = None,
+        ui: Interaction | None = None,
+    ) -> None:
+        self._specialist = specialist
+        self._ui = ui or Interaction()
         self._open_engine: Engine | None = engine
         self.spec = spec or ModelSpec(engine.name)  # What a batch's store knows it by.
 
@@ -148,9 +159,8 @@ class Model:
         shown = with_adapter(found.name, settings.lora and settings.lora.name)
         engine = LlamaEngine(found.path, shown, settings, find_projector)
         asked = name or split_weight_type(found.name)[0]
-        return cls(
-            engine, ModelSpec(asked, lora=lora, mmproj=mmproj, weight_type=found.weight_type)
-        )
+        spec = ModelSpec(asked, lora=lora, mmproj=mmproj, weight_type=found.weight_type)
+        return cls(engine, spec, specialist=Specialist.read(found.path), ui=ui)
 
     @classmethod
     def connect(
@@ -189,7 +199,9 @@ class Model:
     def as_completed(self, task: Task, documents: Iterable[Source]) -> Iterator[tuple[int, Record]]:
         """Yield each document's position and record as soon as it is finished. Values are JSON."""
         task = with_fitting_examples(task, self._engine)
-        task, documents = calibration.with_calibration(task, documents, self.calibrate)
+        task, documents = calibration.with_calibration(
+            self._as_taught(task), documents, self.calibrate
+        )
         extractor = Extractor(task, self._engine)
         works = (extractor.extract(_as_document(task, document)) for document in documents)
         is_at_hand = isinstance(documents, Sequence) and not any(
@@ -202,7 +214,7 @@ class Model:
     ) -> Iterator[Record]:
         """Yield several answers for one document, under successive seeds."""
         task = with_fitting_examples(task, self._engine)
-        task, _ = calibration.with_calibration(task, [document], self.calibrate)
+        task, _ = calibration.with_calibration(self._as_taught(task), [document], self.calibrate)
         first = task.sampling.seed
         seeds = [None if first is None else first + number for number in range(count)]
         tasks = (replace(task, sampling=replace(task.sampling, seed=seed)) for seed in seeds)
@@ -213,11 +225,12 @@ class Model:
         """Return the task with the sample's mean score for each choice, which ranking subtracts."""
         check_vision(task, self._engine)
         documents = [found for each in sample if (found := _as_document(task, each))]
-        task = with_fitting_examples(replace(task, calibrate=True), self._engine)
+        task = with_fitting_examples(replace(self._as_taught(task), calibrate=True), self._engine)
         return replace(task, calibration=calibration.mean_scores(task, self._engine, documents))
 
     def render(self, task: Task, document: Source = None) -> str:
         """Return the exact text that the model is first given."""
+        task = self._as_taught(task)
         found, engine = _as_document(task, document), self._engine
         check_vision(task, engine)
         builder = builder_for(PromptBuilder(with_fitting_examples(task, engine)), engine, found)
@@ -235,11 +248,45 @@ class Model:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _as_taught(self, task: Task) -> Task:
+        """Return the task as a learned model takes it, and say once what of it does not apply."""
+        if self._specialist is None or task.specialist:
+            return task
+        task, notice = self._specialist.adopt(task)
+        if notice:
+            self._ui.notice(f"{self._engine.name} {notice}")
+            self._ui = Interaction()
+        return task
+
     @property
     def _engine(self) -> Engine:
         if self._open_engine is None:
             raise UsageError("The model is closed.", hint="Use it inside its `with` block.")
         return self._open_engine
+
+
+def learned_constraint(
+    model: "Model | ModelSpec | str | PathLike[str] | None",
+) -> "Constraint | None":
+    """Return the constraint that a learned model brings, without loading it, or None."""
+    from structgen.models.names import split_weight_type
+
+    if isinstance(model, Model):
+        return model._specialist and model._specialist.constraint
+    spec = model if isinstance(model, ModelSpec) else ModelSpec(model)
+    if spec.server is not None or not spec.name:
+        return None
+    path = Path(split_weight_type(fspath(spec.name))[0]).expanduser()
+    specialist = Specialist.read(path) if os.access(path, os.R_OK) and path.is_file() else None
+    return specialist and specialist.constraint
+
+
+def with_learned_constraint(
+    task: Task, model: "Model | ModelSpec | str | PathLike[str] | None"
+) -> Task:
+    """Give a task that has no constraint that of its model, if the model was learned."""
+    learned = None if task.constraint else learned_constraint(model)
+    return replace(task, constraint=learned) if learned else task
 
 
 def without_attachments(documents: Sequence[Document]) -> Document:

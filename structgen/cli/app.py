@@ -23,6 +23,7 @@ COMMANDS = (
     "correct",
     "export",
     "review",
+    "learn",
     "repair",
     "models",
 )

@@ -229,6 +229,15 @@ class EngineSettings:
                 raise UsageError(f"{option(name)} must be at least {minimum}, or None.")
 
 
+@dataclass(frozen=True)
+class TurnTokens:
+    """A prompt's tokens, an answer's with its end token, and where in its text each ends."""
+
+    prompt: list[int]
+    answer: list[int]
+    ends: list[int]
+
+
 class Engine(Protocol):
     """Generates completions for many requests at once, doing a little work at each `poll`."""
 

@@ -32,6 +32,11 @@ from structgen.text.exact_json import Json, dumps, pointer
 
 _log = logging.getLogger("structgen")
 
+_PARTLY_CHECKED = (
+    "Only {:,} of the batch's {:,} documents were checked. If the doubtful were checked first, "
+    "they are no random sample, and these figures need not hold for the rest."
+)
+
 
 @dataclass(frozen=True)
 class Label:
@@ -50,6 +55,11 @@ class Label:
     confidence: float | None = None
     failure: Failure | None = None
 
+    def has_checked(self, path: tuple[str | int, ...]) -> bool:
+        """Tell whether the value at this path in the gold is a label, and not just the model's."""
+        at = pointer("*" if isinstance(step, int) else step for step in path) + "/"
+        return not any(at.startswith(f"{each}/") for each in self.unchecked)
+
     def checked_part(self, value: Json) -> Json:
         """Return a gold or an answer without the fields that were never checked for this row."""
         return _without(value, "", self.unchecked) if self.unchecked else value
@@ -65,6 +75,13 @@ class Labels:
     system: str = ""
     locale: str | None = None
     warnings: list[str] = field(default_factory=list)
+    caveat: str | None = None
+    """Why figures on these rows may not hold for the batch's other documents."""
+
+
+def is_batch(path: Path) -> bool:
+    """Tell whether a path names a batch's output or its store."""
+    return path.suffix == STORE_SUFFIX or store_path(path).is_file()
 
 
 def read_labels(
@@ -79,7 +96,7 @@ def read_labels(
 
     A `constraint` or `locale` that is given replaces the batch's. `unchecked` adds its other rows.
     """
-    if not (path.suffix == STORE_SUFFIX or store_path(path).is_file()):
+    if not is_batch(path):
         rows = read_labelled(path, reader)
         pairs = zip(rows, golds_of(rows, constraint, locale), strict=True)
         each = [Label(row.document, gold, f"line {row.line}") for row, gold in pairs]
@@ -159,6 +176,7 @@ def _of_batch(
                 table_schema_of(constraint.value_schema, constraint.base) if is_json else layout
             )
         wanted = (each for each in results if unchecked or _is_checked(each))
+        total = sum(1 for _ in results)
         labels = [_label(each, _document(each, reader), layout) for each in wanted]
     readable = [
         each for each in labels if each.failure or each.document.text or each.document.pages
@@ -176,8 +194,9 @@ def _of_batch(
         warnings.append(f"Left out, having no text to read: {counted(unread, 'checked document')}.")
     if partly := sum(each.is_checked and bool(each.unchecked) for each in readable):
         warnings.append(f"Only some fields were checked in {counted(partly, 'document')}.")
+    caveat = None if len(labels) == total else _PARTLY_CHECKED.format(len(labels), total)
     constraint, locale = constraint or config.compiled, locale or config.locale
-    return Labels(readable, constraint, config.prompt, config.system, locale, warnings)
+    return Labels(readable, constraint, config.prompt, config.system, locale, warnings, caveat)
 
 
 def _is_checked(result: StoredResult) -> bool:
@@ -191,7 +210,7 @@ def _label(result: StoredResult, document: Document, layout: TableSchema) -> Lab
     if result.config.is_tools and not record.error:
         gold, added = turn_of(record.value).written(), ()
     confidence = None if is_checked and not result.unchecked else record.confidence
-    unchecked = (*result.unchecked, *added)
+    unchecked = (*result.unchecked, *added) if is_checked else tuple(added)
     return Label(document, gold, record.source, is_checked, unchecked, confidence, record.error)
 
 

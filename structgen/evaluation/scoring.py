@@ -3,12 +3,19 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from decimal import Decimal
 from itertools import chain, product
 from statistics import NormalDist
 from typing import Self
 
+from structgen.evaluation.reliability import (
+    PRECISIONS,
+    Coverage,
+    Judged,
+    calibration_error,
+    coverage,
+)
 from structgen.records import Record, Usage
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
@@ -185,6 +192,8 @@ class Evaluation:
     seconds: float
     records: Sequence[Record] = ()
     warnings: Sequence[str] = ()
+    judged: Sequence[Sequence[Judged]] = ()
+    caveat: str | None = None
 
     @classmethod
     def of(cls, golds: Sequence[Json], records: Sequence[Record], seconds: float) -> Self:
@@ -206,7 +215,21 @@ class Evaluation:
             invented=invented_share(chain(*answered)),
             usage=sum((record.usage for record in records), Usage()),
             seconds=seconds,
+            judged=[
+                [(c.confidence, c.is_right) for c in found if c.confidence is not None]
+                for found in answered
+            ],
         )
+
+    @property
+    def calibration_error(self) -> float | None:
+        """How far, on average, a confidence is from the share of such values that are right."""
+        return calibration_error(chain(*self.judged))
+
+    @property
+    def coverage(self) -> list[Coverage]:
+        """What share of the values could go unreviewed, at 90, 95 and 99% precision."""
+        return [coverage(self.judged, precision) for precision in PRECISIONS]
 
     def to_json(self) -> Json:
         mistakes = [
@@ -227,6 +250,8 @@ class Evaluation:
             "errors": self.errors,
             "mistakes": mistakes,
             "auroc": self.auroc and round(self.auroc, 4),
+            "calibration_error": self.calibration_error and round(self.calibration_error, 4),
+            "coverage": [asdict(each) for each in self.coverage],
             "model": self.model,
             "seconds": round(self.seconds, 2),
             "prompt_tokens": self.usage.prompt_tokens,

@@ -7,7 +7,7 @@ from functools import cached_property
 from structgen.documents.document import Document
 from structgen.engine.protocol import Engine, Message
 from structgen.errors import FailureKind, InputError, StructgenError
-from structgen.extraction.assist.assistant import Assistant
+from structgen.extraction.assist.specialist import assistant_for
 from structgen.extraction.checks import Outcome
 from structgen.extraction.chunking import chunks
 from structgen.extraction.prompt import vision
@@ -30,7 +30,7 @@ class Extractor:
         self._engine = engine
         self._callbacks = callbacks or Callbacks()
         self._builder = PromptBuilder(task)
-        self._assistant = Assistant(task)
+        self._assistant = assistant_for(task)
 
     def extract(self, document: Document | None) -> Work[Record]:
         """Answer one document. With none, the task's prompt is the text."""

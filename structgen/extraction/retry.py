@@ -50,6 +50,8 @@ def answer(
             if failed:
                 session.notes += _changes(failed[0].written, verdict.written)
             fields = _fields(session, task, generation, source)
+            if task.specialist:
+                fields = task.specialist.scale.applied(fields)
             return accept(session, task, verdict, fields, source.text)
         failed.append(verdict)
         # An answer that a stop text cut short would be cut there again.

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from structgen.constraints.constraint import Constraint
 from structgen.engine.protocol import Completion, Message, Sampling
@@ -13,6 +13,9 @@ from structgen.extraction.requirements import Requirement, check_requirements
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
 from structgen.text.locales import find_locale
+
+if TYPE_CHECKING:
+    from structgen.extraction.specialist import Specialist
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,7 @@ class Task:
     vision: bool = False
     assist: bool = True
     min_confidence: float = 0.0
+    specialist: "Specialist | None" = field(default=None, repr=False)  # Set by a learned `Model`.
 
     def __post_init__(self) -> None:
         if not all(isinstance(message, Message) for message in self.messages):

@@ -110,7 +110,7 @@ def batch(
     from structgen.cli.display.progress import ProgressDisplay
 
     check_format(results.output, results.explode)
-    task, documents = options.build(prompt), inputs.build(paths, options.documents)
+    task, documents = options.build(prompt, models), inputs.build(paths, options.documents)
     display = ProgressDisplay(prints_records=not results.output)
     shared: dict[str, Any] = {
         "model": models.spec(parallel=parallel),

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from structgen.cli.display import console
+from structgen.cli.display.scores import accuracy_table, coverage_lines
 from structgen.cli.options.groups import LogOptions, Panel, output_option
 from structgen.cli.options.model import ModelOptions
 from structgen.cli.options.task import TaskOptions
 from structgen.text import exact_json
 
 if TYPE_CHECKING:
-    from structgen.evaluation.scoring import Accuracy, Evaluation
+    from structgen.evaluation.scoring import Evaluation
 
 _rows, _prompt = Panel("Rows"), Panel("Prompt")
 
@@ -48,7 +49,7 @@ def eval(
     from structgen.cli.display.interaction import TerminalInteraction
     from structgen.cli.display.progress import ProgressDisplay
 
-    task = options.build(prompt)
+    task = options.build(prompt, models)
     if output:
         check_output(output, labelled, *options.files)
     with ProgressDisplay(prints_records=False) as display:
@@ -76,9 +77,7 @@ def eval(
 
 def _report(evaluation: "Evaluation") -> list[str]:
     rows = [*evaluation.fields.items(), ("all fields", evaluation.overall)]
-    width = max(len(name) for name, _ in rows)
-    lines = [f"{'field':<{width}}  accuracy  95% interval    right"]
-    lines += (f"{name:<{width}}  {_columns(accuracy)}" for name, accuracy in rows)
+    lines = accuracy_table("field", rows)
     if evaluation.mistakes:
         lines += ["", "Commonest mistakes:"]
     for (field, gold, answer), count in evaluation.mistakes:
@@ -93,17 +92,12 @@ def _report(evaluation: "Evaluation") -> list[str]:
     ]
     if evaluation.auroc is not None:
         lines.append(f"Confidence tells right from wrong with AUROC {evaluation.auroc:.2f}.")
+    lines += coverage_lines(evaluation)
     rate = evaluation.usage.output_tokens / seconds
     lines.append(
         f"{evaluation.model}: {seconds / documents:.2f} s a document, {rate:.0f} tokens a second."
     )
     return lines
-
-
-def _columns(accuracy: "Accuracy") -> str:
-    low, high = accuracy.interval
-    interval, counts = f"{low:.0%} to {high:.0%}", f"{accuracy.right}/{accuracy.total}"
-    return f"{accuracy.share:>8.1%}  {interval:>12}  {counts:>7}"
 
 
 def _clipped(value: str) -> str:

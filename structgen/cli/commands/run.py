@@ -90,7 +90,9 @@ def run(
       structgen --regex '[0-9]{4}' --input letter.pdf "In which year was this written?"
     """
     _refuse_file_name(prompt)
-    task = options.build(prompt, usual_temperature=_TEMPERATURE_FOR_MANY if count > 1 else 0.0)
+    task = options.build(
+        prompt, models, usual_temperature=_TEMPERATURE_FOR_MANY if count > 1 else 0.0
+    )
     if answers.output:
         check_output(answers.output, source.input, *options.files)
     presenter = _Presenter(task, answers, count)

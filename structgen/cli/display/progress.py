@@ -56,7 +56,7 @@ class ProgressDisplay:
         now, answered = time.monotonic(), progress.answered - before.answered
         self._answer_times.extend([now] * (answered if before.is_started else 1))
         if not before.is_started and sys.stderr.isatty() and not console.stderr().is_dumb_terminal:
-            self._bar = _new_bar()
+            self._bar = new_bar()
             self._bar.add_task(self._status(), total=progress.total, completed=progress.done)
             self._bar.start()
         elif bar := self._bar:
@@ -81,7 +81,7 @@ class ProgressDisplay:
         return ", ".join(parts)
 
 
-def _new_bar() -> "RichProgress":
+def new_bar() -> "RichProgress":
     from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
     from rich.progress import Progress as RichProgress
 

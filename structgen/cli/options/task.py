@@ -8,6 +8,7 @@ from structgen.cli.display import console
 from structgen.cli.options.constraint import ConstraintOptions
 from structgen.cli.options.documents import DocumentOptions
 from structgen.cli.options.groups import Panel
+from structgen.cli.options.model import ModelOptions
 from structgen.engine.protocol import Sampling
 from structgen.errors import UsageError
 from structgen.extraction.prompt.conversations import read_conversation
@@ -113,8 +114,12 @@ class TaskOptions:
         bool, _documents("--split", "Cut a document that does not fit, and merge the answers.")
     ] = False
 
-    def build(self, prompt: str | None, *, usual_temperature: float = 0.0) -> Task:
-        constraint = self.constraint.build()
+    def build(
+        self, prompt: str | None, models: ModelOptions, *, usual_temperature: float = 0.0
+    ) -> Task:
+        from structgen.api.model import learned_constraint
+
+        constraint = self.constraint.build() or learned_constraint(models.spec())
         if constraint and constraint.unenforced:
             places = ", ".join(at or "the pattern" for at in constraint.unenforced)
             console.notice(f"Checked after the answer is written, not by the grammar: {places}")

@@ -1,6 +1,7 @@
 """The `Engine` that runs a GGUF file through llama.cpp."""
 
 import atexit
+import sys
 import threading
 import time
 from functools import lru_cache, partial
@@ -16,7 +17,14 @@ from structgen.engine.llama.runtime.loader import FindProjector, Runtime
 from structgen.engine.llama.runtime.vocabulary import Vocabulary
 from structgen.engine.llama.scheduling.batching import SequenceGroup
 from structgen.engine.llama.scheduling.scheduler import Scheduler
-from structgen.engine.protocol import Completion, EngineSettings, FinishReason, Prompt, Request
+from structgen.engine.protocol import (
+    Completion,
+    EngineSettings,
+    FinishReason,
+    Prompt,
+    Request,
+    TurnTokens,
+)
 from structgen.engine.template import ChatTemplate
 from structgen.errors import UsageError
 
@@ -73,6 +81,14 @@ class LlamaEngine:
     def count_tokens(self, prompt: Prompt) -> int:
         return len(self._prompts.encode(prompt).tokens)
 
+    def tokenize_turn(self, request: Request) -> TurnTokens | None:
+        """Tokenize a request whose `prefill` is the whole answer. None if it cannot be written."""
+        answer, end = self._hypothesis(request, sys.maxsize), self._vocabulary.end
+        if end is None or answer.finish_reason or not answer.allows(end):
+            return None
+        ends = [*(step.end for step in answer.steps), len(answer.text)]
+        return TurnTokens(self._prompts.encode(request.prompt).tokens, [*answer.tokens, end], ends)
+
     def submit(self, request: Request, *, follow_up: bool = False) -> int:
         self._require_open()
         ticket, prompt = next(self._tickets), self._prompts.encode(request.prompt)
@@ -123,11 +139,15 @@ class LlamaEngine:
         if not self._is_open:
             raise UsageError("The model is closed.", hint="Use it inside its `with` block.")
 
-    def _decoder(self, request: Request, prompt: list[int], token_limit: int) -> Decoder:
+    def _hypothesis(self, request: Request, token_limit: int) -> Hypothesis:
         constraint, spaced = request.constraint, self._is_spaced(request)
         grammar = self._grammars(constraint.gbnf, spaced=spaced).clone() if constraint else None
         start = Hypothesis(request, self._vocabulary, grammar, token_limit, " " if spaced else "")
         start.append_text(request.prefill)
+        return start
+
+    def _decoder(self, request: Request, prompt: list[int], token_limit: int) -> Decoder:
+        constraint, start = request.constraint, self._hypothesis(request, token_limit)
         sampler = TokenSampler(
             request.sampling,
             self._vocabulary,

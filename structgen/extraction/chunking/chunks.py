@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from structgen.constraints.constraint import Constraint
 from structgen.errors import FailureKind, InputError
-from structgen.extraction.assist.assistant import Assistant
+from structgen.extraction.assist.specialist import assistant_for
 from structgen.extraction.checks import Outcome, accept, check
 from structgen.extraction.chunking.merge import Merged, Origin, merge
 from structgen.extraction.chunking.splitter import Chunk, split
@@ -54,7 +54,7 @@ def answer_in_chunks(session: Session, builder: PromptBuilder, document: str) ->
     assert task.constraint
     chunks = _chunks(session, builder, document)
     # Every field of a chunk is optional, which says nothing of the fields of the document.
-    assistant = Assistant(builder.task, asks_separately=False)
+    assistant = assistant_for(builder.task, asks_separately=False)
     outcomes: list[Outcome] = []
     notes: list[tuple[int, Note]] = []
     schema, base = task.constraint.schema, task.constraint.base

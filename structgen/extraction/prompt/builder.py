@@ -59,6 +59,8 @@ class PromptBuilder:
     def _prompt(self, document: str | None, *, thinks_aloud: bool) -> Prompt:
         task, text = self.task, self.text_of(document)
         instruction = "" if document is None else task.prompt
+        if task.specialist:  # It was taught on the text alone.
+            return Prompt(arranged([], [], task.messages, [text]).messages)
         if task.raw:
             lead = f"{instruction}\n\n" if instruction else ""
             users_own = text if document is None else lead
@@ -92,7 +94,7 @@ class PromptBuilder:
             return str(gold)
         if constraint.tools:
             return exact_json.dumps(turn_of(gold).written())
-        expected, ordered = constraint.expected, _in_key_order(gold, constraint.expected)
+        expected, ordered = constraint.expected, in_key_order(gold, constraint.expected)
         if (
             self.task.assist
             and isinstance(ordered, dict)
@@ -140,10 +142,11 @@ def _joined(*paragraphs: str) -> str:
     return "\n\n".join(filter(None, paragraphs))
 
 
-def _in_key_order(value: Json, expected: Expectation) -> Json:
+def in_key_order(value: Json, expected: Expectation) -> Json:
+    """Return the value with its keys in the order in which the grammar has them."""
     if isinstance(value, list):
-        return [_in_key_order(item, expected.at(index)) for index, item in enumerate(value)]
+        return [in_key_order(item, expected.at(index)) for index, item in enumerate(value)]
     if isinstance(value, dict):
         keys = dict.fromkeys([*expected.keys, *value])
-        return {key: _in_key_order(value[key], expected.at(key)) for key in keys if key in value}
+        return {key: in_key_order(value[key], expected.at(key)) for key in keys if key in value}
     return value
