@@ -1,6 +1,5 @@
 """Learning from Python: labelled rows to a specialist, measured on rows that it has not seen."""
 
-import random
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -18,21 +17,17 @@ from structgen.constraints.constraint import Constraint
 from structgen.documents.reader import DocumentReader
 from structgen.engine.llama.engine import LlamaEngine
 from structgen.engine.machine import usual_threads
-from structgen.engine.protocol import EngineSettings, Request, Sampling, TurnTokens
+from structgen.engine.protocol import EngineSettings, Sampling
 from structgen.errors import ModelError, UsageError, option
 from structgen.evaluation.labels import Label, Labels, is_batch, read_labels
 from structgen.evaluation.reliability import fit_scale
 from structgen.evaluation.scoring import Evaluation
-from structgen.extraction.assist.specialist import (
-    specialist_answer,
-    specialist_constraint,
-)
-from structgen.extraction.prompt.builder import PromptBuilder
 from structgen.extraction.specialist import Specialist
 from structgen.extraction.task import Task
 from structgen.learning import dataset
-from structgen.learning.batches import Batch, TokenRow, schedule, token_row
+from structgen.learning.batches import Batch, schedule
 from structgen.learning.copying import ValueSwapper, copied_fields
+from structgen.learning.encoding import RowEncoder
 from structgen.learning.files import publish, workspace
 from structgen.learning.report import LearningReport, TrainingCallback, TrainingProgress
 from structgen.models.conversion.convert import convert
@@ -44,7 +39,7 @@ PathName = str | PathLike[str]
 
 DEFAULT_BASE = "tiny"
 _STEPS_IN_LOSS = 10
-_PACKAGES = ("torch", "transformers", "peft", "psutil")
+PACKAGES = ("torch", "transformers", "peft", "psutil")
 
 
 def learn(
@@ -86,7 +81,7 @@ def learn(
         found = resolve(name, offline=offline, ui=ui)
         engine = LlamaEngine(found.path, found.name, settings)
         with closing(engine):
-            encoder = _RowEncoder(engine, specialist, seed)
+            encoder = RowEncoder(engine, specialist, seed)
             rows = dataset.prepare(labels.rows, constraint, encoder.fault, seed)
             for line in (*labels.warnings, *dataset.described(rows.left_out)):
                 ui.notice(line)
@@ -129,7 +124,7 @@ def learn(
 
 
 def _require_packages() -> None:
-    if missing := [name for name in _PACKAGES if find_spec(name) is None]:
+    if missing := [name for name in PACKAGES if find_spec(name) is None]:
         raise ModelError(
             f"Learning needs {', '.join(missing)}, which running a model does not.",
             hint="In a clone of structgen, run `make learn` or `pip install '.[learn]'`.",
@@ -161,47 +156,6 @@ def _read(
         )
     rows = [row for part in parts for row in part.rows]
     return replace(parts[0], rows=rows, warnings=[w for part in parts for w in part.warnings])
-
-
-class _RowEncoder:
-    """Turns rows into the very tokens that the engine will read and write for them."""
-
-    def __init__(self, engine: LlamaEngine, specialist: Specialist, seed: int) -> None:
-        constraint = specialist.constraint
-        self._builder = PromptBuilder(Task(constraint, specialist=specialist))
-        self._engine, self._constraint, self._rng = engine, constraint, random.Random(seed)
-        self._longest_answer = 0
-
-    @property
-    def answer_budget(self) -> int:
-        """Tokens enough for any sound answer, so that an untrained model's loops end soon."""
-        return 3 * self._longest_answer + 32
-
-    def fault(self, row: Label) -> str | None:
-        _, turn = self._turn(row)
-        if turn is None:
-            return "with an answer that this model cannot write"
-        if len(turn.prompt) + len(turn.answer) > self._engine.context_limit:
-            return f"longer than {self._engine.context_limit:,} tokens"
-        self._longest_answer = max(self._longest_answer, len(turn.answer))
-        return None
-
-    def varied(self, swap: ValueSwapper, row: Label) -> Label:
-        return row if self.fault(swapped := swap(row)) else swapped
-
-    def encode(self, row: Label) -> TokenRow:
-        answer, turn = self._turn(row)
-        assert turn
-        return token_row(row, answer if self._constraint.is_json else "", turn, self._rng)
-
-    def _turn(self, row: Label) -> tuple[str, TurnTokens | None]:
-        answer = specialist_answer(row.gold, self._constraint)
-        request = Request(
-            self._builder.asking(row.document.text),
-            specialist_constraint(self._constraint),
-            prefill=answer,
-        )
-        return answer, self._engine.tokenize_turn(request)
 
 
 def _train(

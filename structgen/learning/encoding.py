@@ -1,0 +1,58 @@
+"""Rows as the very tokens that the engine will read and write for them."""
+
+import random
+
+from structgen.engine.llama.engine import LlamaEngine
+from structgen.engine.protocol import Request, TurnTokens
+from structgen.evaluation.labels import Label
+from structgen.extraction.assist.specialist import (
+    specialist_answer,
+    specialist_constraint,
+)
+from structgen.extraction.prompt.builder import PromptBuilder
+from structgen.extraction.specialist import Specialist
+from structgen.extraction.task import Task
+from structgen.learning.batches import TokenRow, token_row
+from structgen.learning.copying import ValueSwapper
+
+
+class RowEncoder:
+    """Asks the base model's engine how a specialist would be prompted, and would answer."""
+
+    def __init__(self, engine: LlamaEngine, specialist: Specialist, seed: int) -> None:
+        constraint = specialist.constraint
+        self._builder = PromptBuilder(Task(constraint, specialist=specialist))
+        self._engine, self._constraint, self._rng = engine, constraint, random.Random(seed)
+        self._longest_answer = 0
+
+    @property
+    def answer_budget(self) -> int:
+        """Tokens enough for any sound answer, so that an untrained model's loops end soon."""
+        return 3 * self._longest_answer + 32
+
+    def fault(self, row: Label) -> str | None:
+        _, turn = self.turn(row)
+        if turn is None:
+            return "with an answer that this model cannot write"
+        if len(turn.prompt) + len(turn.answer) > self._engine.context_limit:
+            return f"longer than {self._engine.context_limit:,} tokens"
+        self._longest_answer = max(self._longest_answer, len(turn.answer))
+        return None
+
+    def varied(self, swap: ValueSwapper, row: Label) -> Label:
+        return row if self.fault(swapped := swap(row)) else swapped
+
+    def encode(self, row: Label) -> TokenRow:
+        answer, turn = self.turn(row)
+        assert turn
+        return token_row(row, answer if self._constraint.is_json else "", turn, self._rng)
+
+    def turn(self, row: Label) -> tuple[str, TurnTokens | None]:
+        """Return the answer that a row teaches, and the tokens of its prompt and that answer."""
+        answer = specialist_answer(row.gold, self._constraint)
+        request = Request(
+            self._builder.asking(row.document.text),
+            specialist_constraint(self._constraint),
+            prefill=answer,
+        )
+        return answer, self._engine.tokenize_turn(request)
