@@ -385,10 +385,13 @@ def _unlisted_key(alternative: Expectation) -> str:
 
 def _limits(alternative: Expectation) -> Iterator[str]:
     """Yield the format and the limits, less those that a generator adds to every such value."""
-    is_text = not {"integer", "number"} & set(_types(alternative))
+    types = _types(alternative)
+    is_text = not types or "string" in types
     formats = alternative.stated("format")[:1] if is_text else []
     yield from (f"as {_FORMS.get(name, name)}" for name in formats)
     for keyword, wording in _LIMITS.items():
+        if not is_text and keyword in ("minLength", "maxLength", "pattern"):
+            continue
         if keyword in ("minimum", "maximum"):  # Draft 4 makes a bound exclusive with a flag.
             exclusive = f"exclusive{keyword.capitalize()}"
             is_exclusive = any(flag is True for flag in alternative.stated(exclusive))

@@ -34,6 +34,8 @@ def opened(data: Json) -> Json:
         return opened(data[0])
     if not isinstance(data, dict) or _SIGNS_OF_A_SCHEMA & data.keys():
         return data
+    if "swagger" in data:  # Its `parameters` are no tool's.
+        return data
     kind = data.get("type")
     if kind == "json_object":
         return {"type": "object"}

@@ -145,7 +145,9 @@ def test_what_zod_adds_to_every_integer_and_format_is_left_out():
 
 
 def test_openapi_s_inheritance_and_flags_are_told():
-    base = record(id={"type": "integer", "format": "int64"}, secret=False, required=["id"])
+    base = record(
+        id={"type": "integer", "format": "int64", "maxLength": 4}, secret=False, required=["id"]
+    )
     weight = {"type": "number", "minimum": 0, "exclusiveMinimum": True, "example": 2.5}
     schema = {"allOf": [{"$ref": "#/$defs/base"}, record(kg=weight)], "$defs": {"base": base}}
     assert sketch(schema).splitlines()[1:] == [

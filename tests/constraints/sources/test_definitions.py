@@ -104,6 +104,7 @@ def test_a_file_whose_name_has_a_hash_is_still_a_file(tmp_path):
         ("apy.yaml#/components/schemas/Crate", "Did you mean api.yaml?"),
         ('{"$defs": {"a": {"type": "string"}}, "title": "All"}', '"$ref": "#/$defs/a"'),
         ('{"Crate": {"type": "object", "properties": {}}}', "only holds definitions"),
+        ('{"swagger": "2.0", "parameters": {"a": {}}}', "only holds definitions"),
     ],
 )
 def test_what_names_no_single_schema_says_what_would(argument, said):
