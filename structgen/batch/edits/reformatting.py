@@ -24,7 +24,7 @@ _EXPECTED = {
     "date": Expectation.of({"type": "string", "format": "date"}, None),
     "boolean": Expectation.of({"type": "boolean"}, None),
 }
-_DECIMAL_MARKS = {".", ","}
+_DECIMAL_MARKS, _DATE_ORDERS = (".", ","), ("DMY", "MDY", "YMD")
 # Excel shows about this many digits of a number, and saves in a CSV only what it shows.
 _DIGITS_SHOWN = 9
 _SCIENTIFIC = re.compile(r"([+-]?\d+(?:[.,]\d+)?)[eE]([+-]?\d{1,3})")
@@ -69,8 +69,10 @@ class Notation:
                             for key, value in readings.items()
                             if value in known or len(readings) == 1
                         )
-        del orders["ymd"]  # It is how the batch wrote them, and no rival to the other orders.
-        rivals = (Counter({mark: marks[mark] for mark in _DECIMAL_MARKS}), orders)
+        rivals = [
+            {notation: votes[notation] for notation in notations}
+            for votes, notations in ((marks, _DECIMAL_MARKS), (orders, _DATE_ORDERS))
+        ]
         return [
             [key for key, count in votes.items() if count == max(votes.values()) > 0]
             for votes in rivals

@@ -121,6 +121,11 @@ def test_a_date_that_nothing_settles_is_refused_until_a_locale_is_given(books):
     assert changes(books.send(text, locale="en_GB")) == [("b.txt", "date", '"2026-06-05"')]
 
 
+def test_a_date_that_is_typed_in_full_has_no_say_in_the_order_of_the_others(books):
+    text = "_source,date\na.txt,09/02/2026\nb.txt,2026-07-08\nc.txt,05/06/2026\n"
+    assert [each[2] for each in changes(books.send(text))] == ['"2026-07-08"', '"2026-06-05"']
+
+
 def test_a_day_and_month_that_may_have_been_swapped_are_not_passed_over(books):
     problems = books.send("_source,date\na.txt,09/02/2026\nb.txt,03/04/2026\n").problems
     assert len(problems) == 2 and all("`locale`" in problem for problem in problems)
