@@ -2,6 +2,7 @@
 
 import difflib
 import os
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ import typer
 
 from structgen.cli.display import console
 from structgen.cli.options.groups import with_groups
+from structgen.cli.startup import convert_plain_values_directly
 from structgen.errors import UsageError, naming_flags
 
 # Each is a module of `commands`, with a function or a Typer of subcommands under the same name.
@@ -60,13 +62,13 @@ def _structgen(
     """
 
 
-def build_app() -> typer.Typer:
+def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         callback=_structgen,
         context_settings={"help_option_names": _HELP},
         pretty_exceptions_enable=False,
     )
-    for name in COMMANDS:
+    for name in names:
         command = getattr(import_module(f"structgen.cli.commands.{name}"), name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
@@ -78,8 +80,11 @@ def build_app() -> typer.Typer:
 @naming_flags()
 def dispatch(arguments: list[str]) -> int:
     """Runs a command line and returns its exit code. Failures are raised."""
-    root = typer.main.get_command(build_app())
-    _show_flags_bare(root)
+    root = typer.main.get_command(build_app(_commands_needed(arguments)))
+    for parameter in _parameters_of(root):
+        convert_plain_values_directly(parameter)
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""  # typer would show `--many <bool>`, as if it took a value.
     if _COMPLETION_VARIABLE in os.environ:
         root.main(prog_name="structgen")
     # Command.main would hide a closed pipe and SIGTERM behind exit codes of its own.
@@ -99,13 +104,22 @@ def dispatch(arguments: list[str]) -> int:
     return 0
 
 
-def _show_flags_bare(command: Any) -> None:
-    """Drop each flag's metavar: typer would show `--many <bool>`, as if it took a value."""
-    for parameter in command.get_params(typer.Context(command, help_option_names=_HELP)):
-        if getattr(parameter, "is_flag", False):
-            parameter.metavar = ""
+def _commands_needed(arguments: list[str]) -> Iterable[str]:
+    """Choose the commands to import. Help, completion and a task file's check need them all."""
+    first = next(iter(arguments), "help")
+    has_task_file = any(word.startswith("--task") for word in arguments)
+    if first in ("help", *_OWN_OPTIONS) or has_task_file or _COMPLETION_VARIABLE in os.environ:
+        return COMMANDS
+    if first in COMMANDS:
+        return [first]
+    return ["run"] if first.startswith("-") else ["run", "models"]
+
+
+def _parameters_of(command: Any) -> Iterator[Any]:
+    """Yield the parameters of a command and of its subcommands, --help among them."""
+    yield from command.get_params(typer.Context(command, help_option_names=_HELP))
     for inner in getattr(command, "commands", {}).values():
-        _show_flags_bare(inner)
+        yield from _parameters_of(inner)
 
 
 def _with_command(arguments: list[str], root: Any) -> list[str]:

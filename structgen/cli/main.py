@@ -9,6 +9,7 @@ import traceback
 from typing import TYPE_CHECKING, NoReturn
 
 from structgen.cli.display import console
+from structgen.cli.startup import skip_binding_wrappers
 from structgen.errors import StructgenError
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def main() -> NoReturn:
     os.environ.setdefault("GGML_NO_BACKTRACE", "1")
     # Compiling makes many objects and frees few, so frequent collections would cost it a fifth.
     gc.set_threshold(50_000)
+    skip_binding_wrappers()
     _replace_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -44,7 +46,9 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, _terminate)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under nohup.
         signal.signal(signal.SIGHUP, _terminate)
-    sys.exit(_exit_code(sys.argv[1:]))
+    code = _exit_code(sys.argv[1:])
+    gc.freeze()  # Python would otherwise search every object for cycles on its way out.
+    sys.exit(code)
 
 
 def _replace_closed_streams() -> None:

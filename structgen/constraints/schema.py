@@ -1,5 +1,7 @@
 """The constraints whose answer is JSON: a JSON Schema, or tool calls."""
 
+from __future__ import annotations
+
 import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -7,9 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from structgen.compiler.gbnf.printer import to_gbnf
-from structgen.compiler.jsonschema.compiler import SchemaCompiler
-from structgen.compiler.jsonschema.explanation import Explanation, explain_keywords
-from structgen.compiler.jsonschema.verbatim import VerbatimSource
 from structgen.constraints.constraint import CompiledGrammar, Constraint, raise_if_invalid
 from structgen.errors import InvalidAnswerError
 from structgen.text import exact_json
@@ -18,6 +17,9 @@ from structgen.validation import Validator
 from structgen.validation.validator import ClassCheck
 
 if TYPE_CHECKING:
+    from structgen.compiler.jsonschema.compiler import SchemaCompiler
+    from structgen.compiler.jsonschema.explanation import Explanation
+    from structgen.compiler.jsonschema.verbatim import VerbatimSource
     from structgen.constraints.tools.toolbox import Toolbox
 
 
@@ -43,6 +45,8 @@ class JsonConstraint(Constraint):
         return held
 
     def explain(self) -> list[Explanation]:
+        from structgen.compiler.jsonschema.explanation import explain_keywords
+
         return explain_keywords(self._compiler.subschemas, self._compiler.compiled.deviations)
 
     @cached_property
@@ -65,6 +69,8 @@ class JsonConstraint(Constraint):
 
     @cached_property
     def _compiler(self) -> SchemaCompiler:
+        from structgen.compiler.jsonschema.compiler import SchemaCompiler
+
         return SchemaCompiler(self.schema, self.base, faithful=self.faithful)
 
     def _compile(self) -> CompiledGrammar:
@@ -135,7 +141,7 @@ class ToolsConstraint(JsonConstraint):
     `schema` describes what the model writes, and `value_schema` what `parse` makes of that.
     """
 
-    tools: "Toolbox" = field(repr=False)
+    tools: Toolbox = field(repr=False)
     faithful: bool
 
     def __post_init__(self) -> None:

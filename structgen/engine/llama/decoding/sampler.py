@@ -162,7 +162,8 @@ def _by_grammar(
     kept = candidates[np.isfinite(scores[candidates])]
     if hypothesis.grammar and len(kept):
         kept = kept[hypothesis.grammar.allowed(kept)]
-    kept = np.unique(kept)
+    kept = np.sort(kept)  # np.unique would import numpy.ma, which takes as long as several tokens.
+    kept = kept[np.diff(kept, prepend=-1) > 0]
     return kept[np.argsort(-scores[kept], kind="stable")]
 
 

@@ -4,13 +4,13 @@ import logging
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from structgen.engine.llama.runtime.context import ContextSize, LlamaContext
 from structgen.engine.llama.runtime.devices import Device, gpus
 from structgen.engine.llama.runtime.header import GgufHeader
+from structgen.engine.llama.runtime.native import lib
 from structgen.engine.llama.runtime.vocabulary import Vocabulary
 from structgen.engine.llama.runtime.weights import Weights
 from structgen.engine.machine import usable_memory, usual_threads
@@ -87,7 +87,7 @@ class Runtime:
     @property
     def identity(self) -> str:
         """All that a saved state depends on besides its tokens, as a key for the prefix cache."""
-        library = version("llama-cpp-python")
+        library = Path(lib._lib._name).stat().st_mtime_ns  # Another build may round otherwise.
         return f"{self._file_stamps} {self._overrides} {library} {self._offload.gpu_layers}"
 
     def open_context(self, size: ContextSize) -> LlamaContext:
