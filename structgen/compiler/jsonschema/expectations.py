@@ -10,11 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
-
 from structgen.text.exact_json import Json
-from structgen.validation.registry import register
 
 _TYPE_NAMES = {str: "string", bool: "boolean", type(None): "null", list: "array", dict: "object"}
 
@@ -35,6 +31,8 @@ class Expectation:
     @staticmethod
     def of(schema: Json, base: Path | None) -> "Expectation":
         """Return what a schema expects of the whole value. `base` is its file."""
+        from structgen.validation.registry import register
+
         address, registry = register(schema, base)
         return _gather([({"$ref": address}, registry.resolver())])
 
@@ -136,6 +134,9 @@ def _applied(schema: Json, resolver: Any) -> Iterator[_Located]:
 
 def _target(schema: Json, resolver: Any) -> Iterator[_Located]:
     if "$ref" in schema:
+        from referencing.exceptions import Unresolvable
+        from referencing.jsonschema import DRAFT202012
+
         try:
             inner = resolver.in_subresource(DRAFT202012.create_resource(schema))
             target = inner.lookup(schema["$ref"])

@@ -5,10 +5,13 @@ number of tokens. Any other batch costs a reading of all the weights for each pi
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, combinations, groupby
+from itertools import combinations, groupby
 from typing import NamedTuple
 
-_ATTENTION_COST = 0.75  # What a slot adds to a pass beyond its tokens, in tokens.
+# What each adds to a pass, in tokens, as fitted to timings of small models on x86.
+_ATTENTION_COST = 1.0  # A slot, beyond its tokens.
+_LOGITS_COST = 0.3
+_SHORTEST_DOCUMENT = 16
 
 
 class Backlog(NamedTuple):
@@ -35,35 +38,33 @@ class LockstepPass(NamedTuple):
 
 
 def plan_pass(backlogs: Sequence[Backlog], most_tokens: int, weights_cost: float) -> LockstepPass:
-    """Choose the pass that keeps the most tokens for its cost.
+    """Choose the next pass. `weights_cost` is what reading the weights adds to one, in tokens.
 
-    `weights_cost` is what reading the weights adds to any pass, in tokens. So a document is read
-    by itself, short ones together, and answers advance by as many tokens as most of them can use.
+    Documents are read first, a long one alone and short neighbours together. Then all the answers
+    advance, by the number of tokens that keeps the most for the cost of the pass. Leaving out the
+    answers that have little to read would only add passes later.
     """
-    return max(
-        candidate
-        for run in _neighbours(backlogs)
-        for candidate in _candidates(run, most_tokens, weights_cost)
-    )[-1]
+    documents = [each for each in backlogs if each.required >= _SHORTEST_DOCUMENT]
+    if documents:
+        runs = _neighbours(documents)
+        spans = [run[a:b] for run in runs for a, b in combinations(range(len(run) + 1), 2)]
+        options = [(span, each.required) for span in spans for each in span]
+    else:
+        run = max(_neighbours(backlogs), key=len)[:most_tokens]
+        options = [(run, count) for count in range(1, max(each.length for each in run) + 1)]
+
+    def kept_for_cost(option: tuple[list[Backlog], int]) -> float:
+        span, count = option
+        token_cost = 1 if documents else 1 + _LOGITS_COST
+        cost = weights_cost + len(span) * (_ATTENTION_COST + count * token_cost)
+        return sum(each.worth(count) for each in span) / cost
+
+    fitting = ((span, min(count, most_tokens // len(span))) for span, count in options)
+    span, count = max(fitting, key=kept_for_cost)
+    return LockstepPass(range(span[0].slot, span[-1].slot + 1), count)
 
 
 def _neighbours(backlogs: Sequence[Backlog]) -> Iterator[list[Backlog]]:
     numbered = enumerate(sorted(backlogs))
     for _, run in groupby(numbered, lambda pair: pair[1].slot - pair[0]):
         yield [backlog for _, backlog in run]
-
-
-def _candidates(
-    run: list[Backlog], most_tokens: int, weights_cost: float
-) -> Iterator[tuple[float, int, LockstepPass]]:
-    """Yield the best pass for each count of tokens, after its yield and a tie-breaker."""
-    ends = {end for each in run for end in range(max(1, each.required), each.length + 1)}
-    for count in {min(end, most_tokens) for end in ends}:
-        totals = [0.0, *accumulate(each.worth(count) for each in run)]
-        slot_cost, most_slots = _ATTENTION_COST + count, most_tokens // count
-        rate, start, end = max(
-            ((totals[end] - totals[start]) / (weights_cost + (end - start) * slot_cost), start, end)
-            for start, end in combinations(range(len(totals)), 2)
-            if end - start <= most_slots
-        )
-        yield rate, -count, LockstepPass(range(run[start].slot, run[end - 1].slot + 1), count)

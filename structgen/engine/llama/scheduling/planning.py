@@ -44,7 +44,7 @@ class ContextPlanner:
         self._wide_share: float | None = None
         self.parallel = parallel or (64 if on_gpu else 24)
         # What reading the weights costs a CPU, in tokens. A quantized token costs twice as much.
-        self.weights_cost = 4.5 if info.weight_bytes > 1.5 * info.parameters else 2.0
+        self.weights_cost = 8.0 if info.weight_bytes > 1.5 * info.parameters else 3.0
 
     def record_request(self, group: SequenceGroup) -> None:
         """Track the share of recent requests that follow several sequences at once."""

@@ -24,7 +24,7 @@ ANSWERS = [Backlog(slot, 1) for slot in range(8)]
         ([*ANSWERS, Backlog(8, 400)], range(8, 9), 256),
         ([Backlog(0, 20), Backlog(1, 22), Backlog(2, 21)], range(3), 20),
         ([*ANSWERS, Backlog(8, 3)], range(9), 1),
-        ([Backlog(0, 1), *(Backlog(slot, 3) for slot in range(1, 5))], range(1, 5), 3),
+        ([Backlog(0, 1), *(Backlog(slot, 3) for slot in range(1, 5))], range(5), 3),
         ([Backlog(slot, 1, [0.9, 0.2]) for slot in range(8)], range(8), 2),
         ([Backlog(0, 1, [0.9, 0.2])], range(1), 2),
         ([Backlog(0, 1), Backlog(2, 1), Backlog(3, 1)], range(2, 4), 1),
