@@ -21,6 +21,8 @@ from structgen.batch.store.run_config import RunConfig
 from structgen.batch.store.writer import StoreWriter
 from structgen.batch.summary import BatchSummary
 from structgen.errors import UsageError, option
+from structgen.extraction.assist.specialist import as_taught
+from structgen.extraction.specialist import Specialist
 from structgen.extraction.task import Task
 from structgen.models.interaction import Interaction
 from structgen.models.names import split_adapter, split_weight_type, with_adapter
@@ -60,7 +62,7 @@ def run_batch(
         config = RunConfig.of(task, name, explode=explode, ocr=reader.ocr)
         if mmproj:
             config = replace(config, task=f"{config.task} {Path(mmproj).resolve()}")
-        open_model = partial(loader.open, name, reader)
+        open_model = partial(loader.open, task, name, reader)
         runner = BatchRunner(task, reader, open_model, ProgressTracker(progress))
         return runner.run(config, file, weights=_weights_hash(name), retry_failed=retry_failed)
 
@@ -79,7 +81,7 @@ def stream_batch(
     loader = _ModelLoader.of(model, ray, ray_workers, ui)
     task = with_learned_constraint(task, model)
     with _reader(inputs, task, None) as reader:
-        open_model = partial(loader.open, None, reader)
+        open_model = partial(loader.open, task, None, reader)
         yield from BatchRunner(task, reader, open_model, ProgressTracker(progress)).stream()
 
 
@@ -174,7 +176,7 @@ class _ModelLoader:
         return with_adapter(model, lora or kept_lora)
 
     def open(
-        self, name: str | None, reader: InputReader, store: StoreWriter | None
+        self, task: Task, name: str | None, reader: InputReader, store: StoreWriter | None
     ) -> AbstractContextManager[BatchModel]:
         """Open the model, with the type of weights that the batch began with.
 
@@ -187,7 +189,7 @@ class _ModelLoader:
         spec = replace(spec, weight_type=(store and store.weight_type) or spec.weight_type)
         opened: AbstractContextManager[BatchModel]
         if self.ray is not None:
-            opened, weight_type = self._on_cluster(self.ray, spec, reader.may_have_images)
+            opened, weight_type = self._on_cluster(self.ray, task, spec, reader.may_have_images)
         elif self.loaded:
             opened, weight_type = nullcontext(self.loaded), spec.weight_type
         else:
@@ -199,7 +201,7 @@ class _ModelLoader:
         return opened
 
     def _on_cluster(
-        self, address: str, spec: ModelSpec, has_images: bool
+        self, address: str, task: Task, spec: ModelSpec, has_images: bool
     ) -> tuple[AbstractContextManager[BatchModel], str | None]:
         """Find or fetch the model on this machine, and have the cluster's workers load it."""
         from structgen.batch.ray.cluster import open_cluster
@@ -220,5 +222,8 @@ class _ModelLoader:
         )
         load = replace(spec, mmproj=mmproj).load_files
         shown = with_adapter(found.name, lora and lora.name)
+        specialist = Specialist.read(found.path)
+        if specialist and (notice := as_taught(task, specialist)[1]):  # No worker's is shown.
+            self.ui.notice(f"{shown} {notice}")
         cluster = open_cluster(address, request, shown, files, load, self.ui.notice)
         return cluster, found.weight_type

@@ -33,7 +33,7 @@ from structgen.learning.report import LearningReport, TrainingCallback, Training
 from structgen.models.conversion.convert import convert
 from structgen.models.interaction import Interaction
 from structgen.models.names import WeightType
-from structgen.models.resolve import find_checkpoint, resolve
+from structgen.models.resolve import as_path, find_checkpoint, resolve
 
 PathName = str | PathLike[str]
 
@@ -76,7 +76,7 @@ def learn(
         constraint, locale = labels.constraint, labels.locale
         assert constraint
         # The name of a folder on this machine says too much in a file that may be shared.
-        specialist = Specialist.of(Path(name).name if Path(name).exists() else name, constraint)
+        specialist = Specialist.of(Path(name).name if as_path(name) else name, constraint)
         checkpoint = find_checkpoint(name, offline=offline, ui=ui)
         found = resolve(name, offline=offline, ui=ui)
         engine = LlamaEngine(found.path, found.name, settings)
@@ -148,14 +148,16 @@ def _read(
             part = read_labels(path, reader, constraint, locale, unchecked=unchecked)
             named = [replace(row, place=f"{path.name}, {row.place}") for row in part.rows]
             parts.append(replace(part, rows=named) if len(paths) > 1 else part)
-            constraint = part.constraint
+            constraint, locale = part.constraint, part.locale
     if not constraint:
         raise UsageError(
             "Learning needs a constraint, and only a batch's results bring their own.",
             hint=f"Give {option('constraint', '--schema, --choices, --regex or --tools')}.",
         )
     rows = [row for part in parts for row in part.rows]
-    return replace(parts[0], rows=rows, warnings=[w for part in parts for w in part.warnings])
+    warnings = [warning for part in parts for warning in part.warnings]
+    caveat = next((part.caveat for part in parts if part.caveat), None)
+    return replace(parts[0], rows=rows, constraint=constraint, warnings=warnings, caveat=caveat)
 
 
 def _train(

@@ -11,6 +11,7 @@ from structgen.documents.document import Document, KeepImages
 from structgen.engine.protocol import Engine, EngineSettings
 from structgen.errors import FailureKind, InvalidAnswerError, UsageError, option
 from structgen.extraction import calibration, driver
+from structgen.extraction.assist.specialist import as_taught
 from structgen.extraction.extractor import Extractor
 from structgen.extraction.prompt.builder import PromptBuilder
 from structgen.extraction.prompt.selection import with_fitting_examples
@@ -198,10 +199,9 @@ class Model:
 
     def as_completed(self, task: Task, documents: Iterable[Source]) -> Iterator[tuple[int, Record]]:
         """Yield each document's position and record as soon as it is finished. Values are JSON."""
-        task = with_fitting_examples(task, self._engine)
-        task, documents = calibration.with_calibration(
-            self._as_taught(task), documents, self.calibrate
-        )
+        is_bare = isinstance(documents, Sequence) and all(each is None for each in documents)
+        task = self._prepared(task, has_documents=not is_bare)
+        task, documents = calibration.with_calibration(task, documents, self.calibrate)
         extractor = Extractor(task, self._engine)
         works = (extractor.extract(_as_document(task, document)) for document in documents)
         is_at_hand = isinstance(documents, Sequence) and not any(
@@ -213,8 +213,8 @@ class Model:
         self, task: Task, document: Document | None, count: int, callbacks: Callbacks | None = None
     ) -> Iterator[Record]:
         """Yield several answers for one document, under successive seeds."""
-        task = with_fitting_examples(task, self._engine)
-        task, _ = calibration.with_calibration(self._as_taught(task), [document], self.calibrate)
+        task = self._prepared(task, has_documents=document is not None)
+        task, _ = calibration.with_calibration(task, [document], self.calibrate)
         first = task.sampling.seed
         seeds = [None if first is None else first + number for number in range(count)]
         tasks = (replace(task, sampling=replace(task.sampling, seed=seed)) for seed in seeds)
@@ -225,15 +225,15 @@ class Model:
         """Return the task with the sample's mean score for each choice, which ranking subtracts."""
         check_vision(task, self._engine)
         documents = [found for each in sample if (found := _as_document(task, each))]
-        task = with_fitting_examples(replace(self._as_taught(task), calibrate=True), self._engine)
+        task = replace(self._prepared(task, has_documents=True), calibrate=True)
         return replace(task, calibration=calibration.mean_scores(task, self._engine, documents))
 
     def render(self, task: Task, document: Source = None) -> str:
         """Return the exact text that the model is first given."""
-        task = self._as_taught(task)
+        task = self._prepared(task, has_documents=document is not None)
         found, engine = _as_document(task, document), self._engine
         check_vision(task, engine)
-        builder = builder_for(PromptBuilder(with_fitting_examples(task, engine)), engine, found)
+        builder = builder_for(PromptBuilder(task), engine, found)
         text = found.text if found else None
         return engine.render(builder.first(text, has_block=engine.can_think))
 
@@ -248,15 +248,14 @@ class Model:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _as_taught(self, task: Task) -> Task:
-        """Return the task as a learned model takes it, and say once what of it does not apply."""
-        if self._specialist is None or task.specialist:
-            return task
-        task, notice = self._specialist.adopt(task)
-        if notice:
-            self._ui.notice(f"{self._engine.name} {notice}")
-            self._ui = Interaction()
-        return task
+    def _prepared(self, task: Task, *, has_documents: bool) -> Task:
+        """Fit the task to this model, and say once what of it a specialist does not take."""
+        if self._specialist and not task.specialist:
+            task, notice = as_taught(task, self._specialist, has_documents=has_documents)
+            if notice:
+                self._ui.notice(f"{self._engine.name} {notice}")
+                self._ui = Interaction()
+        return with_fitting_examples(task, self._engine)
 
     @property
     def _engine(self) -> Engine:
@@ -276,7 +275,8 @@ def learned_constraint(
     spec = model if isinstance(model, ModelSpec) else ModelSpec(model)
     if spec.server is not None or not spec.name:
         return None
-    path = Path(split_weight_type(fspath(spec.name))[0]).expanduser()
+    name = split_weight_type(fspath(spec.name))[0]
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's raises for an unknown ~user.
     specialist = Specialist.read(path) if os.access(path, os.R_OK) and path.is_file() else None
     return specialist and specialist.constraint
 

@@ -216,7 +216,7 @@ def _label(result: StoredResult, document: Document, layout: TableSchema) -> Lab
 
 def _document(result: StoredResult, reader: DocumentReader) -> Document:
     """A store keeps no images, so a document that had some is read again if its file is there."""
-    stored = Document(result.text, result.record.source)
+    stored = Document(result.text, result.record.source, result.record.input)
     if stored.digest() == result.digest or reader.images is KeepImages.NONE or not result.path:
         return stored
     read = reader.read(result.path, result.file)

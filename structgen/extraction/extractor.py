@@ -7,6 +7,7 @@ from functools import cached_property
 from structgen.documents.document import Document
 from structgen.engine.protocol import Engine, Message
 from structgen.errors import FailureKind, InputError, StructgenError
+from structgen.extraction.assist.nulls import without_added_nulls
 from structgen.extraction.assist.specialist import assistant_for
 from structgen.extraction.checks import Outcome
 from structgen.extraction.chunking import chunks
@@ -40,6 +41,8 @@ class Extractor:
             outcome = yield from self._answer(session, document)
         except NoAnswerError as error:
             failure, rejected, partial = error.failure, error.rejected, error.partial
+            if partial and (constraint := self._task.constraint):
+                partial = without_added_nulls(partial, constraint.expected) or None
         except StructgenError:
             raise  # What is wrong with the task or the model is wrong for every document.
         except Exception as error:

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from structgen.constraints.constraint import Constraint
-from structgen.errors import ConstraintError, ModelError, option
-from structgen.extraction.task import Task
+from structgen.errors import ConstraintError, ModelError
 from structgen.models.header import OWN_PREFIX, own_metadata
 from structgen.records import FieldReport
 from structgen.text import exact_json
@@ -28,6 +27,7 @@ _KEY = OWN_PREFIX + "specialist"
 _PROMPT = "the document alone, as the user's turn"
 _NEAREST_TO_CERTAIN = 5e-5  # Records give a confidence to four digits.
 _LEAST_SLOPE = 0.1
+_DAMAGE = (ValueError, ArithmeticError, LookupError, TypeError, AttributeError, ConstraintError)
 
 
 @dataclass(frozen=True)
@@ -98,10 +98,13 @@ class Specialist:
                     hint="Upgrade structgen.",
                 )
             copied = tuple(field_of(tuple(field)) for field in data["copied"])
-            scale = ConfidenceScale.keeping_order(*map(float, data["confidence"]))
+            slope, intercept = map(float, data["confidence"])
+            if not math.isfinite(slope + intercept):
+                raise ValueError("its confidence is not finite")
+            scale = ConfidenceScale.keeping_order(slope, intercept)
             specialist = cls(str(data["base"]), _without_files(data["constraint"]), copied, scale)
             _ = specialist.constraint
-        except (ValueError, LookupError, TypeError, AttributeError, ConstraintError) as error:
+        except _DAMAGE as error:
             raise ModelError(
                 f"{model} says that it is a specialist, but its description is damaged: {error}",
                 hint="Fetch the file again, or make it again with `structgen learn`.",
@@ -123,26 +126,8 @@ class Specialist:
     def constraint(self) -> Constraint:
         return Constraint.from_json(self.stored_constraint)
 
-    def adopt(self, task: Task) -> tuple[Task, str | None]:
-        """Return the task to run on this model, and what its user should be told of the model."""
-        constraint = task.constraint or self.constraint
-        if not self._was_taught(constraint):
-            return task, (
-                "was taught another constraint. It is asked here as any model would be, and may "
-                "answer poorly. Give no constraint to use its own."
-            )
-        if task.raw or task.think:
-            return replace(task, constraint=constraint), (
-                f"was not taught with {option('raw')} or {option('think')}, and may answer poorly."
-            )
-        unused = (
-            f"reads the text alone, so {option('system')} and {option('examples')} are not used."
-        )
-        notice = unused if task.system or task.examples else None
-        return replace(task, constraint=constraint, specialist=self), notice
-
-    def _was_taught(self, constraint: Constraint) -> bool:
-        """Tell whether it is the model's own. Masking some of its tools does not make another."""
+    def was_taught(self, constraint: Constraint) -> bool:
+        """Tell whether a constraint is the model's own, even with some of its tools masked."""
         own = self.constraint
         if own.tools and constraint.tools:
             return bool(own.tools.options()["tools"] == constraint.tools.options()["tools"])

@@ -10,6 +10,7 @@ from structgen.constraints.constraint import Constraint
 from structgen.constraints.schema import SchemaConstraint
 from structgen.errors import InputError, InvalidAnswerError
 from structgen.evaluation.labels import Label
+from structgen.extraction.assist.nulls import branch_for
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
 
@@ -95,6 +96,7 @@ def _with_nulls(value: Json, expected: Expectation) -> Json:
         return [_with_nulls(item, expected.at(index)) for index, item in enumerate(value)]
     if not isinstance(value, dict):
         return value
+    expected = branch_for(value, expected)
     nullable = {key for key in (*value, *expected.required) if "null" in expected.at(key).types}
     filled = dict.fromkeys(sorted(nullable)) | value
     return {
@@ -127,10 +129,16 @@ def _distinct(labels: Iterable[Label], left_out: dict[str, list[str]]) -> list[L
     for alike in by_text.values():
         first, *others = sorted(alike, key=lambda each: (not each.is_checked, len(each.unchecked)))
         rivals = [each for each in others if each.is_checked == first.is_checked]
-        if any(each.checked_part(first.gold) != each.checked_part(each.gold) for each in rivals):
+        if any(_disagree(first, each) for each in rivals):
             left_out["that contradict each other"] += (each.place for each in alike)
             continue
         rows.append(first)
         if others:
             left_out["that repeat another row"] += (each.place for each in others)
     return rows
+
+
+def _disagree(one: Label, other: Label) -> bool:
+    """Tell whether two labels differ in a field that was checked in both."""
+    first, second = (one.checked_part(other.checked_part(each.gold)) for each in (one, other))
+    return bool(first != second)

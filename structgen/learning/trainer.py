@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import time
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -172,10 +173,14 @@ class Trainer:
         publish(draft, checkpoint)
 
     def _resume(self, checkpoint: Path, model: Any, optimizer: Any) -> int:
-        """Return how many steps the checkpoint saves: none if it is of other rows or settings."""
-        if not checkpoint.exists():
+        """Return how many steps the checkpoint saves: none if it is damaged, or of another run."""
+        try:
+            with zipfile.ZipFile(checkpoint) as archive:  # torch does not check its own checksums.
+                if archive.testzip():
+                    return 0
+            state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        except (OSError, RuntimeError, ValueError, EOFError, zipfile.BadZipFile):
             return 0
-        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
         if state.get("run") != self._digest:
             return 0
         peft.set_peft_model_state_dict(model, state["adapter"])
@@ -184,6 +189,7 @@ class Trainer:
 
     def _write_merged(self, model: Any, merged: Path) -> None:
         """Merge in float32, since bfloat16 would round much of the adapter away."""
+        shutil.rmtree(merged, ignore_errors=True)  # A stopped run may have had another base.
         model.to("cpu", torch.float32).merge_and_unload().save_pretrained(merged)
         for name in CONFIG_FILES:
             if name != SHARD_INDEX and (self._folder / name).exists():

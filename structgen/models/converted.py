@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -102,7 +103,7 @@ class ConvertedModel:
     def _convert(self, weight_type: WeightType, ui: Interaction) -> None:
         scratch = self.folder.with_name(f".{self.folder.name}.partial")
         shutil.rmtree(scratch, ignore_errors=True)  # What a killed process left.
-        scratch.mkdir()
+        scratch.mkdir(mode=0o700)
         model, projector = scratch / self.path(weight_type).name, scratch / _PROJECTOR
         try:
             with ui.progress(f"Converting {self.title} to {weight_type}") as report:
@@ -112,6 +113,8 @@ class ConvertedModel:
             for file in filter(Path.exists, (projector, model)):
                 with file.open("rb+") as written:
                     os.fsync(written.fileno())
+                if self.source and not self.source.stat().st_mode & stat.S_IROTH:
+                    file.chmod(0o600)  # The copy of a private model is private too.
                 file.replace(self.folder / file.name)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)

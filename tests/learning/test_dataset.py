@@ -80,3 +80,9 @@ def test_only_fields_that_the_labels_copy_are_held_to_the_text():
     rows = [(text, {**gold, "a": "abroad"} if "a" in gold else gold) for text, gold in trips()]
     assert copied_fields(labels(rows), CONSTRAINT, None) == (("b",),)
     assert set(copied_fields(labels(trips()), CONSTRAINT, None)) == {("a",), ("b",)}
+
+
+def test_rows_contradict_each_other_only_in_fields_that_both_had_checked():
+    (one,) = labels([("Zed left Rome.", {"a": "Oslo", "b": "Zed"})], unchecked=("/a",))
+    (other,) = labels([("Zed left Rome.", {"a": "Rome", "b": "Yan"})], unchecked=("/b",))
+    assert list(prepared([one, other, *labels(trips())]).left_out) == ["that repeat another row"]

@@ -8,7 +8,9 @@ import gguf
 import pytest
 
 from structgen import Constraint, Model, Sampling, Task, evaluate, learn, run_batch
+from structgen.documents.document import Document
 from structgen.errors import ConstraintError, ModelError, OutputError, UsageError
+from structgen.evaluation.labels import Label
 from structgen.extraction.session import Callbacks
 from structgen.extraction.specialist import Specialist
 from structgen.learning.encoding import RowEncoder
@@ -135,6 +137,26 @@ def test_a_stopped_run_ends_with_the_same_weights_as_a_whole_one(base, sides, tm
     assert weights("whole.gguf", seed=1) != weights("resumed.gguf")
 
 
+@pytest.mark.parametrize("damage", ["cut short", "overwritten"])
+def test_a_damaged_checkpoint_is_trained_again(base, sides, tmp_path, damage):
+    def stop(progress):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        learn(sides, tmp_path / "m.gguf", SIDES, base=base, progress=stop)
+    (checkpoint,) = tmp_path.glob(".m.gguf.*/checkpoint")
+    data = checkpoint.read_bytes()
+    middle = len(data) // 2
+    rest = b"" if damage == "cut short" else b"\xff" * 4096 + data[middle + 4096 :]
+    checkpoint.write_bytes(data[:middle] + rest)
+    steps = []
+    with pytest.raises(KeyboardInterrupt):
+        learn(
+            sides, tmp_path / "m.gguf", SIDES, base=base, progress=lambda p: stop(steps.append(p))
+        )
+    assert steps[0].step == 1
+
+
 TOOLS = [{"name": "greet", "inputSchema": {"type": "object", "properties": {}}}]
 
 
@@ -153,6 +175,15 @@ def test_every_kind_of_constraint_is_learned(base, tmp_path, constraint, gold):
     rows = write_rows(tmp_path / "rows.jsonl", [(name, gold) for name in NAMES])
     learn(rows, tmp_path / "model.gguf", constraint, base=base)
     assert evaluate(Task(), rows, tmp_path / "model.gguf", limit=3).overall.share == 1
+
+
+def test_a_line_that_holds_a_conversation_is_taught_as_a_batch_asks_it(hybrid):
+    line, tools = '[{"role": "user", "content": "Hi"}]', Constraint.from_tools(TOOLS)
+    row = Label(Document(line, input=line), {"reply": "Hi"}, "line 1")
+    plain = Label(Document("Hi"), row.gold, "line 2")
+    with Model.load(hybrid) as model:
+        encoder = RowEncoder(model._engine, Specialist.of("tiny", tools), 0)
+        assert encoder.turn(row)[1].prompt == encoder.turn(plain)[1].prompt
 
 
 def test_a_batchs_unchecked_answers_teach_and_the_figure_is_agreement(base, hybrid, cli, tmp_path):
@@ -258,3 +289,11 @@ def test_version_1_is_read_and_a_later_one_refused(base, tmp_path, version, open
     else:
         with pytest.raises(ModelError, match=r"of version 2\. Upgrade"):
             Specialist.read(tmp_path / "m.gguf")
+
+
+def test_a_confidence_that_is_no_number_is_damage(base, tmp_path):
+    stored = {"version": 1, "base": "tiny", "constraint": {"schema": SCHEMA}, "copied": []}
+    metadata = {"structgen.specialist": json.dumps({**stored, "confidence": ["nan", 0]})}
+    convert(base, tmp_path / "m.gguf", WeightType.F16, title="m", metadata=metadata)
+    with pytest.raises(ModelError, match="its confidence is not finite"):
+        Specialist.read(tmp_path / "m.gguf")

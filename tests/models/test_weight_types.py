@@ -110,6 +110,11 @@ def test_a_learned_model_keeps_its_metadata_in_every_type(learned):
     assert gguf.GGMLQuantizationType.Q4_0 in {t.tensor_type for t in gguf.GGUFReader(copy).tensors}
 
 
+def test_the_copy_of_a_private_model_is_private(learned):
+    learned.chmod(0o600)
+    assert resolve(f"{learned}:Q8_0", offline=True).path.stat().st_mode & 0o777 == 0o600
+
+
 def test_any_other_gguf_is_run_as_it_is_and_requantizing_it_gets_a_warning(tmp_path, folder, ui):
     path = tmp_path / "other.gguf"
     convert(folder, path, WeightType.Q8_0, title="fox")

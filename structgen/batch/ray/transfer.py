@@ -86,7 +86,7 @@ class ModelReceiver:
         self._lock.acquire()
         self.is_complete = self._folder.exists()
         if not self.is_complete:
-            self._draft.mkdir(exist_ok=True)
+            self._draft.mkdir(mode=0o700, exist_ok=True)  # A specialist can repeat its rows.
             for path in self.paths:
                 (self._draft / path.name).write_bytes(b"")
 

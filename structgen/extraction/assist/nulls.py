@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.text.exact_json import Json
-from structgen.text.json_values import JsonPath, leaves
+from structgen.text.json_values import JsonPath, leaves, pruned
 
 _MOST_OPTIONAL_KEYS = 32  # In one object. Beyond that, the nulls would be most of the answer.
 _TIE_KEYS_TOGETHER = {
@@ -39,21 +39,48 @@ def with_every_key(value: Json, expected: Expectation) -> Json:
         return [with_every_key(item, expected.at(index)) for index, item in enumerate(value)]
     if not isinstance(value, dict):
         return value
+    expected = branch_for(value, expected)
     declared = expected.keys
     is_few = len(set(declared) - expected.required) <= _MOST_OPTIONAL_KEYS
     keys = [key for key in dict.fromkeys([*declared, *value]) if is_few or key in value]
     return {key: with_every_key(value.get(key), expected.at(key)) for key in keys}
 
 
+def branch_for(value: dict[str, Json], expected: Expectation) -> Expectation:
+    """Return the alternative of a union that an object fits best, whose keys it is written with."""
+    given = {key: inner for key, inner in value.items() if inner is not None}
+
+    def misfit(branch: Expectation) -> tuple[bool, int, int, int]:
+        choices = {key: branch.at(key).choices for key in given}
+        return (
+            bool(branch.types) and "object" not in branch.types,
+            sum(bool(listed) and given[key] not in listed for key, listed in choices.items()),
+            len(given.keys() - set(branch.keys)),
+            len(branch.required - value.keys()),
+        )
+
+    branches = expected.alternatives()
+    return min(branches, key=misfit) if len(branches) > 1 else expected
+
+
+def without_added_nulls(value: Json, expected: Expectation) -> Json:
+    return pruned(value, added_nulls(value, expected))[0]
+
+
 def added_nulls(value: Json, expected: Expectation) -> set[JsonPath]:
     """Return the paths of the nulls that stand for a key left out, under the original schema."""
-    return {
-        path
-        for path, leaf in leaves(value)
-        if leaf is None and path and isinstance(path[-1], str)
-        if path[-1] not in expected.within(path[:-1]).required
-        if "null" not in expected.within(path).types
-    }
+    found: set[JsonPath] = set()
+    if isinstance(value, dict) and any(leaf is None for _, leaf in leaves(value)):
+        expected = branch_for(value, expected)
+        for key, inner in value.items():
+            if inner is not None:
+                found |= {(key, *path) for path in added_nulls(inner, expected.at(key))}
+            elif key not in expected.required and "null" not in expected.at(key).types:
+                found.add((key,))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            found |= {(index, *path) for path in added_nulls(item, expected.at(index))}
+    return found
 
 
 def nullable(schema: Json) -> Json:

@@ -13,29 +13,64 @@ from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.constraints.constraint import Constraint
 from structgen.constraints.schema import SchemaConstraint
 from structgen.engine.protocol import Request
+from structgen.errors import option
 from structgen.extraction.assist.assistant import Assistant
 from structgen.extraction.assist.nulls import (
     added_nulls,
     every_key_schema,
     has_independent_keys,
     with_every_key,
+    without_added_nulls,
 )
+from structgen.extraction.checks import as_read
 from structgen.extraction.decoding.generation import Generation, ScoredValue, generate
 from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.extraction.grounding.verbatim import held_request
 from structgen.extraction.prompt.builder import in_key_order
 from structgen.extraction.session import NoAnswerError, Session, Work
-from structgen.extraction.specialist import Field, field_of
+from structgen.extraction.specialist import Field, Specialist, field_of
 from structgen.extraction.task import Task
 from structgen.text import exact_json
 from structgen.text.exact_json import Json
 from structgen.text.json_spans import value_spans
+
+_REPLY_FOR_NO_CALL = "No tool is needed."
+
+
+def as_taught(
+    task: Task, specialist: Specialist, *, has_documents: bool = True
+) -> tuple[Task, str | None]:
+    """Return the task to run on a specialist, and what its user should be told of the model.
+
+    Without documents, the task's prompt is the text and no instruction.
+    """
+    constraint = task.constraint or specialist.constraint
+    if not specialist.was_taught(constraint):
+        return task, (
+            "was taught another constraint. It is asked here as any model would be, and may "
+            "answer poorly. Give no constraint to use its own."
+        )
+    if task.raw or task.think:
+        return replace(task, constraint=constraint), (
+            f"was not taught with {option('raw')} or {option('think')}, and may answer poorly."
+        )
+    given = {
+        "prompt": has_documents and task.prompt,
+        "system": task.system,
+        "examples": task.examples,
+    }
+    unused = " or ".join(option(name) for name, value in given.items() if value)
+    taught = replace(task, constraint=constraint, system="", examples=(), specialist=specialist)
+    return taught, f"reads the text alone, and makes no use of {unused}." if unused else None
 
 
 def specialist_answer(gold: Json, constraint: Constraint) -> str:
     """Return the text that a specialist is taught to write for a label."""
     if not constraint.is_json:
         return str(gold)
+    if constraint.tools and "reply" in gold:  # MCP has no reply, and OpenAI's cannot be empty.
+        is_mcp = constraint.tools.format == "mcp"
+        gold = {"reply": "" if is_mcp else gold["reply"] or _REPLY_FOR_NO_CALL}
     if _has_every_key(constraint):
         return exact_json.dumps(with_every_key(gold, constraint.expected))
     return exact_json.dumps(in_key_order(gold, constraint.expected))
@@ -46,9 +81,9 @@ def specialist_constraint(constraint: Constraint, copied: tuple[Field, ...] = ()
     """Return the constraint that a specialist writes under, with `copied` fields made verbatim."""
     schema = every_key_schema(constraint.schema) if _has_every_key(constraint) else None
     if copied and isinstance(constraint, SchemaConstraint):
-        schema = schema or constraint.schema
-        marks = _verbatim_marks(copied, constraint.expected)
-        schema = {**schema, "allOf": [*schema.get("allOf", ()), marks]}
+        schema = _with_part(
+            schema or constraint.schema, _verbatim_marks(copied, constraint.expected)
+        )
     if schema is None:
         return constraint
     return Constraint.from_schema(schema, faithful=constraint.faithful, base=constraint.base)
@@ -78,6 +113,8 @@ class SpecialistAssistant(Assistant):
     def answer(self, session: Session, request: Request, source: SourceIndex) -> Work[Generation]:
         original = self._task.constraint
         assert original
+        if (avoid := request.avoid) and original.is_json:  # It knows answers without their nulls.
+            request = replace(request, avoid=lambda text: avoid(self._without_nulls(text)))
         generation = yield from self._written(session, request, source, ())
         if not original.is_json or generation.text.endswith(request.sampling.stop):
             return generation
@@ -96,6 +133,11 @@ class SpecialistAssistant(Assistant):
         request = held_request(request, constraint, source, everywhere=self._task.verbatim)
         return (yield from generate(session, request, source.text))
 
+    def _without_nulls(self, text: str) -> str:
+        assert self._task.constraint
+        value = as_read(self._task, text)
+        return exact_json.dumps(without_added_nulls(value, self._task.constraint.expected))
+
     def _strays(self, text: str, source: SourceIndex) -> bool:
         """Tell whether a copied field has a value that the document does not."""
         spans = (span for span in value_spans(text) if field_of(span.path) in self._copied)
@@ -105,6 +147,13 @@ class SpecialistAssistant(Assistant):
 def _has_every_key(constraint: Constraint) -> bool:
     is_plain = isinstance(constraint, SchemaConstraint) and not constraint.faithful
     return is_plain and has_independent_keys(constraint.schema)
+
+
+def _with_part(schema: Json, part: Json) -> Json:
+    """Add a subschema to a schema's `allOf`. A `$ref` moves there, lest it hide its siblings."""
+    rest = dict(schema) if isinstance(schema, dict) else {}
+    reference = [{"$ref": rest.pop("$ref")}] if "$ref" in rest else []
+    return {**rest, "allOf": [*reference, *rest.get("allOf", ()), part]}
 
 
 def _verbatim_marks(fields: Iterable[Field], expected: Expectation) -> Json:

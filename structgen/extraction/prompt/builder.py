@@ -9,7 +9,7 @@ from structgen.compiler.jsonschema.sketch import choices_by_field
 from structgen.constraints.tools.calls import turn_of
 from structgen.engine.protocol import Message, Prompt
 from structgen.extraction.assist.demonstration import Demonstration, demonstration_for
-from structgen.extraction.assist.nulls import has_independent_keys, with_every_key
+from structgen.extraction.assist.nulls import branch_for, has_independent_keys, with_every_key
 from structgen.extraction.prompt import templates
 from structgen.extraction.prompt.conversations import arranged
 from structgen.extraction.task import Task
@@ -147,6 +147,7 @@ def in_key_order(value: Json, expected: Expectation) -> Json:
     if isinstance(value, list):
         return [in_key_order(item, expected.at(index)) for index, item in enumerate(value)]
     if isinstance(value, dict):
+        expected = branch_for(value, expected)
         keys = dict.fromkeys([*expected.keys, *value])
         return {key: in_key_order(value[key], expected.at(key)) for key in keys if key in value}
     return value
