@@ -24,7 +24,7 @@ def main() -> None:
     helps = {"both": (True, False), "on": (True,), "off": (False,)}[arguments.assist]
     shares: dict[bool, dict[str, float]] = {assist: {} for assist in helps}
     print(f"| {' | '.join(_COLUMNS)} | s a row |\n|---|---|{'--:|' * 6}")
-    with Model.load(arguments.model) as model:
+    with Model.load(arguments.model, bulk=True) as model:
         for folder in folders:
             for assist in helps:
                 task = _task(folder, arguments, assist=assist)

@@ -20,6 +20,7 @@ _GATHERING_SECONDS = 0.02
 def as_completed(engine: Engine, works: Iterable[Work[Result]]) -> Iterator[tuple[int, Result]]:
     """Run the works on the engine, and yield each one's position and result as it finishes."""
     waiting: dict[int, tuple[int, Work[Result]]] = {}
+    parked: dict[int, Work[Result]] = {}
 
     def advance(
         position: int, work: Work[Result], completion: Completion | None
@@ -28,11 +29,15 @@ def as_completed(engine: Engine, works: Iterable[Work[Result]]) -> Iterator[tupl
             request = next(work) if completion is None else work.send(completion)
         except StopIteration as finish:
             return [(position, finish.value)]
-        waiting[engine.submit(request, follow_up=completion is not None)] = position, work
+        if request is None:
+            parked[position] = work
+        else:
+            waiting[engine.submit(request, follow_up=completion is not None)] = position, work
         return []
 
     def exchange(new: Mapping[int, Work[Result]]) -> Iterator[list[tuple[int, Result]]]:
-        for position, work in new.items():
+        resumed = {position: parked.pop(position) for position in list(parked)}
+        for position, work in (resumed | dict(new)).items():
             yield advance(position, work, None)
         for ticket, completion in engine.poll() if waiting else ():
             yield advance(*waiting.pop(ticket), completion)

@@ -36,7 +36,7 @@ def answer(
     prompt = (
         (yield from think(session, builder, document)) if task.think else builder.asking(document)
     )
-    request = assistant.request(prompt, document, source)
+    request = yield from assistant.request(session, prompt, document, source)
     if task.ranks and task.constraint and task.constraint.choices:
         return (yield from _best_choice(session, request, source))
     failed: list[Verdict] = []

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 from structgen.constraints.schema import SchemaConstraint
 from structgen.engine.protocol import Completion, Engine, FinishReason, Prompt, Ranking, Request
@@ -13,8 +13,11 @@ from structgen.text.exact_json import Json
 from structgen.text.json_values import finished_part
 
 Result = TypeVar("Result")
-Work: TypeAlias = Generator[Request, Completion, Result]
-"""A coroutine that yields a request whenever it needs the model, and is sent the completion."""
+Work: TypeAlias = Generator[Request | None, Completion, Result]
+"""A coroutine that yields a request whenever it needs the model, and is sent the completion.
+
+It yields None to wait while the others go on.
+"""
 
 
 class NoAnswerError(Exception):
@@ -38,6 +41,25 @@ class Callbacks:
 
     on_text: Callable[[str], None] | None = None
     on_answer: Callable[[Completion], None] | None = None
+
+
+class Shared(Generic[Result]):
+    """A result that all of a task's documents need. The first asks for it, and the others wait."""
+
+    def __init__(self) -> None:
+        self._results: list[Result] = []
+        self._is_asked = False
+
+    def get(self, ask: Callable[[], Work[Result]]) -> Work[Result]:
+        while self._is_asked and not self._results:
+            yield None
+        if not self._results:
+            self._is_asked = True
+            try:
+                self._results.append((yield from ask()))
+            finally:
+                self._is_asked = False
+        return self._results[0]
 
 
 @dataclass

@@ -60,14 +60,16 @@ class ScriptedEngine:
     def submit(self, request, *, follow_up=False):
         self.requests.append(request)
         ticket = next(self._tickets)
+        is_blank = request.prompt.messages[-1].content.endswith("Text:\n")
         if request.ranking and (prefixes := request.ranking.prefixes):
-            is_blank = request.prompt.messages[-1].content.endswith("Text:\n")
             given = {} if is_blank else self._scores
             scores = {prefix: given.get(prefix, -len(prefix)) for prefix in prefixes}
             self._pending[ticket] = Completion("", FinishReason.COMPLETE, 0, scores=scores)
         elif request.branches:
             forks = (replace(request, prefill=prefill) for prefill in request.branches)
-            branches = tuple(self._answer(fork, next(self._texts)) for fork in forks)
+            branches = tuple(
+                self._answer(fork, '"' if is_blank else next(self._texts)) for fork in forks
+            )
             self._pending[ticket] = Completion("", FinishReason.COMPLETE, 0, branches=branches)
         else:
             self._pending[ticket] = self._answer(request, next(self._texts))

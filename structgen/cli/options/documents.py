@@ -1,6 +1,5 @@
 """The options that say how documents are read, and the one document that `--input` names."""
 
-import os
 import select
 import stat
 import sys
@@ -75,26 +74,8 @@ def read_document(
         return None
     if not select.select([sys.stdin], [], [], _PATIENCE_SECONDS)[0]:
         console.notice("Waiting for a document on stdin. If none is coming, use --no-stdin.")
-    is_shared = path is None and _is_stdin_shared()
     data = sys.stdin.buffer.read(_most_bytes())
-    if is_shared and data.strip():
-        lines = len(data.splitlines())
-        console.notice(
-            f"The rest of the calling script's stdin ({lines} line{'s' * (lines != 1)}) was taken "
-            "as the document. In a `while read` loop, use --no-stdin."
-        )
     return _first(reader.read_bytes(data, _STDIN)) if data or path else None
-
-
-def _is_stdin_shared() -> bool:
-    """Tell whether stdin is a file that has been read in part, or the calling process's own pipe."""
-    try:
-        own = os.fstat(sys.stdin.fileno())
-        if stat.S_ISREG(own.st_mode):
-            return os.lseek(sys.stdin.fileno(), 0, os.SEEK_CUR) > 0
-        return os.path.samestat(own, Path(f"/proc/{os.getppid()}/fd/0").stat())
-    except OSError:
-        return False
 
 
 def _most_bytes() -> int:

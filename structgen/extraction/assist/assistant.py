@@ -1,7 +1,7 @@
 """The assistant: which help applies to a task, and the order in which an answer meets it."""
 
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 from structgen.constraints.constraint import Constraint
 from structgen.constraints.schema import SchemaConstraint
@@ -10,7 +10,7 @@ from structgen.errors import UsageError, option
 from structgen.extraction.assist import postprocessing
 from structgen.extraction.assist.fields import Baseline, FieldByField
 from structgen.extraction.assist.lists import ListHolder, without_strays, without_totals
-from structgen.extraction.assist.logit_bias import BiasRules, DocumentBias
+from structgen.extraction.assist.logit_bias import BiasRules, DocumentBias, find_date_keys
 from structgen.extraction.assist.nulls import added_nulls, every_key_schema
 from structgen.extraction.assist.plan import FieldPlan
 from structgen.extraction.checks import as_read
@@ -18,7 +18,7 @@ from structgen.extraction.decoding.generation import Generation, ScoredValue, ge
 from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.extraction.grounding.verbatim import held_request
 from structgen.extraction.prompt.builder import PromptBuilder
-from structgen.extraction.session import Session, Work
+from structgen.extraction.session import Session, Shared, Work
 from structgen.extraction.task import Task
 
 
@@ -30,6 +30,7 @@ class Assistant:
         constraint, sampling = task.constraint, task.sampling
         self._helps = task.assist and isinstance(constraint, SchemaConstraint) and not task.raw
         self._bias_rules = BiasRules(task) if self._helps else None
+        self._date_keys = Shared[list[str]]()
         # A draw is meant to take chances, and a search or a stop text is for an answer as a whole.
         self._is_greedy = sampling.temperature == 0 and sampling.beams == 1 and not sampling.stop
         decides = self._helps and self._is_greedy and not (task.think or task.messages)
@@ -46,9 +47,19 @@ class Assistant:
                 "fields do not depend on each other.",
             )
 
-    def request(self, prompt: Prompt, document: str | None, source: SourceIndex) -> Request:
-        bias = DocumentBias(self._bias_rules, source) if self._bias_rules and document else None
-        return Request(prompt, self._task.constraint, self._task.sampling, logit_penalty=bias)
+    def request(
+        self, session: Session, prompt: Prompt, document: str | None, source: SourceIndex
+    ) -> Work[Request]:
+        """Make the request for a document's answer, with the logit bias toward that document."""
+        task, rules = self._task, self._bias_rules
+        request = Request(prompt, task.constraint, task.sampling)
+        if not (rules and document and session.engine.controls_decoding):
+            return request
+        date_keys: list[str] = []
+        if rules.undeclared_keys and self._is_greedy and not prompt.images and source.dates:
+            ask = partial(find_date_keys, session, rules.undeclared_keys, self._baseline.prompt)
+            date_keys = yield from self._date_keys.get(ask)
+        return replace(request, logit_penalty=DocumentBias(rules, source, date_keys))
 
     def first_answer(
         self, session: Session, request: Request, document: str | None, source: SourceIndex

@@ -7,7 +7,8 @@ The engine reads the document once for all of them.
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from structgen.constraints.constraint import Constraint
 from structgen.engine.protocol import DecodeStep, FinishReason, Prompt, Request
@@ -20,7 +21,7 @@ from structgen.extraction.grounding.alignment import align
 from structgen.extraction.grounding.reports import copyable_values, named
 from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.extraction.grounding.verbatim import held_request
-from structgen.extraction.session import NoAnswerError, Session, Work
+from structgen.extraction.session import NoAnswerError, Session, Shared, Work
 from structgen.records import NoteKind, Usage
 from structgen.text.exact_json import Json, dumps, pointer
 from structgen.text.json_spans import value_spans
@@ -31,13 +32,12 @@ _MOST_GAIN_OF_AN_INVENTION = 10.0  # Nats.
 WriteObject = Callable[[Constraint], Work[ScoredValue]]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Baseline:
-    """A task's scores with no document. The first document asks for them, and the rest share them."""
+    """A task's prompt with no document in it, and the scores of the plan's prefixes under that."""
 
     prompt: Prompt
-    scores: Scores | None = None
-    is_asked: bool = False
+    scores: Shared[Scores] = field(default_factory=Shared)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class FieldByField:
 
     def answer(self, write_object: WriteObject) -> Work[ScoredValue | None]:
         """Return None if the answer is made up, as it may be meant to be, or a value has no end."""
-        scores = yield from self._survey()
+        scores, baseline = yield from self._survey()
         required = yield from self._written_together(write_object)
         if self.plan.optional and (yield from self._is_made_up(required)):
             return None
@@ -60,7 +60,7 @@ class FieldByField:
         if written is None:
             return None
         candidates = yield from self._candidates(written)
-        chances = {key: self._option_chances(key, scores) for key in self.plan.options}
+        chances = {key: self._option_chances(key, scores, baseline) for key in self.plan.options}
         for key, found in chances.items():
             best = found.index(max(found))
             option = self.plan.options[key][best]
@@ -69,7 +69,7 @@ class FieldByField:
         odds = presence.decide(
             [each for each in candidates if each.key in self.plan.optional],
             scores,
-            self.baseline.scores or {},
+            baseline,
             self.source,
             [placement.span for placement in align(values.items(), self.source).values()],
         )
@@ -77,20 +77,16 @@ class FieldByField:
         answer = self._assembled(known, candidates, odds)
         return replace(answer, probabilities=self._probabilities(chances))
 
-    def _survey(self) -> Work[Scores]:
-        """Score the starts of an answer, for this document and, once a task, for none."""
-        session, baseline, prefixes = self.session, self.baseline, self.plan.prefixes
-        if self.plan.optional and not baseline.is_asked:
-            baseline.is_asked = True
-            baseline.scores = yield from session.score(baseline.prompt, prefixes)
-        calibration = session.task.calibration
+    def _survey(self) -> Work[tuple[Scores, Scores]]:
+        """Score the starts of an answer, for this document and for none."""
+        score = partial(self.session.score, prefixes=self.plan.prefixes)
+        baseline: Scores = {}
+        if self.plan.optional:
+            baseline = yield from self.baseline.scores.get(partial(score, self.baseline.prompt))
+        calibration = self.session.task.calibration
         if known := calibration and calibration.scored.get(self.source.text):
-            scores = known.scores
-        else:
-            scores = yield from session.score(self.request.prompt, prefixes)
-        if self.plan.optional and baseline.scores is None:
-            baseline.scores = yield from session.score(baseline.prompt, prefixes)
-        return scores
+            return known.scores, baseline
+        return (yield from score(self.request.prompt)), baseline
 
     def _written_together(self, write_object: WriteObject) -> Work[ScoredValue]:
         if not self.plan.together:
@@ -176,7 +172,7 @@ class FieldByField:
             for key, start in starts.items()
         }
 
-    def _option_chances(self, key: str, scores: Scores) -> list[float]:
+    def _option_chances(self, key: str, scores: Scores, baseline: Scores) -> list[float]:
         task, prefixes = self.session.task, self.plan.option_prefixes(key)
         if task.calibration:
             return presence.softmax(
@@ -184,7 +180,7 @@ class FieldByField:
             )
         if task.ranks:
             return presence.softmax([scores[prefix] for prefix in prefixes])
-        return presence.option_chances(prefixes, scores, self.baseline.scores or {})
+        return presence.option_chances(prefixes, scores, baseline)
 
     def _assembled(
         self, known: ScoredValue, candidates: list[Candidate], odds: Mapping[str, float]

@@ -6,14 +6,18 @@ Each cost is in nats and is taken from a token's logit, so a model that is sure 
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import islice, pairwise
 from statistics import fmean
 
+from structgen.engine.protocol import Prompt, Request, Sampling
+from structgen.extraction.assist.plan import opening
 from structgen.extraction.grounding.source_index import SourceIndex, Span
+from structgen.extraction.session import Session, Work
 from structgen.extraction.task import Task
 from structgen.text import exact_json
+from structgen.text.dates import find_dates
 from structgen.text.json_spans import ValueSpan, value_spans
 
 _EDGE = ""
@@ -27,10 +31,14 @@ _SHORT_SHAPE = 3  # Symbols. A longer value has more chances to differ, so each 
 _HOPELESS = 12.0
 _MISCOPY = 2.0
 _ECHO = 5.0
+_NOT_A_DATE = 3.0
 _COPY_UNDER_WAY = 8  # Characters. Before that, the model may be starting on words of its own.
 _MOST_COST = 12.0
 _FEWEST_EXAMPLES = 2
 _MOST_OCCURRENCES = 32
+_MOST_KEYS, _MOST_SAMPLE_TOKENS = 32, 64
+_LONGEST_DATE = len('"September 30, 2026')
+_DATE_NOTATION = re.compile(r"(\w)\1\W(\w)\2|8601")  # As YYYY-MM-DD and TT.MM.JJJJ are.
 _ESCAPE = re.compile(r"\\(u[0-9A-Fa-f]{0,4}|.?)")
 _Field = tuple[str | int, ...]
 
@@ -60,6 +68,17 @@ class BiasRules:
         self.is_copied = cache(self._is_copied)
         self.description = cache(self._description)
 
+    @cached_property
+    def undeclared_keys(self) -> list[str]:
+        """The top-level copied strings whose form neither the schema nor the examples give."""
+        return [
+            key
+            for key in self._expected.keys[:_MOST_KEYS]
+            if self._expected.at(key).types - {"null"} == {"string"}
+            if self.is_copied((key,)) and (key,) not in self.priors
+            if not _DATE_NOTATION.search(self.description((key,)))
+        ]
+
     def _description(self, field: _Field) -> str:
         return " ".join(map(str, self._expected.within(field).stated("description")))
 
@@ -69,10 +88,45 @@ class BiasRules:
         return not (is_formed or field in self._reworded or False in expected.stated("x-verbatim"))
 
 
+def find_date_keys(session: Session, keys: Sequence[str], blank: Prompt) -> Work[list[str]]:
+    """Find the fields that mean a date, by what the model writes for each with no document.
+
+    That works in whatever language the model can read, where a test of the field's name would not.
+    """
+    openings = tuple(f'{opening(key)} "' for key in keys)
+
+    def is_enough(text: str) -> bool:
+        *_, span = None, *value_spans(text)
+        return span is not None and (
+            not span.is_open_string or span.end - span.start > _LONGEST_DATE
+        )
+
+    request = Request(
+        blank,
+        sampling=Sampling(max_tokens=_MOST_SAMPLE_TOKENS),
+        observer=is_enough,
+        branches=openings,
+    )
+    completion = yield from session.ask(request, is_aside=True)
+    samples = (
+        branch.text.removeprefix(start).partition('"')[0]
+        for branch, start in zip(completion.branches, openings, strict=True)
+    )
+    return [
+        key
+        for key, sample in zip(keys, samples, strict=True)
+        if any(date.span == (0, len(sample)) for date in find_dates(sample))
+    ]
+
+
 class DocumentBias:
     """The logit penalty for one document."""
 
-    def __init__(self, rules: BiasRules, source: SourceIndex) -> None:
+    def __init__(
+        self, rules: BiasRules, source: SourceIndex, date_keys: Collection[str] = ()
+    ) -> None:
+        self._date_fields = {(key,) for key in date_keys}
+        self._dates = {_folded(source.spelling(date)) for date in source.dates} if date_keys else ()
         self._rules = rules
         self._document = source.text
         self._costs: dict[tuple[_Field, int], dict[int, float]] = {}
@@ -102,9 +156,17 @@ class DocumentBias:
         description = self._rules.description(field)
         if description.startswith(value) and value not in self._document:
             return _ECHO
+        if field in self._date_fields and any(map(str.isdigit, value)):  # It may be "next week".
+            start = value.casefold()
+            fits = (date == start if is_whole else date.startswith(start) for date in self._dates)
+            return _NOT_A_DATE * (not any(fits))
         # What starts with a digit is a date, an amount or a code, and no sentence of the model's.
         is_copy = len(before) >= _COPY_UNDER_WAY or value[0].isdigit()
-        return _MISCOPY * (is_copy and _folded(value) not in self._folded)
+        if not is_copy or _folded(value) in self._folded:
+            return 0.0
+        # Leaving a long copy in the middle of a word is a slip, and no change of mind.
+        is_slip = len(before) > _COPY_UNDER_WAY and value[len(before) - 1 :][:2].isalnum()
+        return _MISCOPY * (2 if is_slip else 1)
 
     def _shortened(self, text: str) -> str:
         """With the values that earlier calls have passed cut out, so that none is read again."""

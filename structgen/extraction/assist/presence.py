@@ -120,7 +120,7 @@ def _value_odds(
 ) -> float:
     place = source.span(candidate.value)
     # A summary is long, and any long text is unlikely.
-    if candidate.is_reworded or (not place and _is_in_its_own_words(candidate)):
+    if candidate.is_reworded or (not place and _is_in_its_own_words(candidate, source)):
         return _weighed(_OF_A_VALUE, candidate.key, 0, scores, baseline) + _IN_ITS_OWN_WORDS
     odds = _weighed(_OF_A_VALUE, candidate.key, candidate.logprob, scores, baseline)
     if not place:
@@ -130,11 +130,12 @@ def _value_odds(
     return odds + _MOST_OF_THE_TEXT * (place[1] - place[0] > _MOST * len(source.text))
 
 
-def _is_in_its_own_words(candidate: Candidate) -> bool:
+def _is_in_its_own_words(candidate: Candidate, source: SourceIndex) -> bool:
     """Tell a summary or a translation, which the model would not have written with no document."""
     text = str(candidate.value)
     words = len(text.split()) + sum(character in SPACELESS for character in text)
-    return words >= _FEWEST_WORDS and candidate.document_gain >= _DOCUMENT_GAIN
+    is_miscopy = all(map(source.occurrences, text.split()))
+    return words >= _FEWEST_WORDS and not is_miscopy and candidate.document_gain >= _DOCUMENT_GAIN
 
 
 def _weighed(

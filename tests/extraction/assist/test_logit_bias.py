@@ -68,6 +68,19 @@ def test_figures_are_kept_to_the_document_whatever_the_field_is_called(key):
     assert costs(key, "No. 55, 14/03/2026", "", ["14", "2026-", "55"]) == [0, 2, 0]
 
 
+def test_a_field_that_means_a_date_is_drawn_to_the_documents_dates():
+    source = SourceIndex("No. 55, 14/03/2026 18:30", None)
+    bias = DocumentBias(BiasRules(task_for("datum")), source, ["datum"])
+    assert [bias('{"datum": "', piece) for piece in ("14", "2026-", "55", "next")] == [0, 3, 3, 0]
+    assert [bias('{"datum": "14/03/2026', piece) for piece in ('"', " 18")] == [0, 3]
+
+
+@pytest.mark.parametrize("form", ["as YYYY-MM-DD", "als TT.MM.JJJJ", "ISO 8601"])
+def test_a_date_whose_description_gives_a_form_is_left_to_the_model(form):
+    assert BiasRules(task_for("date")).undeclared_keys == ["date"]
+    assert BiasRules(task_for("date", description=form)).undeclared_keys == []
+
+
 def test_an_option_gains_nothing_from_being_spelled():
     options = {"enum": ["urgent", "routine"]}
     assert costs("how", "This is not urgent at all", "", ["ur", "rout"], **options) == [0, 0]
@@ -85,7 +98,7 @@ def test_a_real_model_is_led_to_the_value(tiny):
 
 def test_an_escaped_character_is_the_one_that_the_document_has():
     pieces = ["\\u00", "\\u00e9", "\\u00e8"]
-    assert costs("at", "12 Rue du Marché", "12 Rue du March", pieces) == [0, 0, 2]
+    assert costs("at", "12 Rue du Marché", "12 Rue du March", pieces) == [0, 0, 4]
 
 
 def test_a_long_answer_is_not_read_again_at_each_token(monkeypatch):
@@ -102,5 +115,5 @@ def test_a_long_answer_is_not_read_again_at_each_token(monkeypatch):
         f"{BiasRules.__module__}.value_spans", lambda text: read.append(text) or value_spans(text)
     )
     assert [bias(*step) for step in steps * 2] == afresh * 2  # A retry starts over.
-    assert set(afresh) == {0, 2}
+    assert set(afresh) == {0, 2, 4}
     assert max(map(len, read)) < len(answer) / 4
