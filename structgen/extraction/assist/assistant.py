@@ -42,7 +42,8 @@ class Assistant:
             and not (self.plan and self.plan.options)
         ):
             raise UsageError(
-                f"{option('rank')} and {option('calibrate')} score choices, and the schema has none.",
+                f"{option('rank')} and {option('calibrate')} score choices, and the schema has "
+                "none.",
                 hint="They apply to the enum and boolean fields at the top of a schema whose "
                 "fields do not depend on each other.",
             )
@@ -100,7 +101,7 @@ class Assistant:
     def _field_by_field(
         self, session: Session, request: Request, document: str | None, source: SourceIndex
     ) -> Work[Generation]:
-        """Answer under the plan, and fall back on the model's own answer where that does not suit."""
+        """Answer under the plan, or as a whole where the plan turns out not to suit."""
         assert self.plan
 
         def write_object(constraint: Constraint) -> Work[ScoredValue]:

@@ -34,7 +34,7 @@ class FieldPlan:
 
     @classmethod
     def of(cls, constraint: Constraint | None, *, decides: bool, ranks: bool) -> Self | None:
-        """Plan to decide the optional fields, to rank all enums, or both; None if there are none."""
+        """Plan to decide the optional fields, to rank the enums, or both, if there are any."""
         if not isinstance(constraint, SchemaConstraint) or not _can_be_parted(constraint):
             return None
         root = constraint.expected
