@@ -127,6 +127,7 @@ def save_review(
         "version": _DRAFT_VERSION,
         "basis": _basis(result),
         "refused": is_refused,
+        "new": new_fields(result),
         "fields": {at: node for at, node in touched.items() if node.get("edited")},
         "invalid": sorted(invalid),
     }
@@ -174,9 +175,9 @@ def state_of(result: StoredResult) -> str | None:
 
 def new_fields(result: StoredResult) -> list[str]:
     """List the fields that hold something unchecked, in a document that was marked as right."""
-    if result.review.status is not ReviewStatus.CHECKED:
-        return []
-    return ["/".join(at.split("/")[:2]) for at in result.unchecked]
+    unchecked = ["/".join(at.split("/")[:2]) for at in result.unchecked]
+    is_marked = result.review.status is ReviewStatus.CHECKED
+    return [at for at in unchecked if is_marked or at in _draft(result).get("new", ())]
 
 
 def _fields_of(root: Node | None) -> dict[str, Node]:

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from structgen.batch.export.formats import refresh_output
@@ -12,7 +12,7 @@ from structgen.batch.store.results import Results, StoredResult
 from structgen.batch.store.reviews import Reviews, RevisionConflictError
 from structgen.errors import InputError, StructgenError, UsageError
 from structgen.review import page
-from structgen.review.edits import EditedValue, Judge, save_review
+from structgen.review.edits import EditedValue, Judge, Verdict, save_review
 from structgen.review.entries import Entry, ReviewSummary
 from structgen.review.forms import Forms
 from structgen.review.originals import Originals
@@ -96,10 +96,13 @@ class LiveReview:
 
     def document(self, id: str) -> Json:
         entry = self._entry(id)
-        value, text = entry.review["value"], entry.result.text
-        verdict = self._judge.verdict(EditedValue(value), text) if value else None
-        found = asdict(verdict) if verdict else {"problems": {}, "checks": []}
-        return entry.to_json() | {"verdict": found}
+        verdict = Verdict({}, [])
+        if value := entry.review["value"]:
+            verdict = self._judge.verdict(EditedValue(value), entry.result.text)
+        if entry.review["status"] != "marked":
+            # The page adds blanks for the fields that the answer lacks, and judges those itself.
+            verdict = replace(verdict, problems={})
+        return entry.to_json() | {"verdict": asdict(verdict)}
 
     def save(self, id: str, stamp: Json, review: Json) -> Json:
         """Store a review, if the page has seen the document as it is. Otherwise send it that."""

@@ -149,7 +149,7 @@ def test_a_batch_is_reviewed_by_the_keyboard_alone(desk):
     assert desk.text_of(".row.current .key") == "Total"
     desk.press("x")
     expect(desk.field("Total")).to_have_value("")
-    desk.press("p", "e", "c", "Enter", "p", "Enter", *"Jr jude", "Enter", "r")
+    desk.press("p", "Enter", "c", "Enter", "p", "Enter", *"Jr jude", "Enter", "r")
     desk.shows("#source", "b.txt")
     assert desk.stored()["a.txt"] == {"name": "Jr jude", "state": "closed", "total": None}
 

@@ -15,7 +15,7 @@ def test_typing_goes_to_the_new_line_or_the_clicked_value_and_never_runs_as_shor
     desk.type("Courier delivery\t\t\t5")
     desk.tab.locator("mark", has_text="Ink").click()
     desk.type("Red ink, used")
-    for stray in ("Courier delivery", "rush order", "unused extras"):
+    for stray in ("Courier delivery", "rush order", "unused", "eur"):
         desk.click("Remove Items 1")  # The focus is now on a button, which a space would press.
         desk.click("Restore Items 1")
         desk.type(stray)

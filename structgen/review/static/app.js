@@ -91,7 +91,7 @@ async function markRight() {
   });
   if (doc !== opened) return;
   fields.redraw();
-  if (CHECKED.includes(list.current.state)) return moveOn();
+  if (CHECKED.includes(list.current?.state)) return moveOn();
   allowVerdicts(true);
   fields.moveToProblem();
   say("This document is not done yet: see what is marked in red.");
@@ -154,6 +154,7 @@ const CAREFUL_KEYS = {
   r: markRight,
   s: skip,
   u: undo,
+  e: () => opened && fields.edit(),
   x: () => opened && fields.empty(),
 };
 
@@ -164,7 +165,7 @@ function onKey(event) {
   if (target.matches("textarea, select, input:not([type=checkbox])")) return onKeyInControl(event);
   if (target.matches("button") && ["Enter", " "].includes(key)) {
     if (event.repeat || Date.now() < typingUntil) event.preventDefault();
-  } else if (key === "Enter" && target.matches(".row")) {
+  } else if (key === "Enter" && opened && !target.matches("summary")) {
     event.preventDefault();
     fields.edit();
   } else if (key.length === 1 && byId("use-keys").checked) {
@@ -197,14 +198,12 @@ function onLetter(event) {
   if (key === " " && !isTyping) return;
   event.preventDefault();
   if (repeat && isCareful) return;
-  if (isTyping || keyTimer || !(isCareful || key === "e" || Object.hasOwn(KEYS, key))) {
+  if (isTyping || keyTimer || !(isCareful || Object.hasOwn(KEYS, key))) {
     keyTimer = clearTimeout(keyTimer);
     typingUntil = Date.now() + TYPING_MS;
     say("To type, first click a field, or press Enter on it.");
   } else if (isCareful) {
     keyTimer = setTimeout(() => ((keyTimer = null), CAREFUL_KEYS[key]()), WORD_MS);
-  } else if (key === "e") {
-    if (opened) fields.edit();
   } else {
     KEYS[key]();
   }
@@ -218,7 +217,8 @@ function onChanges({ rows, gone, about }) {
   if (rows.length || gone.length) list.update(rows, gone);
   const waiting = about.waiting > 0 && ` · ${figure(about.waiting)} more not answered yet`;
   fill(byId("about"), counted(list.size, "document"), waiting);
-  if (!hasStarted || (!list.current && list.size > 0 && rows.length + gone.length > 0)) list.resume();
+  const hasLostItsPlace = !list.current && (rows.length > 0 || gone.length > 0);
+  if (!hasStarted || hasLostItsPlace) list.resume();
   else if (opened && list.current) reviews.load(list.current).catch(() => {});
   hasStarted = true;
   showProgress();
@@ -226,7 +226,10 @@ function onChanges({ rows, gone, about }) {
 
 function start() {
   for (const kind of ["pointerdown", "keydown"]) addEventListener(kind, () => say(), true);
-  addEventListener("pointerdown", () => (typingUntil = 0));
+  addEventListener("pointerdown", () => {
+    keyTimer = clearTimeout(keyTimer);
+    typingUntil = 0;
+  });
   addEventListener("keydown", onKey);
   addEventListener("beforeunload", (event) => {
     if (reviews.unsaved.length || backend.isAtRisk) event.preventDefault();

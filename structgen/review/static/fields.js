@@ -47,8 +47,7 @@ class Fields {
     this.#original.open(doc);
     this.#draw();
     byId("answer").scrollTop = 0;
-    const places = this.#reachable();
-    const first = places.find((each) => each.problem) ?? places.find((each) => each.isInDoubt);
+    const first = this.#reachable().find((place) => place.isInDoubt);
     if (first) this.#makeCurrent(first.at);
     first?.row.scrollIntoView({ block: "nearest" });
     if (takesFocus) (first?.row ?? byId("answer")).focus();

@@ -141,12 +141,8 @@ class Original {
   }
 
   #mark(text, highlights) {
-    const owners = highlights.map(({ at }) => at);
-    const click = () => getSelection().isCollapsed && this.#pick(owners);
-    const title = highlights.map(({ label }) => label).join(", ");
-    const mark = Object.assign(element("mark", { click, title }, text), { owners });
-    mark.classList.toggle("shared", highlights.length > 1);
-    mark.classList.toggle("doubtful", highlights.some(({ isDoubtful }) => isDoubtful));
+    const click = () => getSelection().isCollapsed && this.#pick(mark.owners);
+    const mark = ownedBy(element("mark", { click }, text), highlights);
     return mark;
   }
 
@@ -162,14 +158,19 @@ class Original {
 
   #drawBoxes() {
     if (!this.#sheets.length) return;
-    const drawn = this.#sheets.map(() => []);
-    const draw = (box, attributes, owners) =>
-      drawn[box[0] - 1]?.push(Object.assign(boxElement(box, attributes), { owners }));
-    for (const { at, label, span, boxes, isDoubtful } of this.#highlights) {
-      const attributes = { class: `box ${isDoubtful ? "doubtful" : ""}`, title: label };
-      for (const box of boxes ?? this.#boxesOf(span)) draw(box, attributes, [at]);
+    const shared = new Map();
+    for (const highlight of this.#highlights) {
+      for (const box of highlight.boxes ?? this.#boxesOf(highlight.span)) {
+        shared.set(`${box}`, [box, [...(shared.get(`${box}`)?.[1] ?? []), highlight]]);
+      }
     }
-    for (const box of this.selection?.boxes ?? []) draw(box, { class: "box selected" });
+    const drawn = this.#sheets.map(() => []);
+    for (const [box, highlights] of shared.values()) {
+      drawn[box[0] - 1]?.push(ownedBy(boxElement(box, "box"), highlights));
+    }
+    for (const box of this.selection?.boxes ?? []) {
+      drawn[box[0] - 1]?.push(boxElement(box, "box selected"));
+    }
     this.#sheets.forEach((sheet, index) => fill(sheet.lastChild, drawn[index]));
     this.#light();
   }
@@ -203,7 +204,7 @@ class Original {
     const move = (event) => {
       if (!frame && Math.hypot(event.x - down.x, event.y - down.y) < LEAST_DRAG) return;
       frame?.remove();
-      sheet.prepend((frame = boxElement(areaTo(event), { class: "box selected" })));
+      sheet.prepend((frame = boxElement(areaTo(event), "box selected")));
     };
     const finish = async (event) => {
       dragging.abort();
@@ -229,8 +230,17 @@ class Original {
   }
 }
 
-function boxElement([, left, top, right, bottom], attributes) {
-  const box = element("div", attributes);
+/** Tie a mark or a box to the fields whose values stand there. */
+function ownedBy(drawn, highlights) {
+  drawn.owners = highlights.map(({ at }) => at);
+  drawn.title = highlights.map(({ label }) => label).join(", ");
+  drawn.classList.toggle("shared", highlights.length > 1);
+  drawn.classList.toggle("doubtful", highlights.some(({ isDoubtful }) => isDoubtful));
+  return drawn;
+}
+
+function boxElement([, left, top, right, bottom], kind) {
+  const box = element("div", { class: kind });
   box.style.inset = [top, 1 - right, 1 - bottom, left].map((share) => `${share * 100}%`).join(" ");
   return box;
 }

@@ -120,16 +120,20 @@ class Reviews {
       }
       sent = null;
       if (reply.document) this.#takeIn(doc, reply.document);
-      else await this.#waitOut(reply.error);
+      else if (!(await this.#waitOut(reply.error))) break;
     } while (sent !== JSON.stringify(doc.review));
     this.#saving.delete(doc);
     this.#listeners.onSettled(doc);
   }
 
-  async #waitOut(error) {
+  /** Say that a save has failed, and wait to try it again. False if that is of no use. */
+  async #waitOut({ message, isFinal }) {
     const names = this.unsaved.map((doc) => doc.source).join(", ");
-    warn("unsaved", `The last change to ${names} is not saved. ${error.message}`);
-    await pause(RETRY_MS);
+    const words = `The last change to ${names} is not saved. ${message}`;
+    warn("unsaved", !isFinal && words);
+    if (isFinal) say(words);
+    else await pause(RETRY_MS);
+    return !isFinal;
   }
 }
 

@@ -12,7 +12,8 @@ class Backend {
     for (; ; await pause(POLL_MS)) {
       const news = await ask(`changes/${this.#cursor}`).catch((error) => ({ error }));
       warn("server", news.error?.message);
-      document.body.classList.toggle("stopped", Boolean(news.error));
+      // What is typed now could not be stored, so nothing can be.
+      byId("answer").inert = document.body.classList.toggle("stopped", Boolean(news.error));
       if (news.error) continue;
       this.#cursor = news.cursor;
       warn("table", news.warning);
@@ -50,6 +51,6 @@ async function ask(address, message) {
   const request = message && { method: "POST", headers, body: JSON.stringify(message) };
   const response = await fetch(address, request).catch(() => null);
   if (!response || response.status === 403) throw new Error(STOPPED);
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+  if (response.ok) return response.json();
+  throw Object.assign(new Error(await response.text()), { isFinal: response.status === 404 });
 }
