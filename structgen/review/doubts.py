@@ -51,6 +51,7 @@ _NOTES = {
     NoteKind.DOUBTFUL: "The model was too unsure of its value, so this was left empty.",
     NoteKind.ENCODING: "The file did not say how its letters are stored, so some may be wrong.",
     NoteKind.GUESS: "The model seemed to be guessing, so its value was left out.",
+    NoteKind.LIST_END: "The list was ended where the model began to stray. See that it is whole.",
     NoteKind.LOOP: "The model began to repeat itself. Look for repeated or missing parts.",
     NoteKind.NUMBER: "The model wrote only the start of a number in the document.",
     NoteKind.REPAIRED: "The model's answer was malformed, and had to be mended.",

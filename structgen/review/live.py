@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from structgen.batch.export.formats import refresh_output
+from structgen.batch.export.output import OutputInUseError
 from structgen.batch.store.results import Results, StoredResult
 from structgen.batch.store.reviews import Reviews, RevisionConflictError
 from structgen.errors import InputError, StructgenError, UsageError
@@ -19,7 +20,7 @@ from structgen.review.originals import Originals
 from structgen.text.exact_json import Json
 
 _QUIET_SECONDS = 2.0
-_RETRY_SECONDS = 10.0
+_RETRY_SECONDS = 5.0
 
 
 class NoSuchDocumentError(LookupError):
@@ -231,8 +232,15 @@ class TableWriter:
     def _write(self) -> None:
         try:
             refresh_output(self._store)
+        except OutputInUseError:
+            self.warning = None  # A running batch writes the changes with its own.
+            self.mark_stale(_RETRY_SECONDS)
         except StructgenError as error:
-            self.warning = f"Your changes are saved, but {self.path.name} lacks the latest. {error}"
+            name = self.path.name
+            self.warning = (
+                f"Your changes are saved, but {name} lacks the latest. {error.message} "
+                f"If you have edited it, `structgen correct {name} {name}` keeps those edits too."
+            )
             self.mark_stale(_RETRY_SECONDS)
         else:
             self.warning = None

@@ -18,6 +18,10 @@ _LOCK_SECONDS = 2
 _SQLITE_JOURNALS = ("-journal", "-wal", "-shm")
 
 
+class OutputInUseError(OutputError):
+    """Another run holds the output."""
+
+
 class OutputFile:
     """A file to be written. Entering locks it and checks that it may be replaced.
 
@@ -97,7 +101,7 @@ class OutputFile:
                     return
                 self._lock.release()
             time.sleep(_LOCK_SECONDS / 20)
-        raise OutputError(
+        raise OutputInUseError(
             f"{self.path} is in use: another structgen is writing it.",
             hint=f"Wait for that run to end, or choose another {option('output')}.",
         )

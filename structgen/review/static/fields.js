@@ -269,7 +269,8 @@ class Fields {
     const { node, form, at, name, label, isStruck, isCell } = place;
     const id = `findings-${this.#places.size}`;
     const struck = () => !node.parts && element("s", {}, plain(node));
-    place.entry = element("span", { class: "entry" }, isStruck ? struck() : controlsFor(place, this.#edits));
+    const shown = isStruck ? struck() : controlsFor(place, this.#edits);
+    place.entry = element("span", { class: "entry" }, shown);
     place.findings = element("div", { class: "findings", id });
     place.entry.firstChild?.setAttribute("aria-describedby", id);
     const description = !isCell && form.description && element("small", {}, form.description);

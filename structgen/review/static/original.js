@@ -148,7 +148,7 @@ class Original {
 
   #sheet({ address, width, height }, number, count) {
     const alt = count > 1 ? `Page ${number} of ${count}` : "The document";
-    const error = () => fill(byId("remark"), `Page ${number} cannot be shown. Its text is under “Text”.`);
+    const error = () => picture.isConnected && fill(byId("remark"), `Page ${number} cannot be shown.`);
     const picture = element("img", { alt, loading: "lazy", draggable: false, error, src: address });
     const pointerdown = (event) => this.#drag(event, sheet, number);
     const sheet = element("div", { class: "sheet", pointerdown }, picture, element("div", {}));
