@@ -35,7 +35,8 @@ def private_prompt_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny():
-    return resolve("tiny", offline=False).path
+    # With no type named, it would be whichever one a batch on this machine had made first.
+    return resolve("tiny:Q8_0", offline=False).path
 
 
 @pytest.fixture(scope="session")

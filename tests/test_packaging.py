@@ -26,7 +26,9 @@ def imported_distributions():
                 modules |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 modules.add(node.module)
-    outside = {name.partition(".")[0] for name in modules} - sys.stdlib_module_names - {"structgen"}
+    # `_typeshed` is the standard library's too, though only a type checker has it.
+    at_hand = {*sys.stdlib_module_names, "_typeshed", "structgen"}
+    outside = {name.partition(".")[0] for name in modules} - at_hand
     providers = packages_distributions()
     return {canonicalize_name(providers.get(name, [name])[0]) for name in outside}
 
