@@ -219,8 +219,8 @@ def _projector_on_disk(model: ModelFile) -> Path | None:
         if beside := projector_beside(file):
             return beside
     for copy in installed.copies_of(model.repo) if model.repo else ():
-        if file := pick_projector(files_under(copy.folder)):
-            return copy.folder / file
+        if name := pick_projector(files_under(copy.folder)):
+            return copy.folder / name
     return None
 
 

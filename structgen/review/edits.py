@@ -37,7 +37,7 @@ class EditedValue:
     removed items in its pointers, so `page_pointers` has its pointer for each one in `value`.
     """
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Json) -> None:
         self.gaps: list[str] = []
         self.page_pointers: dict[str, str] = {}
         try:

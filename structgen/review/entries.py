@@ -84,8 +84,8 @@ class Entry:
 
     def searchable(self) -> str:
         """Return all the words that find this document, in lower case."""
-        nodes = filter(None, (self._answer, self.result.revision and self.review["value"]))
-        values = {text for node in nodes for text in texts_in(node)}
+        nodes = self._answer, self.review["value"] if self.result.revision else None
+        values = {text for node in nodes if node for text in texts_in(node)}
         words = [self._record.source, self._text, self._failure() or "", *self._loose_notes]
         return unicodedata.normalize("NFC", "\n".join([*words, *values])).lower()
 
@@ -144,7 +144,7 @@ class Entry:
 
     def _failure(self) -> str | None:
         error = self._record.error
-        return error and doubts.failure_in_words(error.kind, has_start=bool(self._start))
+        return doubts.failure_in_words(error.kind, has_start=bool(self._start)) if error else None
 
     def _details(self) -> list[tuple[str, str]]:
         """List what the record says in its own terms, for whoever set up the batch."""

@@ -86,7 +86,7 @@ class Form:
 
     def takes(self, value: Json) -> bool:
         """Whether a value is the same kind of thing as this place holds, right or not."""
-        kind = {dict: "object", list: "array"}.get(type(value))
+        kind = "object" if isinstance(value, dict) else "array" if isinstance(value, list) else None
         return not self.types or (kind in self.types if kind else bool({*self.types} - _HOLDERS))
 
     def inner(self, step: str | int) -> int:
@@ -116,7 +116,7 @@ class Forms:
     def __init__(self, config: RunConfig) -> None:
         self.id = fingerprint(config.constraint)
         self._forms = [Form()]
-        self._numbers: dict[Hashable, Iterator, int] = {}
+        self._numbers: dict[Hashable, int] = {}
         self._unopened: deque[tuple[Form, Expectation]] = deque()
         self._number(_root(config))
         while self._unopened:

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from typing import NoReturn, cast
+from typing import NoReturn
 
 import yaml
 
@@ -68,8 +68,8 @@ def _compose(text: str, most_values: int | None) -> yaml.Node | None:
     if len(text) > _LONG_TEXT:
         with suppress(yaml.YAMLError):
             _check_size(text, most_values)
-            return cast(yaml.Node | None, yaml.compose(text, _QuickComposer))
-    return cast(yaml.Node | None, yaml.compose(text, _Composer))
+            return yaml.compose(text, _QuickComposer)
+    return yaml.compose(text, _Composer)
 
 
 def _check_size(text: str, most_values: int | None) -> None:

@@ -25,6 +25,7 @@ from structgen.extraction.session import NoAnswerError, Session, Shared, Work
 from structgen.records import NoteKind, Usage
 from structgen.text.exact_json import Json, dumps, pointer
 from structgen.text.json_spans import value_spans
+from structgen.text.json_values import JsonPath
 
 _LONGEST_CONTEXT = 400  # Characters of the required fields that each optional one is shown.
 _MOST_GAIN_OF_AN_INVENTION = 10.0  # Nats.
@@ -130,7 +131,8 @@ class FieldByField:
         completion = yield from self.session.ask(
             replace(request, branches=branches, observer=is_over), is_aside=True
         )
-        values, steps = {}, {}
+        values: dict[str, Json] = {}
+        steps: dict[JsonPath, DecodeStep] = {}
         for key, branch in zip(keys, completion.branches, strict=True):
             is_complete = branch.finish_reason is FinishReason.COMPLETE
             if not (is_complete or _has_ended(branch.text, context)):

@@ -90,7 +90,8 @@ def answer_in_chunks(session: Session, builder: PromptBuilder, document: str) ->
 def _merged_notes(notes: Sequence[tuple[int, Note]], merged: Merged) -> list[Note]:
     """Point the chunks' notes at the merged value, and drop those on values that it lacks."""
     pointers = {origin: at for at, origin in merged.origins.items()}
-    kept, ungrounded = [], []
+    kept: list[Note] = []
+    ungrounded: list[str] = []
     for chunk, note in notes:
         origins = (Origin(chunk, at) for at in note.fields)
         fields = tuple(pointers[origin] for origin in origins if origin in pointers)

@@ -97,12 +97,14 @@ class SourceIndex:
 
     @cached_property
     def _by_span(self) -> dict[Span, Written]:
-        return {each.span: each for each in (*self.numbers, *self.dates)}
+        written: list[Written] = [*self.numbers, *self.dates]
+        return {each.span: each for each in written}
 
     @cached_property
     def _number_occurrences(self) -> dict[Decimal, list[Span]]:
         """Index numbers that stand alone, and else those that are part of a code or a list."""
-        alone, parts = defaultdict(list), defaultdict(list)
+        alone: dict[Decimal, list[Span]] = defaultdict(list)
+        parts: dict[Decimal, list[Span]] = defaultdict(list)
         for number in self.numbers:
             if not self.text.endswith("_", 0, number.span[0]):
                 for reading in number.readings:

@@ -72,7 +72,7 @@ class VisibilityCheck:
         inks: dict[int, _Ink] = {}
         runs: list[TextRun] = []
         unpainted: list[TextRun] = []
-        suspects: dict[list[TextRun]] = defaultdict(list)
+        suspects: dict[_Cause, list[TextRun]] = defaultdict(list)
         for whole in all_runs:
             if (ink := inks.get(whole.style.item)) is None:
                 ink = inks[whole.style.item] = _ink_of(whole.style, graphics)
@@ -114,7 +114,7 @@ class VisibilityCheck:
 
     def _settle(
         self,
-        suspects: dict[list[TextRun]],
+        suspects: dict[_Cause, list[TextRun]],
         page: pdfium.PdfPage,
         characters: PageCharacters,
         graphics: PageGraphics,

@@ -31,10 +31,10 @@ class Backlog(NamedTuple):
 
 
 class LockstepPass(NamedTuple):
-    """Neighbouring slots that each read `count` tokens. One that has fewer is padded."""
+    """Neighbouring slots that each read `width` tokens. One that has fewer is padded."""
 
     slots: range
-    count: int
+    width: int
 
 
 def plan_pass(backlogs: Sequence[Backlog], most_tokens: int, weights_cost: float) -> LockstepPass:
