@@ -73,7 +73,7 @@ def _doubtful(
     found = {}
     for path, value in leaves(verdict.written) if task.min_confidence else ():
         report = fields.get(pointer(path))
-        if report is None or value in (None, [], {}):
+        if report is None or value in (None, [], {}) or _is_fixed(task.constraint, path):
             continue
         if report.confidence is None:
             raise NoAnswerError(
@@ -88,6 +88,16 @@ def _doubtful(
                 f"{task.min_confidence:g}"
             )
     return found
+
+
+def _is_fixed(constraint: Constraint | None, path: JsonPath) -> bool:
+    """Whether every answer has the same value here, as it has the name of a forced tool."""
+    if not (constraint and constraint.is_json):
+        return False
+    expected = constraint.expected.common
+    for step in path:
+        expected = expected.at(step).common
+    return len(expected.choices) == 1
 
 
 def _without(

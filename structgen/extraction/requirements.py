@@ -41,9 +41,12 @@ def check_requirements(
         try:
             _WORKER.call(_check, requirement.expression, timeout=_SECONDS)
         except (ValueError, StalledError, CrashedError) as error:
+            hint = "Write a test such as '.end > .start'. It cannot import modules."
+            if word := re.match(r"(\w+)/0 is not defined", _reason(error)):
+                hint = f'Did you mean the key .{word[1]}, or the text "{word[1]}"?'
             raise UsageError(
                 f"The requirement `{requirement.expression}` is not valid jq: {_reason(error)}.",
-                hint="Write a test such as '.end > .start'. It cannot import modules.",
+                hint=hint,
             ) from None
         if constraint is not None:
             from structgen.extraction.requirement_keys import check_keys

@@ -55,6 +55,20 @@ def test_a_tool_is_not_called_with_a_guess():
     assert run(call % ("Bob", "Oslo"), tools).error.kind == "doubtful"
 
 
+@pytest.mark.parametrize(("choice", "kind"), [("greet", None), ("auto", "doubtful")])
+def test_a_tools_name_is_a_guess_only_if_the_model_had_a_choice(choice, kind):
+    tools = Constraint.from_tools([{"name": "greet", "inputSchema": PERSON}], choice=choice)
+    record = run(
+        '{"calls": [{"name": "¿greet", "arguments": {"name": "Ann", "city": null}}]}', tools
+    )
+    assert (record.error and record.error.kind) == kind
+
+
+def test_a_constant_is_never_in_doubt():
+    schema = {"properties": {"kind": {"const": "memo"}}, "required": ["kind"]}
+    assert run('{"kind": "¿memo"}', schema).value == {"kind": "memo"}
+
+
 def test_a_value_that_the_text_lacks_is_named_in_a_note():
     (note,) = run('{"name": "Ann", "city": "Rome"}', min_confidence=0).notes
     assert (note.kind, note.message) == ("ungrounded", "Not found in the text: /city.")

@@ -62,3 +62,8 @@ def test_an_endless_expression_fails_and_the_next_one_still_runs():
     [message] = unmet([Requirement("until(false; .)")], 1, "", timeout=0.5)
     assert "did not finish" in message
     assert unmet([Requirement(". == 1")], 1, "") == []
+
+
+def test_a_key_without_its_dot_is_told_of_the_dot():
+    with pytest.raises(UsageError, match=r"Did you mean the key \.total"):
+        check_requirements([Requirement("total > 0")])
