@@ -1,6 +1,7 @@
 """Prints docs/cli.md, from the declarations that `--help` shows."""
 
 import inspect
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from textwrap import dedent
@@ -17,21 +18,23 @@ _HEAD = """\
 [at the end](#shared-options). `structgen --install-completion` sets up completion for your shell.
 """
 
-_Row = tuple[str, str]
+_HEADINGS = ("Option", "Meaning", "Commands")
+
+_Row = tuple[str, ...]
 
 
 def reference() -> str:
     commands = dict(_commands(typer.main.get_command(build_app()), "structgen"))
     users: dict[tuple[str, _Row], list[str]] = defaultdict(list)
     for name, command in commands.items():
-        for parameter in command.params:
+        for parameter in sorted(command.params, key=lambda each: each.opts[0].startswith("-")):
             if not parameter.hidden:
                 users[parameter.rich_help_panel or "", _row(parameter, command)].append(name)
-    shared: dict[tuple[str, ...], list[_Row]] = defaultdict(list)
+    shared: dict[str, list[_Row]] = defaultdict(list)
     own: dict[str, list[_Row]] = defaultdict(list)
     for (panel, row), names in users.items():
         if panel and len(names) > 1:
-            shared[panel, *names].append(row)
+            shared[panel].append((*row, ", ".join(name.split()[-1] for name in names)))
         else:
             for name in names:
                 own[name].append(row)
@@ -39,8 +42,8 @@ def reference() -> str:
     for name, command in commands.items():
         parts += [f"## {name}\n", *_description(command), *_table(own[name])]
     parts.append("## Shared options\n")
-    for (panel, *names), rows in sorted(shared.items()):
-        parts += [f"### {panel}: {', '.join(name.split()[-1] for name in names)}\n", *_table(rows)]
+    for panel, rows in shared.items():
+        parts += [f"### {panel}\n", *_table(rows)]
     return "\n".join(parts)
 
 
@@ -59,13 +62,16 @@ def _description(command: Any) -> Iterator[str]:
 
 def _row(parameter: Any, command: Any) -> _Row:
     spelling, meaning = parameter.get_help_record(typer.Context(command))
+    meaning = re.sub(r"(\d+)<=x<=(\d+)", r"\1 to \2", meaning).replace("x>=", "at least ")
     return f"`{spelling.partition(' <')[0]}`", " ".join(meaning.split()).replace("<", "&lt;")
 
 
 def _table(rows: list[_Row]) -> Iterator[str]:
     if rows:
-        lines = (" | ".join(cell.replace("|", "\\|") for cell in row) for row in rows)
-        yield "| Option | Meaning |\n|---|---|\n" + "".join(f"| {line} |\n" for line in lines)
+        width = len(rows[0])
+        table = [_HEADINGS[:width], ("---",) * width, *rows]
+        lines = (" | ".join(cell.replace("|", "\\|") for cell in row) for row in table)
+        yield "".join(f"| {line} |\n" for line in lines)
 
 
 if __name__ == "__main__":

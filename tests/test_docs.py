@@ -1,9 +1,13 @@
 import re
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
+import structgen
 from scripts.cli_reference import reference
+from structgen.errors import FailureKind
+from structgen.records import NoteKind
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,6 +38,17 @@ def test_the_readme_lists_every_page():
 
 def test_the_command_reference_is_what_help_says():
     assert (ROOT / "docs/cli.md").read_text() == reference(), "Run `make docs`."
+
+
+def test_every_kind_of_note_and_of_failure_is_explained():
+    page = (ROOT / "docs/running.md").read_text()
+    assert [kind for kind in (*NoteKind, *FailureKind) if f"`{kind}`" not in page] == []
+
+
+def test_the_python_page_has_every_public_name_and_every_option_of_a_task():
+    page = (ROOT / "docs/python.md").read_text()
+    options = {field.name for field in fields(structgen.Task)} - {"calibration", "specialist"}
+    assert {*structgen.__all__, *options} - set(re.findall(r"\w+", page)) == set()
 
 
 def test_the_python_page_runs(tiny, capsys, tmp_path, monkeypatch):
