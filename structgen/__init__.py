@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from structgen.api.results import correct, export_results
     from structgen.api.review import serve_review, write_review_page
     from structgen.batch.inputs.sources import Inputs
-    from structgen.batch.progress import BatchSummary, Progress
+    from structgen.batch.progress import Progress
+    from structgen.batch.summary import BatchSummary
     from structgen.constraints.constraint import Constraint
     from structgen.engine.protocol import Sampling
     from structgen.evaluation.scoring import Evaluation
@@ -68,8 +69,8 @@ _HOMES = {
     "Sampling": "engine.protocol",
     "Task": "extraction.task",
     "TrainingProgress": "learning.report",
-    "evaluate": "api.evaluate",
     "correct": "api.results",
+    "evaluate": "api.evaluate",
     "export_results": "api.results",
     "learn": "api.learn",
     "read_examples": "api.evaluate",
@@ -85,3 +86,7 @@ def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

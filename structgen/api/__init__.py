@@ -1,1 +1,1 @@
-"""The public Python calls. Each command of the CLI is one of them."""
+"""What the commands do, as Python calls. Those that `structgen` exports are public."""

@@ -1,6 +1,7 @@
 """Batches from Python: answer many documents into a table, or as a stream of records."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Generator
 from contextlib import AbstractContextManager, nullcontext
@@ -223,7 +224,7 @@ class _ModelLoader:
         load = replace(spec, mmproj=mmproj).load_files
         shown = with_adapter(found.name, lora and lora.name)
         specialist = Specialist.read(found.path)
-        if specialist and (notice := as_taught(task, specialist)[1]):  # No worker's is shown.
-            self.ui.notice(f"{shown} {notice}")
+        if specialist and (warning := as_taught(task, specialist)[1]):  # No worker's log is shown.
+            logging.getLogger("structgen").warning("%s %s", shown, warning)
         cluster = open_cluster(address, request, shown, files, load, self.ui.notice)
         return cluster, found.weight_type

@@ -13,6 +13,7 @@ from statistics import fmean
 
 from structgen.api.evaluate import evaluate_labels, score_labels
 from structgen.api.model import Model
+from structgen.batch.inputs.sources import PathName
 from structgen.constraints.constraint import Constraint
 from structgen.documents.reader import DocumentReader
 from structgen.engine.llama.engine import LlamaEngine
@@ -34,8 +35,6 @@ from structgen.models.conversion.convert import convert
 from structgen.models.interaction import Interaction
 from structgen.models.names import WeightType
 from structgen.models.resolve import as_path, find_checkpoint, resolve
-
-PathName = str | PathLike[str]
 
 DEFAULT_BASE = "tiny"
 _STEPS_IN_LOSS = 10

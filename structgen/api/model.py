@@ -1,5 +1,6 @@
 """`Model`: a loaded model, and the one path by which every caller gets records from it."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 Source = str | Path | Document | None
 """A text, or a file that is read as `--input` reads it."""
 
+_log = logging.getLogger("structgen")
+
 
 @dataclass(frozen=True)
 class ModelSpec:
@@ -52,13 +55,24 @@ class ModelSpec:
     server: str | None = None
     server_kind: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.server_kind and self.server is None:
+            raise UsageError(f"{option('server_kind')} needs {option('server')}.")
+        for name, is_given in {
+            option("lora"): self.lora,
+            option("mmproj"): self.mmproj,
+            option("gpu_layers"): self.gpu_layers is not None,
+            option("threads"): self.threads,
+            option("cache", "--no-cache"): not self.cache,
+        }.items():
+            if is_given and self.server is not None:
+                raise UsageError(
+                    f"{name} is for a model that runs here.",
+                    hint=f"With {option('server')}, set it where the server is started.",
+                )
+
     def load(self, ui: Interaction | None = None) -> "Model":
         if self.server is not None:
-            if self.lora is not None:
-                raise UsageError(
-                    f"{option('lora')} is for a model that runs here.",
-                    hint="Load the adapter where the server is started.",
-                )
             return Model.connect(
                 self.server,
                 None if self.name is None else fspath(self.name),
@@ -101,10 +115,9 @@ class Model:
         spec: ModelSpec | None = None,
         *,
         specialist: Specialist | None = None,
-        ui: Interaction | None = None,
     ) -> None:
         self._specialist = specialist
-        self._ui = ui or Interaction()
+        self._warnings: set[str] = set()
         self._open_engine: Engine | None = engine
         self.spec = spec or ModelSpec(engine.name)  # What a batch's store knows it by.
 
@@ -160,8 +173,10 @@ class Model:
         shown = with_adapter(found.name, settings.lora and settings.lora.name)
         engine = LlamaEngine(found.path, shown, settings, find_projector)
         asked = name or split_weight_type(found.name)[0]
-        spec = ModelSpec(asked, lora=lora, mmproj=mmproj, weight_type=found.weight_type)
-        return cls(engine, spec, specialist=Specialist.read(found.path), ui=ui)
+        spec = ModelSpec(
+            asked, mmproj=mmproj, offline=offline, weight_type=found.weight_type, **vars(settings)
+        )
+        return cls(engine, spec, specialist=Specialist.read(found.path))
 
     @classmethod
     def connect(
@@ -199,6 +214,11 @@ class Model:
 
     def as_completed(self, task: Task, documents: Iterable[Source]) -> Iterator[tuple[int, Record]]:
         """Yield each document's position and record as soon as it is finished. Values are JSON."""
+        if isinstance(documents, str | bytes | PathLike):
+            raise UsageError(
+                "`documents` is one text or path, where many are expected.",
+                hint="Put it in a list, or use `run`. `run_batch` takes a folder.",
+            )
         is_bare = isinstance(documents, Sequence) and all(each is None for each in documents)
         task = self._prepared(task, has_documents=not is_bare)
         task, documents = calibration.with_calibration(task, documents, self.calibrate)
@@ -249,12 +269,12 @@ class Model:
         self.close()
 
     def _prepared(self, task: Task, *, has_documents: bool) -> Task:
-        """Fit the task to this model, and say once what of it a specialist does not take."""
+        """Fit the task to this model. Warn once of each setting that a specialist ignores."""
         if self._specialist and not task.specialist:
-            task, notice = as_taught(task, self._specialist, has_documents=has_documents)
-            if notice:
-                self._ui.notice(f"{self._engine.name} {notice}")
-                self._ui = Interaction()
+            task, warning = as_taught(task, self._specialist, has_documents=has_documents)
+            if warning and warning not in self._warnings:
+                self._warnings.add(warning)
+                _log.warning("%s %s", self._engine.name, warning)
         return with_fitting_examples(task, self._engine)
 
     @property
@@ -303,8 +323,13 @@ def without_attachments(documents: Sequence[Document]) -> Document:
 
 
 def _as_document(task: Task, document: Source) -> Document | None:
-    if not isinstance(document, Path):
+    if isinstance(document, str | Document | None):
         return Document(document) if isinstance(document, str) else document
+    if not isinstance(document, Path):
+        raise UsageError(
+            f"A document cannot be a {type(document).__name__}.",
+            hint="Give its text as a str, or its file as a pathlib.Path.",
+        )
     from structgen.documents.reader import DocumentReader
 
     with DocumentReader(images=KeepImages.OF_ALL if task.vision else KeepImages.OF_SCANS) as reader:

@@ -79,7 +79,7 @@ def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
 
 @naming_flags()
 def dispatch(arguments: list[str]) -> int:
-    """Runs a command line and returns its exit code. Failures are raised."""
+    """Run a command line and return its exit code. Failures are raised."""
     root = typer.main.get_command(build_app(_commands_needed(arguments)))
     for parameter in _parameters_of(root):
         convert_plain_values_directly(parameter)

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import logging
 import os
 import signal
 import sys
@@ -43,6 +44,7 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     log = _Log(sys.stderr.fileno(), "w", closefd=False)
     sys.stderr = io.TextIOWrapper(log, "utf-8", "backslashreplace", write_through=True)
+    logging.getLogger("structgen").addHandler(console.LogHandler())
     signal.signal(signal.SIGTERM, _terminate)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under nohup.
         signal.signal(signal.SIGHUP, _terminate)

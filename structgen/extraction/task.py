@@ -88,10 +88,20 @@ class Task:
     def __post_init__(self) -> None:
         if not all(isinstance(message, Message) for message in self.messages):
             object.__setattr__(self, "messages", messages_of(list(self.messages), self.constraint))
+        self._check_lists()
         self._check_options()
         if self.locale:
             find_locale(self.locale)
         check_requirements(self.require, self.constraint)
+
+    def _check_lists(self) -> None:
+        for name, kind, sample in (
+            ("examples", Example, "Example(text, gold)"),
+            ("require", Requirement, "Requirement('.total > 0')"),
+        ):
+            given = getattr(self, name)
+            if not (isinstance(given, Sequence) and all(isinstance(each, kind) for each in given)):
+                raise UsageError(f"`{name}` takes a list such as [{sample}].")
 
     def _check_options(self) -> None:
         constraint, split, raw = self.constraint, option("split"), option("raw")
@@ -118,6 +128,8 @@ class Task:
             raise UsageError(
                 f"{ranking} do not go with {option('beams')} or {option('temperature')}."
             )
+        if self.think < 0 or self.retries < 0:
+            raise UsageError(f"{option('think')} and {option('retries')} must not be negative.")
         if not 0 <= self.min_confidence <= 1:
             raise UsageError(f"{option('min_confidence')} must be from 0 to 1.")
         if self.raw and (self.examples or self.messages or self.system):

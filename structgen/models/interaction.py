@@ -1,5 +1,6 @@
 """The notices, questions and progress bars that fetching a model shows to the user."""
 
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -8,10 +9,11 @@ Report = Callable[[int, int | None], None]
 
 
 class Interaction:
-    """A silent user interface, as suits a library call. The command line overrides it."""
+    """A user interface that only logs, as suits a library call. The command line overrides it."""
 
     def notice(self, message: str) -> None:
         """Show the user one line."""
+        logging.getLogger("structgen").info("%s", message)
 
     def choose(self, question: str, options: Mapping[str, str]) -> str | None:
         """Ask for one key of `options`, or return None when nobody is there to ask."""
@@ -20,6 +22,7 @@ class Interaction:
     @contextmanager
     def progress(self, label: str) -> Iterator[Report]:
         """Show the progress of a long step while the block runs."""
+        self.notice(label)
         yield lambda done, total: None
 
 

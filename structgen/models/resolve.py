@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from structgen.errors import ModelError, option
+from structgen.errors import ModelError, UsageError, option
 from structgen.models import checkpoint, converted, folders, header, installed
 from structgen.models.checkpoint import UnconvertibleError
 from structgen.models.converted import ConvertedModel
@@ -59,11 +59,12 @@ def resolve(
     that takes at most `bf16_bytes`.
     """
     ui = ui or Interaction()
+    usual = WeightType.__members__.get((weight_type or "").upper())
+    if weight_type and not usual:
+        raise UsageError(f"`weight_type` is one of {', '.join(WeightType)}, not {weight_type!r}.")
     name = name or default_name(offline=offline, ui=ui)
     try:
-        return _resolve(
-            name, offline, ui, WeightType(weight_type) if weight_type else None, bf16_bytes
-        )
+        return _resolve(name, offline, ui, usual, bf16_bytes)
     except OSError as error:
         raise ModelError(
             f"Cannot read the model {name}: {error.strerror or error}.",

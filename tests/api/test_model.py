@@ -5,7 +5,7 @@ from email.message import EmailMessage
 
 import pytest
 
-from structgen import Constraint, Model, StructgenError, Task
+from structgen import Constraint, Model, ModelSpec, StructgenError, Task
 from structgen.documents.document import Document
 from structgen.engine.protocol import Sampling
 from structgen.extraction.task import Example
@@ -90,6 +90,28 @@ def test_a_closed_model_is_an_error_and_no_crash(hybrid):
 def test_a_setting_that_llama_cpp_could_not_bear_is_refused(hybrid, setting):
     with pytest.raises(StructgenError, match=setting):
         Model.load(hybrid, **{setting: -1})
+
+
+@pytest.mark.parametrize(
+    ("call", "said"),
+    [
+        (lambda model: list(model.run_many(Task(DIGITS), "one text")), "Put it in a list"),
+        (lambda model: model.run(Task(DIGITS), b"bytes"), "cannot be a bytes"),
+        (lambda model: Task(DIGITS, require=[". > 0"]), "`require` takes a list"),
+        (lambda model: Task(DIGITS, examples=[("a", "123")]), "`examples` takes a list"),
+        (lambda model: Task(DIGITS, think=-1), "`think`"),
+        (lambda model: Model.load(model.spec.name, weight_type="Q3"), "`weight_type` is one of"),
+        (lambda model: ModelSpec(server_kind="vllm"), "`server_kind` needs `server`"),
+        (lambda model: ModelSpec(server="localhost", gpu_layers=0), "`gpu_layers` is for a model"),
+    ],
+)
+def test_a_callers_slip_is_an_error_that_names_the_argument(model, call, said):
+    with pytest.raises(StructgenError, match=said):
+        call(model)
+
+
+def test_a_loaded_model_remembers_its_settings_for_a_clusters_workers(model):
+    assert model.spec.parallel == 3
 
 
 def test_a_fingerprint_follows_what_can_change_an_answer():

@@ -45,6 +45,12 @@ def test_the_report_names_mistakes_and_errors(evaluate):
     assert "Errors: 2 cut-off." in failed.stdout
 
 
+def test_the_librarys_warnings_are_escaped_and_obey_quiet(evaluate):
+    table = "text,n\nt0,\x1b[2J\n"
+    assert '"\\u001b[2J" is not of its field' in evaluate("l.csv", table).stderr
+    assert evaluate("l.csv", table, "--quiet").stderr == ""
+
+
 def test_a_row_with_no_gold_is_an_error_that_gives_its_line(evaluate):
     result = evaluate("l.jsonl", rows(GOLDS) + '{"text": "t"}\n')
     assert result.returncode == 4

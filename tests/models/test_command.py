@@ -1,4 +1,5 @@
 import contextlib
+import importlib.util
 import json
 import os
 import pty
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from structgen.cli.app import dispatch
-from structgen.engine.llama.runtime import processor
+from structgen.engine.llama.runtime import devices, processor
 from structgen.models.names import RepoName
 
 pytestmark = pytest.mark.usefixtures("home")
@@ -90,3 +91,17 @@ def test_info_says_how_to_build_for_instructions_that_go_unused(home, monkeypatc
     said = capsys.readouterr().err
     assert "avx512_bf16, so a build of your own" in said
     assert "--no-binary llama-cpp-python" in said
+
+
+def test_the_advice_suits_an_environment_of_uvs_which_has_no_pip(home, monkeypatch, capsys):
+    monkeypatch.setattr(processor, "unused_instructions", lambda: ["avx512_bf16"])
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    assert dispatch(["models", "info"]) == 0
+    assert f"uv pip install --python {sys.executable} " in capsys.readouterr().err
+
+
+def test_a_build_with_a_gpu_is_not_advised_to_lose_it(home, monkeypatch, capsys):
+    monkeypatch.setattr(processor, "unused_instructions", lambda: ["avx512_bf16"])
+    monkeypatch.setattr(devices, "devices", lambda: [devices.Device("CUDA0", "", "GPU", 1, 1)])
+    assert dispatch(["models", "info"]) == 0
+    assert capsys.readouterr().err == ""

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from structgen.cli.commands.export import ExplodeOption, ForceOption
 from structgen.cli.display import console
 from structgen.cli.options.documents import DocumentOptions
 from structgen.cli.options.groups import LogOptions, Panel, output_option
 from structgen.cli.options.model import ModelOptions
+from structgen.cli.options.output import ExplodeOption, ForceOption
 from structgen.cli.options.task import TaskOptions
 from structgen.errors import StructgenError, UsageError
 
@@ -28,10 +28,16 @@ class BatchInputOptions:
     ] = None
     column: Annotated[
         list[str] | None,
-        _batch("--column", "A document a row, made of this column; repeat it.", metavar="NAME"),
+        _batch(
+            "--column",
+            "Make each row a document, with this column as its text; repeat it.",
+            metavar="NAME",
+        ),
     ] = None
-    lines: Annotated[bool, _batch("--lines", "A document a line.")] = False
-    limit: Annotated[int | None, _batch("--limit", "A trial on the first N.", min=1)] = None
+    lines: Annotated[bool, _batch("--lines", "Make each line a document.")] = False
+    limit: Annotated[
+        int | None, _batch("--limit", "Answer only the first N, as a trial.", min=1)
+    ] = None
 
     def build(self, paths: list[str], documents: DocumentOptions) -> "Inputs":
         from structgen.batch.inputs.sources import Inputs
@@ -78,7 +84,7 @@ class ClusterOptions:
     ] = None
     ray_workers: Annotated[
         int | None,
-        _elsewhere("--ray-workers", "Else as many as the cluster has room for.", min=1, max=4096),
+        _elsewhere("--ray-workers", "How many workers; else as many as fit.", min=1, max=4096),
     ] = None
 
 

@@ -1,25 +1,20 @@
 """`structgen check`: does a text satisfy the constraint?"""
 
-import contextlib
 import dataclasses
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from structgen.cli.display import console
 from structgen.cli.options.constraint import ConstraintOptions
-from structgen.cli.options.documents import EncodingOption, read_document
+from structgen.cli.options.documents import EncodingOption
 from structgen.cli.options.groups import LogOptions
 from structgen.cli.options.task import require_option
+from structgen.cli.reading import read_bytes, read_document
 from structgen.errors import InputError, InvalidAnswerError, UsageError
 from structgen.extraction.requirements import Requirement, check_requirements, unmet
-from structgen.text.decoding import cannot_open, decode_and_warn
 from structgen.text.exact_json import Json
-
-if TYPE_CHECKING:
-    from structgen.constraints.constraint import Constraint
 
 
 def check(
@@ -42,21 +37,18 @@ def check(
       structgen check --schema invoice answer.json
       echo '2 * (3 + 4)' | structgen check --grammar arithmetic
     """
+    from structgen.api.answers import check_saved_answer
     from structgen.cli.display.faults import explain
 
     constraint = dataclasses.replace(options, faithful=True).require()
     check_requirements(require or (), constraint)
-    refusals = {}
-    for text in _readings(_read(file), encoding):
-        if (refusal := _refusal(constraint, text)) is None:
-            if require:
-                _check_logic(require, constraint.parse(text), document, encoding)
-            console.notice("The text is valid.")
-            return
-        refusals[text] = refusal
-    text, refusal = next(iter(refusals.items()))
-    console.report(explain(constraint, text, refusal))
-    raise typer.Exit(1)
+    text, refusal = check_saved_answer(constraint, read_bytes(file, verb="check"), encoding)
+    if refusal:
+        console.report(explain(constraint, text, refusal))
+        raise typer.Exit(1)
+    if require:
+        _check_logic(require, constraint.parse(text), document, encoding)
+    console.notice("The text is valid.")
 
 
 def _check_logic(
@@ -73,36 +65,3 @@ def _check_logic(
     if messages := unmet(requirements, value, found.text if found else ""):
         console.report(InvalidAnswerError(" ".join(messages)))
         raise typer.Exit(1)
-
-
-def _refusal(constraint: "Constraint", text: str) -> InvalidAnswerError | None:
-    from structgen.compiler.gbnf.match import mismatch
-
-    # `parse` leaves such a grammar to llama.cpp, which has not seen this text.
-    if constraint.names_tokens and mismatch(constraint.rules, text):
-        return InvalidAnswerError("The text is not in the grammar.")
-    try:
-        constraint.parse(text)
-    except InvalidAnswerError as error:
-        return error
-    return None
-
-
-def _readings(data: bytes, encoding: str | None) -> list[str]:
-    """List the texts to try: tidied first, then with its CR or final newline kept."""
-    texts = [decode_and_warn(data, "The text", encoding)]
-    with contextlib.suppress(UnicodeDecodeError):
-        texts.append(data.decode("utf-8-sig"))
-    shorter = [text.removesuffix("\r\n" if text.endswith("\r\n") else "\n") for text in texts]
-    return list(dict.fromkeys(shorter + texts))
-
-
-def _read(file: Path | None) -> bytes:
-    if file and str(file) != "-":
-        try:
-            return file.read_bytes()
-        except OSError as error:
-            raise cannot_open(f"The file {file}", file, error) from None
-    if sys.stdin is None or (sys.stdin.isatty() and not file):
-        raise UsageError("There is nothing to check.", hint="Name a file, or pipe the text in.")
-    return sys.stdin.buffer.read()

@@ -9,6 +9,7 @@ from structgen.cli.display import console
 from structgen.cli.display.scores import accuracy_table, coverage_lines
 from structgen.cli.options.groups import LogOptions, Panel, output_option
 from structgen.cli.options.model import ModelOptions
+from structgen.cli.options.output import check_output, write_output
 from structgen.cli.options.task import TaskOptions
 from structgen.text import exact_json
 
@@ -25,10 +26,14 @@ def eval(
     models: ModelOptions,
     log: LogOptions,
     labelled: Annotated[
-        Path, typer.Argument(help="JSONL rows of text (or source) and gold, or a CSV.")
+        Path,
+        typer.Argument(
+            help="Labelled rows (CSV, XLSX or JSONL), or a batch's checked results.",
+            metavar="LABELLED",
+        ),
     ],
     prompt: Annotated[str | None, _prompt("--prompt -p", "The instruction.")] = None,
-    limit: Annotated[int | None, _rows("--limit", "Only the first N.", min=1)] = None,
+    limit: Annotated[int | None, _rows("--limit", "Score only the first N rows.", min=1)] = None,
     parallel: Annotated[
         int | None, _rows("--parallel", "Documents answered at once.", min=1, max=256)
     ] = None,
@@ -45,7 +50,6 @@ def eval(
       structgen eval tickets.csv --choices teams.txt --examples shots.csv --calibrate
     """
     from structgen.api.evaluate import evaluate
-    from structgen.cli.display.answers import check_output, write_output
     from structgen.cli.display.interaction import TerminalInteraction
     from structgen.cli.display.progress import ProgressDisplay
 

@@ -7,13 +7,7 @@ import typer
 
 from structgen.cli.display import console
 from structgen.cli.options.groups import LogOptions, output_option
-
-ExplodeOption = Annotated[
-    str | None, output_option("--explode", "A row for each item of this list.", metavar="FIELD")
-]
-ForceOption = Annotated[
-    bool, output_option("--force", "Replace a file that structgen did not write.")
-]
+from structgen.cli.options.output import ExplodeOption, ForceOption
 
 
 def export(

@@ -8,6 +8,7 @@ import typer
 from structgen.cli.display import console
 from structgen.cli.options.constraint import ConstraintOptions
 from structgen.cli.options.groups import LogOptions
+from structgen.cli.options.output import check_output, write_output
 
 if TYPE_CHECKING:
     from structgen.compiler.jsonschema.explanation import Explanation
@@ -26,7 +27,6 @@ def grammar(
     ] = False,
 ) -> None:
     """Print the grammar of a constraint, as GBNF that stock llama.cpp loads."""
-    from structgen.cli.display.answers import check_output, write_output
 
     compiled = constraint.require()
     if not explain:

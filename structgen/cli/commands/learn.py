@@ -9,6 +9,7 @@ from structgen.cli.display import console
 from structgen.cli.options.constraint import ConstraintOptions
 from structgen.cli.options.documents import OcrOptions
 from structgen.cli.options.groups import LogOptions, Panel, output_option
+from structgen.cli.options.model import THREADS_HELP
 from structgen.engine.machine import MOST_THREADS
 
 if TYPE_CHECKING:
@@ -23,7 +24,9 @@ def learn(
     log: LogOptions,
     labelled: Annotated[
         list[Path],
-        typer.Argument(help="What eval takes, or a batch's results.", metavar="LABELLED..."),
+        typer.Argument(
+            help="Labelled rows, as for `eval`, or a batch's results.", metavar="LABELLED..."
+        ),
     ],
     output: Annotated[Path, output_option("--output -o", "The model to write.", metavar="FILE")],
     unchecked: Annotated[
@@ -36,7 +39,7 @@ def learn(
         str,
         _training(
             "--base --model -m",
-            "tiny, small, medium, or a repository or folder of Llama safetensors.",
+            "The model to start from: tiny, small, medium, or Llama safetensors.",
             metavar="NAME",
         ),
     ] = "tiny",
@@ -48,9 +51,7 @@ def learn(
     ] = None,
     threads: Annotated[
         int | None,
-        _training(
-            "--threads", "STRUCTGEN_THREADS, or else one a physical core.", min=1, max=MOST_THREADS
-        ),
+        _training("--threads", THREADS_HELP, min=1, max=MOST_THREADS),
     ] = None,
     no_gpu: Annotated[bool, _training("--no-gpu", "Train on the CPU.")] = False,
     offline: Annotated[bool, _training("--offline", "Never fetch a model.")] = False,
@@ -65,7 +66,7 @@ def learn(
     """
     from structgen.api.learn import learn
     from structgen.cli.display.interaction import TerminalInteraction
-    from structgen.cli.display.training import TrainingDisplay
+    from structgen.cli.display.progress import TrainingDisplay
 
     with TrainingDisplay() as display:
         report = learn(

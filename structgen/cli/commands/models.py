@@ -28,7 +28,7 @@ _AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with paths an
 
 @models.command("list")
 def list_models(as_json: _AsJson = False) -> None:
-    """The models on disk: ours, and those of Hugging Face, llama.cpp, LM Studio and Ollama."""
+    """List the models on disk: ours, and those of Hugging Face, llama.cpp, LM Studio and Ollama."""
     from structgen.models.installed import aliases_on_disk, installed_models
     from structgen.models.names import ALIASES
     from structgen.models.resolve import is_on_disk
@@ -81,11 +81,11 @@ def info(
     offline: Annotated[bool, typer.Option("--offline", help="Never fetch a model.")] = False,
     as_json: _AsJson = False,
 ) -> None:
-    """A model's facts, and the devices that this build can use.
+    """Show a model's facts, and the devices that this build can use.
 
-    With no name, the model that a run would use, if it is on disk.
+    With no name, it is the model that a run would use, if it is on disk.
     """
-    from structgen.engine.llama.runtime.devices import devices
+    from structgen.engine.llama.runtime.devices import devices, gpus
     from structgen.engine.llama.runtime.processor import unused_instructions
     from structgen.models.resolve import default_on_disk, resolve
 
@@ -101,19 +101,23 @@ def info(
         memory = f"{format_size(device.free_bytes)} free of {format_size(device.total_bytes)}"
         rows.append(("device", f"{device.name}: {device.description} ({device.kind}, {memory})"))
     _emit_table(rows)
-    if unused:
+    if unused and not gpus():  # The new build would be for the CPU alone.
         console.notice(_advice_to_build(unused))
 
 
 def _advice_to_build(unused: Sequence[str]) -> str:
     from importlib.metadata import version
+    from importlib.util import find_spec
 
+    python = shlex.quote(sys.executable)
+    install = f"{python} -m pip install --no-cache-dir"
+    if not find_spec("pip"):  # uv makes its environments without one.
+        install = f"uv pip install --python {python} --no-cache"
     return (
         f"This llama.cpp does not use the processor's {', '.join(unused)}, so a build of your own "
         "would be faster. In a clone, run `make install PREBUILT=off`. Otherwise run:\n"
-        f"  CMAKE_ARGS=-DGGML_NATIVE=on {shlex.quote(sys.executable)} -m pip install "
-        "--force-reinstall --no-deps --no-cache-dir --no-binary llama-cpp-python "
-        f"llama-cpp-python=={version('llama-cpp-python')}"
+        f"  CMAKE_ARGS=-DGGML_NATIVE=on {install} --force-reinstall --no-deps "
+        f"--no-binary llama-cpp-python llama-cpp-python=={version('llama-cpp-python')}"
     )
 
 

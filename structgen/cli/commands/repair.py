@@ -1,6 +1,5 @@
 """`structgen repair`: sloppy JSON from any model to a valid value."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,8 @@ import typer
 from structgen.cli.display import console
 from structgen.cli.options.documents import EncodingOption
 from structgen.cli.options.groups import LogOptions
-from structgen.errors import UsageError
+from structgen.cli.reading import read_bytes
+from structgen.text.decoding import decode_and_warn, read_text
 
 
 def repair(
@@ -34,19 +34,13 @@ def repair(
     loaded = checked_schema(schema)
     for warning in loaded.warnings:
         console.notice(warning)
-    result = repair_json(_read(file, encoding), loaded, many=many, locale=locale)
+    if file and str(file) != "-":
+        text = read_text(file, what="file", encoding=encoding)
+    else:
+        text = decode_and_warn(read_bytes(file, verb="repair"), "The input", encoding)
+    result = repair_json(text, loaded, many=many, locale=locale)
     for change in result.changes:
         console.notice(change)
     for warning in result.warnings:  # Even with --quiet: part of the value may be missing.
         console.stderr().print(console.printable(f"warning: {warning}"), soft_wrap=True)
     console.emit_json(result.value, pretty=pretty)
-
-
-def _read(file: Path | None, encoding: str | None) -> str:
-    from structgen.text.decoding import decode_and_warn, read_text
-
-    if file and str(file) != "-":
-        return read_text(file, what="file", encoding=encoding)
-    if sys.stdin is None or sys.stdin.isatty():
-        raise UsageError("There is nothing to repair.", hint="Name a file, or pipe the text in.")
-    return decode_and_warn(sys.stdin.buffer.read(), "The input", encoding)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from structgen.cli.commands.export import ForceOption
 from structgen.cli.display import console
 from structgen.cli.options.groups import LogOptions, Panel, output_option
+from structgen.cli.options.output import ForceOption
 from structgen.errors import OutputError, UsageError
 
 if TYPE_CHECKING:
@@ -32,10 +32,15 @@ def review(
     ] = None,
     documents: Annotated[
         list[str] | None,
-        _originals("--documents", "Where they are, if they have moved; repeat it.", metavar="PATH"),
+        _originals(
+            "--documents", "A folder that the documents have moved to; repeat it.", metavar="PATH"
+        ),
     ] = None,
     pictures: Annotated[
-        int, _originals("--pictures", "The most that they add to --output.", metavar="MB", min=0)
+        int,
+        _originals(
+            "--pictures", "The most megabytes of pictures in --output.", metavar="MB", min=0
+        ),
     ] = _USUAL_PICTURES,
     force: ForceOption = False,
 ) -> None:

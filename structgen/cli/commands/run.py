@@ -10,18 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from structgen.cli.display import console
-from structgen.cli.display.answers import (
-    check_output,
-    live_view,
-    show_stats,
-    show_trace,
-    write_output,
-)
-from structgen.cli.options.documents import read_document
+from structgen.cli.display.answers import live_view, show_stats, show_trace
 from structgen.cli.options.groups import LogOptions, Panel, output_option
 from structgen.cli.options.model import ModelOptions
+from structgen.cli.options.output import check_output, write_output
 from structgen.cli.options.task import TaskOptions
-from structgen.cli.shell import stdin_belongs_to_a_loop
+from structgen.cli.reading import read_document, stdin_belongs_to_a_loop
 from structgen.documents.document import Document
 from structgen.errors import (
     FailureKind,
@@ -56,7 +50,9 @@ class InputOptions:
     input: Annotated[
         Path | None, _documents("--input -i", "The document; else piped stdin.", metavar="FILE")
     ] = None
-    no_stdin: Annotated[bool, _documents("--no-stdin", "Leave stdin alone.")] = False
+    no_stdin: Annotated[
+        bool, _documents("--no-stdin", "Do not read stdin, as in a shell loop.")
+    ] = False
 
 
 @dataclass(frozen=True)
@@ -65,7 +61,9 @@ class AnswerOptions:
         Path | None, output_option("--output -o", "Write the answer here.", metavar="FILE")
     ] = None
     pretty: Annotated[bool, output_option("--pretty", "Indent JSON, when piped too.")] = False
-    details: Annotated[bool, output_option("--details", "Give the whole record.")] = False
+    details: Annotated[
+        bool, output_option("--details", "Print the whole record, with confidences.")
+    ] = False
     trace: Annotated[bool, output_option("--trace", "Show each step's leading tokens.")] = False
     stats: Annotated[bool, output_option("--stats", "Show tokens and speed.")] = False
 
@@ -79,7 +77,9 @@ def run(
     prompt: Annotated[
         str | None, typer.Argument(help="The instruction; with no document, the text.")
     ] = None,
-    count: Annotated[int, _sampling("--count", "Answers to draw, at 0.8 by default.", min=1)] = 1,
+    count: Annotated[
+        int, _sampling("--count", "Draw N answers, at temperature 0.8 by default.", min=1)
+    ] = 1,
     show_prompt: Annotated[bool, _prompt("--show-prompt", "Print the prompt and stop.")] = False,
 ) -> None:
     """Give one answer that satisfies the constraint. This is the default command.
@@ -148,17 +148,16 @@ class _Presenter:
         self._count = count
 
     def run(self, model: "Model", document: Document | None) -> None:
-
         started = time.perf_counter()
         with live_view(wanted=self._count == 1 and not self._options.trace) as on_text:
-            audience = Callbacks(on_text, show_trace if self._options.trace else None)
-            records = list(model.draw(self._task, document, self._count, audience))
+            callbacks = Callbacks(on_text, show_trace if self._options.trace else None)
+            records = list(model.draw(self._task, document, self._count, callbacks))
         if self._options.stats:
             show_stats(records, time.perf_counter() - started)
         self.show(records)
 
     def show(self, records: Sequence[Record]) -> None:
-        """Prints what is valid, then raises for the first failure."""
+        """Print what is valid, then raise for the first failure."""
         for note in dict.fromkeys(note for record in records for note in record.notes):
             console.notice(note.message)
         if self._options.details:

@@ -1,44 +1,14 @@
-"""What is shown around an answer: the live view, `--stats`, `--trace` and the output file."""
+"""What is shown around an answer: the live view, `--stats` and `--trace`."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from structgen.cli.display import console
 from structgen.engine.protocol import Completion, TokenCandidate
-from structgen.errors import (
-    OutputError,
-    UsageError,
-)
 from structgen.records import Record, Usage
 
 _LIVE_LINES = 6
-
-
-def write_output(output: Path, text: str, *, hint: str | None = None) -> None:
-    try:
-        output.write_text(text, encoding="utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise OutputError(f"Cannot write {output}: {error.strerror}.", hint=hint) from error
-
-
-def check_output(output: Path, *sources: Path | None) -> None:
-    if output.is_dir() or not os.access(output if output.exists() else output.parent, os.W_OK):
-        raise OutputError(
-            f"Cannot write {output}.", hint="Name a file in a folder that you can write."
-        )
-    from structgen.batch.store.database import STORE_SUFFIX, store_path
-
-    for path in (output, output.resolve()):
-        if path.suffix == STORE_SUFFIX or store_path(path).exists():
-            raise OutputError(f"{output} belongs to a batch.", hint="Name another file.")
-    for source in filter(None, sources):
-        if source.exists() and output.exists() and output.samefile(source):
-            raise UsageError(
-                f"--output would replace the input, {source}.", hint="Name another file."
-            )
 
 
 def show_stats(records: Sequence[Record], seconds: float) -> None:

@@ -1,5 +1,6 @@
 """Stdout holds answers and nothing else; everything said to a person goes to stderr."""
 
+import logging
 import re
 import sys
 from dataclasses import dataclass
@@ -40,7 +41,7 @@ def stderr() -> "Console":
 
 
 def emit(text: str, *, end: str = "\n") -> None:
-    """Writes to stdout as UTF-8, at once: exactly when piped, harmlessly on a terminal."""
+    """Write to stdout as UTF-8, at once: exactly when piped, harmlessly on a terminal."""
     shown = printable(text) if sys.stdout.isatty() else text
     try:
         sys.stdout.buffer.write((shown + end).encode(errors="backslashreplace"))
@@ -67,6 +68,16 @@ def notice(text: str) -> None:
     """Print one line on stderr, unless --quiet was given."""
     if not verbosity.quiet:
         _say(text, "dim")
+
+
+class LogHandler(logging.Handler):
+    """Prints the library's warnings as notices, and under --verbose the rest of its log."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            notice(self.format(record))
+        else:
+            print(printable(self.format(record)), file=sys.stderr, flush=True)
 
 
 def report(error: StructgenError) -> None:

@@ -1,4 +1,4 @@
-"""Shows a run's progress, and a batch's summary."""
+"""Shows the progress of a batch, an evaluation or a training run, and a batch's summary."""
 
 import sys
 import time
@@ -14,31 +14,67 @@ from structgen.cli.display import console
 if TYPE_CHECKING:
     from rich.progress import Progress as RichProgress
 
-_SECONDS_BETWEEN_LINES = 10
+    from structgen.learning.report import TrainingProgress
+
 _ANSWERS_IN_RATE = 200
 
 
-class ProgressDisplay:
-    """Shows a bar on a terminal, and elsewhere a line now and then.
+class _Meter:
+    """Shows a bar on a terminal, and elsewhere a line now and then."""
 
-    Where the records themselves are printed on the terminal, they are the progress. `callback` is
-    None with --quiet, which spares the run counting its documents.
-    """
-
-    def __init__(self, *, prints_records: bool) -> None:
-        self.callback = None if console.verbosity.quiet else self._show
-        self._is_silent = prints_records and sys.stdout.isatty()
+    def __init__(self, seconds_between_lines: float) -> None:
         self._bar: RichProgress | None = None
-        self._last = Progress()
-        self._answer_times: deque[float] = deque(maxlen=_ANSWERS_IN_RATE + 1)
+        self._seconds_between_lines = seconds_between_lines
         self._next_line = 0.0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._erase()
+
+    def _draw(self, status: str, done: int, total: int | None, *, is_news: bool = True) -> None:
+        if sys.stderr.isatty() and not console.stderr().is_dumb_terminal:
+            bar = self._bar = self._bar or _started_bar()
+            bar.update(bar.task_ids[0], description=status, completed=done, total=total)
+        elif is_news and time.monotonic() >= self._next_line:
+            self._next_line = time.monotonic() + self._seconds_between_lines
+            console.notice(status)
+
+    def _erase(self) -> None:
         if self._bar:
             self._bar.stop()
+
+
+class TrainingDisplay(_Meter):
+    """Shows how far training has got, its loss, and how long it will take."""
+
+    def __init__(self) -> None:
+        super().__init__(seconds_between_lines=30)
+
+    def show(self, progress: "TrainingProgress") -> None:
+        left = timedelta(seconds=round(progress.seconds_left))
+        status = f"Step {progress.step:,}/{progress.steps:,}, loss {progress.loss:.3f}, {left} left"
+        if progress.step == progress.steps:
+            self._erase()
+            console.notice(status)
+        elif not console.verbosity.quiet:
+            self._draw(status, progress.step, progress.steps)
+
+
+class ProgressDisplay(_Meter):
+    """Shows how many documents are done, and how fast they go.
+
+    Where the records themselves are printed on the terminal, they are the progress. `callback` is
+    None with --quiet, which spares the run counting its documents.
+    """
+
+    def __init__(self, *, prints_records: bool) -> None:
+        super().__init__(seconds_between_lines=10)
+        self.callback = None if console.verbosity.quiet else self._show
+        self._is_silent = prints_records and sys.stdout.isatty()
+        self._last = Progress()
+        self._answer_times: deque[float] = deque(maxlen=_ANSWERS_IN_RATE + 1)
 
     @property
     def summary(self) -> BatchSummary | None:
@@ -55,18 +91,7 @@ class ProgressDisplay:
             return
         now, answered = time.monotonic(), progress.answered - before.answered
         self._answer_times.extend([now] * (answered if before.is_started else 1))
-        if not before.is_started and sys.stderr.isatty() and not console.stderr().is_dumb_terminal:
-            self._bar = new_bar()
-            self._bar.add_task(self._status(), total=progress.total, completed=progress.done)
-            self._bar.start()
-        elif bar := self._bar:
-            status = self._status()
-            bar.update(
-                bar.task_ids[0], total=progress.total, completed=progress.done, description=status
-            )
-        elif answered and now >= self._next_line:
-            self._next_line = now + _SECONDS_BETWEEN_LINES
-            console.notice(self._status())
+        self._draw(self._status(), progress.done, progress.total, is_news=answered > 0)
 
     def _status(self) -> str:
         done, total, times = self._last.done, self._last.total, self._answer_times
@@ -81,11 +106,11 @@ class ProgressDisplay:
         return ", ".join(parts)
 
 
-def new_bar() -> "RichProgress":
+def _started_bar() -> "RichProgress":
     from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
     from rich.progress import Progress as RichProgress
 
-    return RichProgress(
+    bar = RichProgress(
         TimeElapsedColumn(),
         BarColumn(),
         TextColumn("{task.description}"),
@@ -93,6 +118,9 @@ def new_bar() -> "RichProgress":
         transient=True,
         redirect_stdout=False,
     )
+    bar.add_task("", total=None)
+    bar.start()
+    return bar
 
 
 def _summarize(summary: BatchSummary, place: str) -> None:

@@ -56,14 +56,21 @@ class ConstraintOptions:
     ] = None
     allow_tool: Annotated[
         list[str] | None,
-        _tools_option("--allow-tool", "Mask all other tools; repeat it.", metavar="GLOB"),
+        _tools_option(
+            "--allow-tool", "Allow only tools with such a name; repeat it.", metavar="GLOB"
+        ),
     ] = None
     tool_format: Annotated[
         str | None,
-        _tools_option("--tool-format", "A message (default), or calls.", metavar="openai|mcp"),
+        _tools_option(
+            "--tool-format",
+            "Print OpenAI's message (default), or MCP's calls.",
+            metavar="openai|mcp",
+        ),
     ] = None
     max_calls: Annotated[
-        int | None, _tools_option("--max-calls", "The most calls in an answer; 8.", min=1, max=256)
+        int | None,
+        _tools_option("--max-calls", "The most calls in an answer; 8 by default.", min=1, max=256),
     ] = None
     many: Annotated[bool, _option("--many", "Ask for a list of values of the schema.")] = False
     faithful: Annotated[

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,14 +41,11 @@ class LogOptions:
     def __post_init__(self) -> None:
         console.verbosity.quiet, console.verbosity.verbose = self.quiet, self.verbose
         if self.verbose:
-            import logging
-
-            logging.basicConfig(format="%(message)s")
             logging.getLogger("structgen").setLevel(logging.DEBUG)
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows typer each field of the command's dataclass parameters as an option of its own."""
+    """Show typer each field of the command's dataclass parameters as an option of its own."""
     parameters = _parameters(command)
 
     @functools.wraps(command)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _model, _elsewhere = Panel("Model"), Panel("Elsewhere")
 
+THREADS_HELP = "CPU threads; else STRUCTGEN_THREADS, or one for each physical core."
+
 
 @dataclass(frozen=True)
 class ModelOptions:
@@ -21,8 +23,8 @@ class ModelOptions:
         str | None,
         _model(
             "--model -m",
-            "A GGUF file, a safetensors folder, ORG/REPO:QUANT, or default, small, tiny or "
-            "tiny-vision. STRUCTGEN_MODEL sets it too.",
+            "A GGUF file, a safetensors folder, ORG/REPO:QUANT, or default, medium, small, "
+            "tiny or tiny-vision. STRUCTGEN_MODEL sets it too.",
             metavar="NAME",
         ),
     ] = None
@@ -33,20 +35,18 @@ class ModelOptions:
         Path | None,
         _model("--mmproj", "The model's projector for images; else it is found.", metavar="FILE"),
     ] = None
-    gpu_layers: Annotated[str, _model("--gpu-layers", "Layers on the GPU.", metavar="N|auto")] = (
-        "auto"
-    )
+    gpu_layers: Annotated[
+        str, _model("--gpu-layers", "How many layers to put on the GPU.", metavar="N|auto")
+    ] = "auto"
     ctx_size: Annotated[
         int | None, _model("--ctx-size", "The most tokens in a prompt and its answer.", min=16)
     ] = None
     threads: Annotated[
         int | None,
-        _model(
-            "--threads", "STRUCTGEN_THREADS, or else one a physical core.", min=1, max=MOST_THREADS
-        ),
+        _model("--threads", THREADS_HELP, min=1, max=MOST_THREADS),
     ] = None
     offline: Annotated[bool, _model("--offline", "Never fetch a model.")] = False
-    no_cache: Annotated[bool, _model("--no-cache", "Reuse no prompt state.")] = False
+    no_cache: Annotated[bool, _model("--no-cache", "Keep and reuse no cached prompt.")] = False
     server: Annotated[
         str | None,
         _elsewhere(
@@ -68,14 +68,6 @@ class ModelOptions:
     def __post_init__(self) -> None:
         if self.gpu_layers != "auto" and not self.gpu_layers.isdecimal():
             raise UsageError(f"--gpu-layers takes a count or `auto`, not {self.gpu_layers!r}.")
-        if self.server_kind and self.server is None:
-            raise UsageError("--server-kind needs --server.")
-        is_local = self.threads or self.no_cache or self.mmproj or self.gpu_layers != "auto"
-        if self.server is not None and is_local:
-            raise UsageError(
-                "--threads, --gpu-layers, --mmproj and --no-cache are for a model that runs here.",
-                hint="With --server, set them where the server is started.",
-            )
 
     @property
     def asked_for(self) -> str | None:

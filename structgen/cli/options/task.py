@@ -30,18 +30,27 @@ class SamplingOptions:
     temperature: Annotated[
         float | None, _sampling("--temperature", "0 takes the likeliest token, and is the default.")
     ] = None
-    top_k: Annotated[int | None, _sampling("--top-k", "Draw from the K likeliest.")] = None
-    top_p: Annotated[float, _sampling("--top-p", "Draw from this much of the chance.")] = 1.0
-    min_p: Annotated[float, _sampling("--min-p", "Drop what is this far below the best.")] = 0.0
+    top_k: Annotated[int | None, _sampling("--top-k", "Draw only from the N likeliest tokens.")] = (
+        None
+    )
+    top_p: Annotated[
+        float,
+        _sampling("--top-p", "Draw from the likeliest tokens that add up to this probability."),
+    ] = 1.0
+    min_p: Annotated[
+        float, _sampling("--min-p", "Drop tokens below this share of the best one's probability.")
+    ] = 0.0
     seed: Annotated[int | None, _sampling("--seed", "Make the draws repeatable.")] = None
-    max_tokens: Annotated[int, _sampling("--max-tokens", "The longest answer.")] = 2048
-    timeout: Annotated[float | None, _sampling("--timeout", "Seconds for each document.")] = None
+    max_tokens: Annotated[int, _sampling("--max-tokens", "The most tokens in an answer.")] = 2048
+    timeout: Annotated[
+        float | None, _sampling("--timeout", "The most seconds for each document.")
+    ] = None
     stop: Annotated[list[str] | None, _sampling("--stop", "End after this text; repeat it.")] = None
     logit_bias: Annotated[
         list[str] | None,
         _sampling("--logit-bias", "Add N to a token's logit; repeat it.", metavar="TEXT=N"),
     ] = None
-    beams: Annotated[int, _sampling("--beams", "Search this many answers at once.")] = 1
+    beams: Annotated[int, _sampling("--beams", "Beam search, with this many beams.")] = 1
 
     def build(self, usual_temperature: float) -> Sampling:
         return Sampling(
@@ -80,17 +89,27 @@ class TaskOptions:
     messages: Annotated[
         Path | None, _prompt("--messages", "An OpenAI conversation to continue.", metavar="FILE")
     ] = None
-    raw: Annotated[bool, _prompt("--raw", "No chat template, and no sketch of the schema.")] = False
+    raw: Annotated[
+        bool, _prompt("--raw", "Use no chat template, and do not describe the schema.")
+    ] = False
     verbatim: Annotated[
-        bool, _accuracy("--verbatim", "Hold strings, numbers and dates to the document's own.")
+        bool,
+        _accuracy("--verbatim", "Allow only strings, numbers and dates that the document has."),
     ] = False
     locale: Annotated[
         str | None, _accuracy("--locale", "How to read 1.234 and 03/04/2026, such as de_DE.")
     ] = None
-    think: Annotated[int, _accuracy("--think", "Tokens of reasoning first.", min=0)] = 0
-    rank: Annotated[bool, _accuracy("--rank", "Score each choice whole.")] = False
+    think: Annotated[
+        int, _accuracy("--think", "Let the model reason for up to N tokens first.", min=0)
+    ] = 0
+    rank: Annotated[
+        bool, _accuracy("--rank", "Score every choice or enum value whole, and take the best.")
+    ] = False
     calibrate: Annotated[
-        bool, _accuracy("--calibrate", "Rank, less each choice's mean score over the documents.")
+        bool,
+        _accuracy(
+            "--calibrate", "Rank, and correct for choices that the model favours in any text."
+        ),
     ] = False
     no_assist: Annotated[
         bool,
@@ -103,13 +122,15 @@ class TaskOptions:
         float,
         _checks(
             "--min-confidence",
-            "Leave a value below this empty, or fail if the schema needs it.",
+            "Leave out a value of lower confidence, or fail if the schema needs it.",
             metavar="P",
             show_default=False,
         ),
     ] = 0.0
     require: Annotated[list[Requirement] | None, require_option] = None
-    retries: Annotated[int, _checks("--retries", "Tries after a failed check.", min=0)] = 2
+    retries: Annotated[
+        int, _checks("--retries", "How often to ask again after a failed check.", min=0)
+    ] = 2
     split: Annotated[
         bool, _documents("--split", "Cut a document that does not fit, and merge the answers.")
     ] = False

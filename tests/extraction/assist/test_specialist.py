@@ -11,7 +11,6 @@ from structgen.extraction.assist.specialist import specialist_answer, specialist
 from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.extraction.requirements import Requirement
 from structgen.extraction.specialist import Specialist
-from structgen.models.interaction import Interaction
 from tests.support.engines import ScriptedEngine
 
 TEXT = {"type": "string"}
@@ -38,16 +37,8 @@ class Home(BaseModel):
     pet: Cat | Dog
 
 
-class Notices(Interaction):
-    def __init__(self):
-        self.shown = []
-
-    def notice(self, message):
-        self.shown.append(message)
-
-
-def specialist_of(schema, engine, ui=None):
-    return Model(engine, specialist=Specialist.of("tiny", Constraint.from_schema(schema)), ui=ui)
+def specialist_of(schema, engine):
+    return Model(engine, specialist=Specialist.of("tiny", Constraint.from_schema(schema)))
 
 
 @pytest.mark.parametrize(
@@ -98,13 +89,12 @@ def test_a_null_is_left_out_by_its_own_branch_of_a_union():
     assert model.run(Task(), "A dog.").value == {"kind": "dog"}
 
 
-def test_an_instruction_gets_a_notice_but_a_prompt_that_is_the_text_does_not():
-    ui = Notices()
-    model = specialist_of(PERSON, ScriptedEngine(*['{"name": "Ana", "city": null}'] * 2), ui)
+def test_an_instruction_gets_a_notice_but_a_prompt_that_is_the_text_does_not(caplog):
+    model = specialist_of(PERSON, ScriptedEngine(*['{"name": "Ana", "city": null}'] * 2))
     assert model.run(Task(prompt="Ana left.")).value == {"name": "Ana"}
-    assert not ui.shown
+    assert not caplog.messages
     model.run(Task(prompt="Name the sender."), "Ana left.")
-    assert ui.shown == ["scripted reads the text alone, and makes no use of `prompt`."]
+    assert caplog.messages == ["scripted reads the text alone, and makes no use of `prompt`."]
 
 
 def test_a_search_for_another_answer_knows_the_failed_one_with_its_nulls():
