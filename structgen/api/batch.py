@@ -207,8 +207,9 @@ class _ModelLoader:
         """Find or fetch the model on this machine, and have the cluster's workers load it."""
         from structgen.batch.ray.cluster import open_cluster
         from structgen.batch.ray.connection import ResourceRequest
+        from structgen.models.gguf_file import checked_adapter, checked_projector
         from structgen.models.names import parts_of
-        from structgen.models.resolve import checked_adapter, checked_projector, projector, resolve
+        from structgen.models.resolve import projector, resolve
 
         name = os.fspath(spec.name) if spec.name else None
         found = resolve(name, offline=spec.offline, ui=self.ui, weight_type=spec.weight_type)

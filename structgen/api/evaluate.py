@@ -44,8 +44,8 @@ def evaluate(
     if limit is not None and limit < 1:
         raise UsageError(f"{option('limit')} must be at least 1, not {limit}.")
     task = with_learned_constraint(task, model)
-    images = KeepImages.OF_ALL if task.vision else KeepImages.OF_SCANS
-    with DocumentReader(ocr, images if vision else KeepImages.NONE, encoding) as reader:
+    images = KeepImages.of(all_pages=task.vision, allowed=vision)
+    with DocumentReader(ocr, images, encoding) as reader:
         labels = read_labels(Path(labelled), reader, task.constraint, task.locale)
     if labels.constraint is not task.constraint:
         prompt, system = task.prompt or labels.prompt, task.system or labels.system

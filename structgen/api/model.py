@@ -147,8 +147,9 @@ class Model:
         """
         from structgen.engine.llama.engine import LlamaEngine
         from structgen.engine.llama.runtime.processor import bf16_budget
+        from structgen.models.gguf_file import checked_adapter, checked_projector
         from structgen.models.names import split_weight_type, with_adapter
-        from structgen.models.resolve import checked_adapter, checked_projector, projector, resolve
+        from structgen.models.resolve import projector, resolve
 
         settings = EngineSettings(
             lora=None if lora is None else checked_adapter(Path(lora)),
@@ -291,14 +292,14 @@ def learned_constraint(
     from structgen.models.names import split_weight_type
 
     if isinstance(model, Model):
-        return model._specialist and model._specialist.constraint
+        return model._specialist.constraint if model._specialist else None
     spec = model if isinstance(model, ModelSpec) else ModelSpec(model)
     if spec.server is not None or not spec.name:
         return None
     name = split_weight_type(fspath(spec.name))[0]
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path's raises for an unknown ~user.
     specialist = Specialist.read(path) if os.access(path, os.R_OK) and path.is_file() else None
-    return specialist and specialist.constraint
+    return specialist.constraint if specialist else None
 
 
 def with_learned_constraint(
@@ -332,7 +333,7 @@ def _as_document(task: Task, document: Source) -> Document | None:
         )
     from structgen.documents.reader import DocumentReader
 
-    with DocumentReader(images=KeepImages.OF_ALL if task.vision else KeepImages.OF_SCANS) as reader:
+    with DocumentReader(images=KeepImages.of(all_pages=task.vision)) as reader:
         return without_attachments(reader.read(document, str(document)))
 
 

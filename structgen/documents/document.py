@@ -19,6 +19,11 @@ class KeepImages(Enum):
     OF_SCANS = auto()
     OF_ALL = auto()
 
+    @classmethod
+    def of(cls, *, all_pages: bool, allowed: bool = True) -> "KeepImages":
+        """Choose for a model that is shown scans, or `all_pages`, if images are `allowed`."""
+        return cls.NONE if not allowed else cls.OF_ALL if all_pages else cls.OF_SCANS
+
 
 @dataclass(frozen=True)
 class PageImage:

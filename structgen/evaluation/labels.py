@@ -24,8 +24,8 @@ from structgen.constraints.tools.calls import turn_of
 from structgen.documents.document import Document, KeepImages
 from structgen.documents.labelled import read_labelled
 from structgen.documents.reader import DocumentReader
+from structgen.documents.tables.typed_cells import golds_of
 from structgen.errors import FailureKind, InputError, InvalidAnswerError
-from structgen.extraction.cells import golds_of
 from structgen.extraction.task import Example
 from structgen.records import Failure
 from structgen.text.exact_json import Json, dumps, pointer

@@ -16,7 +16,7 @@ from structgen.text.json_values import JsonPath, leaves, pruned
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckResult:
     """The result of checking an answer. With a `problem`, `value` is as much as could be read.
 
     `written` is the model's own form of the value, which differs only for tool calls.
@@ -35,14 +35,14 @@ class Outcome:
     fields: Mapping[str, FieldReport]
 
 
-def check(task: Task, text: str, document: str) -> Verdict:
+def check(task: Task, text: str, document: str) -> CheckResult:
     """Check an answer against the task's constraint and requirements."""
     written = as_read(task, text)
     try:
         value = task.constraint.parse(text, turn=len(task.messages)) if task.constraint else text
     except InvalidAnswerError as error:
-        return Verdict(written, error.message, written)
-    return Verdict(value, " ".join(unmet(task.require, value, document)) or None, written)
+        return CheckResult(written, error.message, written)
+    return CheckResult(value, " ".join(unmet(task.require, value, document)) or None, written)
 
 
 def as_read(task: Task, text: str) -> Json:
@@ -54,24 +54,28 @@ def as_read(task: Task, text: str) -> Json:
 
 
 def accept(
-    session: Session, task: Task, verdict: Verdict, fields: Mapping[str, FieldReport], document: str
+    session: Session,
+    task: Task,
+    checked: CheckResult,
+    fields: Mapping[str, FieldReport],
+    document: str,
 ) -> Outcome:
     """Make the outcome of a valid answer, whose `fields` point into what the model wrote.
 
     Values below the task's `min_confidence` are left empty. Raises NoAnswerError if one cannot be.
     """
-    if doubtful := _doubtful(task, verdict, fields):
-        verdict, fields = _without(session, task, verdict, fields, doubtful, document)
+    if doubtful := _doubtful(task, checked, fields):
+        checked, fields = _without(session, task, checked, fields, doubtful, document)
     tools = task.constraint and task.constraint.tools
-    return Outcome(verdict.value, delivered_fields(fields, tools.format) if tools else fields)
+    return Outcome(checked.value, delivered_fields(fields, tools.format) if tools else fields)
 
 
 def _doubtful(
-    task: Task, verdict: Verdict, fields: Mapping[str, FieldReport]
+    task: Task, checked: CheckResult, fields: Mapping[str, FieldReport]
 ) -> dict[JsonPath, str]:
     """Describe each value that is below the task's least confidence."""
     found = {}
-    for path, value in leaves(verdict.written) if task.min_confidence else ():
+    for path, value in leaves(checked.written) if task.min_confidence else ():
         report = fields.get(pointer(path))
         if report is None or value in (None, [], {}) or _is_fixed(task.constraint, path):
             continue
@@ -80,7 +84,7 @@ def _doubtful(
                 FailureKind.DOUBTFUL,
                 f"{option('min_confidence')} needs the model's probabilities, and this answer "
                 "came without them.",
-                verdict.value,
+                checked.value,
             )
         if report.confidence < task.min_confidence:
             found[path] = (
@@ -103,23 +107,23 @@ def _is_fixed(constraint: Constraint | None, path: JsonPath) -> bool:
 def _without(
     session: Session,
     task: Task,
-    verdict: Verdict,
+    checked: CheckResult,
     fields: Mapping[str, FieldReport],
     doubtful: Mapping[JsonPath, str],
     document: str,
-) -> tuple[Verdict, dict[str, FieldReport]]:
+) -> tuple[CheckResult, dict[str, FieldReport]]:
     removed: set[JsonPath] = set()
     nulled: set[JsonPath] = set()
     for path, doubt in doubtful.items():
-        if not _make_empty(task.constraint, verdict.written, path, removed, nulled):
+        if not _make_empty(task.constraint, checked.written, path, removed, nulled):
             message = f"In {pointer(path) or 'the answer'}, {doubt}, and cannot be left empty."
-            raise NoAnswerError(FailureKind.DOUBTFUL, message, verdict.value)
-    written, moves = pruned(verdict.written, removed, nulled)
+            raise NoAnswerError(FailureKind.DOUBTFUL, message, checked.value)
+    written, moves = pruned(checked.written, removed, nulled)
     after = check(task, exact_json.dumps(written), document)
     if after.problem:
         names = ", ".join(map(pointer, doubtful))
         message = f"Without the doubtful {names}, the answer is not valid. {after.problem}"
-        raise NoAnswerError(FailureKind.DOUBTFUL, message, verdict.value)
+        raise NoAnswerError(FailureKind.DOUBTFUL, message, checked.value)
     renamed = {pointer(old): pointer(new) for old, new in moves.items()}
     session.notes = [
         replace(note, fields=kept)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from structgen.engine.protocol import Message, Prompt, Ranking, Request
 from structgen.errors import FailureKind
 from structgen.extraction.assist.assistant import Assistant
-from structgen.extraction.checks import Outcome, Verdict, accept, as_read, check
+from structgen.extraction.checks import CheckResult, Outcome, accept, as_read, check
 from structgen.extraction.decoding.generation import Generation, think
 from structgen.extraction.grounding import reports
 from structgen.extraction.grounding.source_index import SourceIndex
@@ -39,27 +39,27 @@ def answer(
     request = yield from assistant.request(session, prompt, document, source)
     if task.ranks and task.constraint and task.constraint.choices:
         return (yield from _best_choice(session, request, source))
-    failed: list[Verdict] = []
+    failed: list[CheckResult] = []
     known = len(session.notes)
     session.usage += Usage(attempts=1)
     generation: Generation | None
     generation = yield from assistant.first_answer(session, request, document, source)
     while generation:
-        verdict = check(task, generation.text, source.text)
-        if verdict.problem is None:
+        checked = check(task, generation.text, source.text)
+        if checked.problem is None:
             if failed:
-                session.notes += _changes(failed[0].written, verdict.written)
+                session.notes += _changes(failed[0].written, checked.written)
             fields = _fields(session, task, generation, source)
             if task.specialist:
                 fields = task.specialist.scale.applied(fields)
-            return accept(session, task, verdict, fields, source.text)
-        failed.append(verdict)
+            return accept(session, task, checked, fields, source.text)
+        failed.append(checked)
         # An answer that a stop text cut short would be cut there again.
         if len(failed) > task.retries or generation.text.endswith(task.sampling.stop):
             break
         session.notes[known:] = [note for note in session.notes[known:] if not note.fields]
         request = replace(
-            request, prompt=_with_feedback(request.prompt, generation.text, verdict.problem)
+            request, prompt=_with_feedback(request.prompt, generation.text, checked.problem)
         )
         generation = yield from _another(session, assistant, request, source, failed)
     raise _gave_up(failed)
@@ -78,12 +78,12 @@ def _best_choice(session: Session, request: Request, source: SourceIndex) -> Wor
     session.usage += Usage(attempts=1)
     failed = []
     for choice in sorted(scores, key=lambda choice: -scores[choice]):
-        verdict = check(task, choice, source.text)
-        if verdict.problem is None:
+        checked = check(task, choice, source.text)
+        if checked.problem is None:
             fields = {"": reports.ranked_field(choice, scores, source)}
-            return accept(session, task, verdict, fields, source.text)
-        failed.append(verdict)
-    raise _gave_up(failed[::-1] or [Verdict(None, "The model can write none of the choices.")])
+            return accept(session, task, checked, fields, source.text)
+        failed.append(checked)
+    raise _gave_up(failed[::-1] or [CheckResult(None, "The model can write none of the choices.")])
 
 
 def _another(
@@ -91,12 +91,12 @@ def _another(
     assistant: Assistant,
     request: Request,
     source: SourceIndex,
-    failed: list[Verdict],
+    failed: list[CheckResult],
 ) -> Work[Generation | None]:
     """Generate an answer unlike the failed ones, or None if the model can find no other."""
 
     def is_old(text: str) -> bool:
-        return any(as_read(session.task, text) == verdict.written for verdict in failed)
+        return any(as_read(session.task, text) == checked.written for checked in failed)
 
     session.usage += Usage(attempts=1)
     try:
@@ -153,7 +153,7 @@ def _leaves(value: Json) -> dict[str, str]:
     return {place.pointer: text[place.start : place.end] for place in value_spans(text)}
 
 
-def _gave_up(failed: list[Verdict]) -> NoAnswerError:
+def _gave_up(failed: list[CheckResult]) -> NoAnswerError:
     last = failed[-1]
     answers = (
         "The answer is not valid" if len(failed) == 1 else f"None of {len(failed)} answers is valid"

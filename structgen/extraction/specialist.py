@@ -13,7 +13,7 @@ from typing import Self
 
 from structgen.constraints.constraint import Constraint
 from structgen.errors import ConstraintError, ModelError
-from structgen.models.header import OWN_PREFIX, own_metadata
+from structgen.models.gguf_file import OWN_PREFIX, own_metadata
 from structgen.records import FieldReport
 from structgen.text import exact_json
 from structgen.text.exact_json import Json

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from structgen.errors import OutputError, UsageError, option
-from structgen.models.header import own_metadata
+from structgen.models.gguf_file import own_metadata
 
 
 @contextmanager

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from structgen.errors import ModelError, UsageError, option
-from structgen.models import checkpoint, converted, folders, header, installed
+from structgen.models import checkpoint, converted, folders, gguf_file, installed
 from structgen.models.checkpoint import UnconvertibleError
 from structgen.models.converted import ConvertedModel
 from structgen.models.folders import files_under
+from structgen.models.gguf_file import checked_gguf
 from structgen.models.interaction import Interaction
 from structgen.models.names import (
     ALIASES,
@@ -17,7 +18,6 @@ from structgen.models.names import (
     WeightType,
     family_of,
     is_projector,
-    parts_of,
     pick_model,
     pick_projector,
     split_weight_type,
@@ -277,36 +277,6 @@ def _model_at(path: Path, weight_type: WeightType | None) -> Path:
     )
 
 
-def checked_gguf(path: Path) -> Path:
-    """Return a model's first part, after checking that every part is there and is GGUF."""
-    if path.name.lower().startswith("mmproj"):
-        raise ModelError(
-            f"{path} is a vision projector, not a model.",
-            hint=f"Give it to {option('mmproj')}, and the model that goes with it to "
-            f"{option('name', '--model')}.",
-        )
-    parts = [path.with_name(name) for name in parts_of(path.name)]
-    for part in parts:
-        _require_gguf(part)
-    return parts[0]
-
-
-def checked_projector(path: Path) -> Path:
-    _require_gguf(path)
-    return path
-
-
-def checked_adapter(path: Path) -> Path:
-    """Return a LoRA adapter's absolute path. What it holds is checked when it is loaded."""
-    if not (path := path.expanduser()).is_file():
-        what = "is a folder" if path.is_dir() else "does not exist"
-        raise ModelError(
-            f"The adapter {path} {what}.",
-            hint="Give a GGUF file; llama.cpp's convert_lora_to_gguf.py makes one from PEFT's.",
-        )
-    return path.absolute()
-
-
 def projector_beside(model: Path) -> Path | None:
     """Find a projector beside a model. Among unrelated models, it must be named after its own."""
     files = [entry.name for entry in folders.entries_of(model.parent) if entry.is_file()]
@@ -326,12 +296,12 @@ def _checked_checkpoint(folder: Path) -> Path:
 
 def _is_learned_original(model: Path) -> bool:
     """Return whether a GGUF file holds weights that structgen trained, not yet quantized."""
-    return bool(header.own_metadata(model)) and header.file_type(model) in _UNQUANTIZED
+    return bool(gguf_file.own_metadata(model)) and gguf_file.file_type(model) in _UNQUANTIZED
 
 
 def _as_type(model: Path, wanted: WeightType, ui: Interaction) -> Path:
     """Return a GGUF file itself if it has the wanted type, or else a copy of it that has."""
-    if (stored := header.file_type(model)) == wanted:
+    if (stored := gguf_file.file_type(model)) == wanted:
         return model
     copies = ConvertedModel.of_path(model)
     if stored not in _UNQUANTIZED and not copies.has(wanted):
@@ -340,22 +310,3 @@ def _as_type(model: Path, wanted: WeightType, ui: Interaction) -> Path:
             "from the original weights."
         )
     return copies.make(wanted, ui)
-
-
-def _require_gguf(path: Path) -> None:
-    try:
-        with path.open("rb") as file:
-            start = file.read(32)
-    except OSError as error:
-        raise ModelError(
-            f"Cannot open the model file {path}: {error.strerror}.",
-            hint="Check the path. `structgen models list` shows the models on this machine.",
-        ) from error
-    if start.startswith(b"version https://git-lfs"):
-        raise checkpoint.damaged(path, "it is a Git LFS pointer, not the model itself")
-    if not start.startswith(b"GGUF"):
-        raise ModelError(
-            f"{path} is not a GGUF file.",
-            hint="Fetch it again if its download failed. Other formats need llama.cpp's "
-            "converter, convert_hf_to_gguf.py.",
-        )

@@ -114,6 +114,11 @@ def test_a_loaded_model_remembers_its_settings_for_a_clusters_workers(model):
     assert model.spec.parallel == 3
 
 
+def test_a_clusters_worker_keeps_off_the_gpu_if_the_batch_does(hybrid):
+    with ModelSpec("small", gpu_layers=0).load_files([hybrid], threads=1) as worker:
+        assert worker.spec.gpu_layers == 0
+
+
 def test_a_fingerprint_follows_what_can_change_an_answer():
     tasks = [
         Task(DIGITS),

@@ -102,6 +102,8 @@ def test_the_advice_suits_an_environment_of_uvs_which_has_no_pip(home, monkeypat
 
 def test_a_build_with_a_gpu_is_not_advised_to_lose_it(home, monkeypatch, capsys):
     monkeypatch.setattr(processor, "unused_instructions", lambda: ["avx512_bf16"])
-    monkeypatch.setattr(devices, "devices", lambda: [devices.Device("CUDA0", "", "GPU", 1, 1)])
+    monkeypatch.setattr(
+        devices, "devices", lambda: [devices.BackendDevice("CUDA0", "", "GPU", 1, 1)]
+    )
     assert dispatch(["models", "info"]) == 0
     assert capsys.readouterr().err == ""

@@ -10,7 +10,7 @@ import pytest
 from structgen import Model, Task
 from structgen.engine.llama.runtime import processor
 from structgen.errors import ModelError
-from structgen.models import converted, header
+from structgen.models import converted, gguf_file
 from structgen.models.conversion.convert import convert
 from structgen.models.names import RepoName, WeightType
 from structgen.models.resolve import absolute_name, find_checkpoint, resolve
@@ -44,7 +44,7 @@ def learned(tmp_path, folder):
 
 def type_of(name, **options):
     found = resolve(str(name), offline=True, **options)
-    assert header.file_type(found.path) == found.weight_type
+    assert gguf_file.file_type(found.path) == found.weight_type
     assert resolve(found.name, offline=True) == found
     return found.weight_type
 
@@ -61,7 +61,7 @@ def test_each_type_computes_what_the_checkpoint_does(tmp_path, weight_type, leas
     expected = reference_logits(config, weights, TOKENS)
     error = np.linalg.norm(model.scores[: len(TOKENS)] - expected) / np.linalg.norm(expected)
     assert least < error < most
-    assert header.file_type(path) == weight_type.upper()
+    assert gguf_file.file_type(path) == weight_type.upper()
     assert [file.name for file in path.parent.iterdir()] == [path.name]
 
 
@@ -106,7 +106,7 @@ def test_a_learned_model_keeps_its_metadata_in_every_type(learned):
     assert resolve(str(learned), offline=True, bf16_bytes=PLENTY).path == learned
     assert type_of(learned) == "Q8_0"
     copy = resolve(f"{learned}:Q4_0", offline=True).path
-    assert header.own_metadata(copy) == {"structgen.task": "é"}
+    assert gguf_file.own_metadata(copy) == {"structgen.task": "é"}
     assert gguf.GGMLQuantizationType.Q4_0 in {t.tensor_type for t in gguf.GGUFReader(copy).tensors}
 
 

@@ -19,8 +19,8 @@ from structgen.batch.table_schema import Steps, TableSchema
 from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.documents.tables.columns import Row, find_name
 from structgen.documents.tables.rows import cell_text
+from structgen.documents.tables.typed_cells import ColumnReader
 from structgen.errors import InputError
-from structgen.extraction.cells import ColumnReader
 from structgen.text.exact_json import Json, shown
 
 

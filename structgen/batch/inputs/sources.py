@@ -65,10 +65,8 @@ class InputReader:
         self._own_files = OwnFiles(output)
         self._own_files.refuse(self.paths)
         check_exist(self.paths)
-        images = KeepImages.OF_ALL if all_pages else KeepImages.OF_SCANS
-        self._reader = DocumentReader(
-            inputs.ocr, images if inputs.vision else KeepImages.NONE, inputs.encoding
-        )
+        images = KeepImages.of(all_pages=all_pages, allowed=inputs.vision)
+        self._reader = DocumentReader(inputs.ocr, images, inputs.encoding)
 
     def __enter__(self) -> Self:
         return self

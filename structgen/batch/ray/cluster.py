@@ -11,7 +11,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from structgen.batch.ray import proxy
-from structgen.batch.ray.connection import Placement, ResourceRequest, connection_lost, unreachable
+from structgen.batch.ray.connection import (
+    ResourceRequest,
+    WorkerPlacement,
+    connection_lost,
+    unreachable,
+)
 from structgen.batch.ray.dispatch import MOST_LOSSES, WorkItem
 from structgen.batch.ray.transfer import PackedTask, pack
 from structgen.batch.ray.worker import LoadModel, WorkFunction
@@ -36,7 +41,7 @@ class Cluster:
     def __init__(
         self,
         process: IsolatedProcess,
-        placement: Placement,
+        placement: WorkerPlacement,
         name: str,
         notice: Callable[[str], None],
     ) -> None:

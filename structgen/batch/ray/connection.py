@@ -33,7 +33,7 @@ class ResourceRequest:
 
 
 @dataclass(frozen=True)
-class Placement:
+class WorkerPlacement:
     """How many workers there are, and the threads, GPUs and documents at a time of each."""
 
     workers: int
@@ -47,7 +47,9 @@ class Placement:
         return f"{workers} with {'a GPU and ' * self.gpus}{threads}"
 
 
-def place_workers(nodes: Sequence[Mapping[str, float]], request: ResourceRequest) -> Placement:
+def place_workers(
+    nodes: Sequence[Mapping[str, float]], request: ResourceRequest
+) -> WorkerPlacement:
     """Fit workers to the nodes' resources. If any node has a GPU, only GPUs are used."""
     gpus = int(request.use_gpus and any(node.get("GPU") for node in nodes))
     sizes = [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in nodes]
@@ -62,7 +64,7 @@ def place_workers(nodes: Sequence[Mapping[str, float]], request: ResourceRequest
         )
     usual = _IN_FLIGHT_ON_GPU if gpus else _IN_FLIGHT_ON_CPU
     in_flight = math.ceil(request.parallel * _SLACK) if request.parallel else usual
-    return Placement(workers, threads, gpus, in_flight)
+    return WorkerPlacement(workers, threads, gpus, in_flight)
 
 
 def _threads(sizes: Sequence[tuple[int, int]], gpus: int, workers: int | None) -> int:
@@ -93,7 +95,7 @@ def check_usable(address: str) -> None:
     if not find_spec("ray"):
         raise UsageError(
             f"{option('ray')} needs Ray, which is not installed.",
-            hint="Run `pip install ray` in structgen's environment, on every node.",
+            hint="On every node, run `pip install '.[ray]'` in a clone of structgen.",
         )
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from structgen.batch.ray.connection import Placement, connection_lost, living_nodes
+from structgen.batch.ray.connection import WorkerPlacement, connection_lost, living_nodes
 from structgen.batch.ray.dispatch import MOST_LOSSES, Dispatcher, InFlight
 from structgen.batch.ray.transfer import ModelSender
 from structgen.batch.ray.worker import RayWorker
@@ -28,7 +28,7 @@ _IDLE_SECONDS = 1.0
 class WorkerPool:
     """The workers of one batch. They apply `function`, which may change only when all are idle."""
 
-    def __init__(self, placement: Placement, sender: ModelSender, load: bytes) -> None:
+    def __init__(self, placement: WorkerPlacement, sender: ModelSender, load: bytes) -> None:
         self.dispatcher = Dispatcher()
         self.function = b""
         self.notices: queue.SimpleQueue[str] = queue.SimpleQueue()

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from structgen.batch.ray.connection import (
-    Placement,
     ResourceRequest,
+    WorkerPlacement,
     connect,
     living_nodes,
     place_workers,
@@ -39,7 +39,7 @@ class ProxyReport:
 
 def start(
     address: str, request: ResourceRequest, scratch: Path, files: Sequence[Path], load: bytes
-) -> Placement:
+) -> WorkerPlacement:
     global _pool
     sender = ModelSender(files)
     try:

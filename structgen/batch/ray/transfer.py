@@ -22,7 +22,7 @@ from structgen.models.folders import own_cache
 _CHUNK_BYTES = 32 << 20
 _SAMPLE_BYTES = 1 << 20
 
-Chunk = tuple[int, bytes]
+FilePiece = tuple[int, bytes]
 """A piece of a model: the index of the file that it continues, and the bytes."""
 
 
@@ -45,7 +45,7 @@ class ModelSender:
         self.files = ModelFiles(paths, _key_of(paths))
         self._descriptors = [os.open(path, os.O_RDONLY) for path in paths]
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self) -> Iterator[FilePiece]:
         for index, descriptor in enumerate(self._descriptors):
             for offset in range(0, os.fstat(descriptor).st_size, _CHUNK_BYTES):
                 yield index, os.pread(descriptor, _CHUNK_BYTES, offset)
@@ -69,7 +69,7 @@ class ModelReceiver:
             ]
             self._begin()
 
-    def write(self, chunk: Chunk) -> None:
+    def write(self, chunk: FilePiece) -> None:
         index, data = chunk
         with (self._draft / self.paths[index].name).open("ab") as file:
             file.write(data)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from structgen.batch.ray.dispatch import WorkResult
-from structgen.batch.ray.transfer import Chunk, ModelFiles, ModelReceiver
+from structgen.batch.ray.transfer import FilePiece, ModelFiles, ModelReceiver
 from structgen.batch.runner import BatchModel
 from structgen.errors import NAME_FLAGS, ModelError
 
@@ -49,7 +49,7 @@ class RayWorker:
         self._receiver = ModelReceiver(files)
         return not self._receiver.is_complete
 
-    def receive(self, chunk: Chunk) -> None:
+    def receive(self, chunk: FilePiece) -> None:
         self._receiver.write(chunk)
 
     def load(self, load: bytes, threads: int) -> None:

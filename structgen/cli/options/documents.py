@@ -46,7 +46,5 @@ class DocumentOptions(OcrOptions):
     def reader(self) -> "DocumentReader":
         from structgen.documents.reader import DocumentReader
 
-        images = {None: KeepImages.OF_SCANS, True: KeepImages.OF_ALL, False: KeepImages.NONE}[
-            self.vision
-        ]
+        images = KeepImages.of(all_pages=bool(self.vision), allowed=self.vision is not False)
         return DocumentReader(self.ocr, images, self.encoding)

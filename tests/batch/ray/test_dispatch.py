@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from structgen.batch.ray.connection import Placement, ResourceRequest, place_workers
+from structgen.batch.ray.connection import ResourceRequest, WorkerPlacement, place_workers
 from structgen.batch.ray.dispatch import Dispatcher, WorkItem
 from structgen.errors import ModelError
 
@@ -41,14 +41,14 @@ HEAD, BIG, CARDS = {"memory": 1}, {"CPU": 64}, {"CPU": 16, "GPU": 4}
 @pytest.mark.parametrize(
     ("nodes", "wanted", "expected"),
     [
-        ([{"CPU": 2}], ResourceRequest(), Placement(1, 2, 0, 15)),
-        ([{"CPU": 12}], ResourceRequest(), Placement(2, 6, 0, 15)),
-        ([{"CPU": 2}], ResourceRequest(workers=2, parallel=4), Placement(2, 1, 0, 5)),
-        ([HEAD, BIG, BIG], ResourceRequest(), Placement(16, 8, 0, 15)),
-        ([BIG, {"CPU": 10}], ResourceRequest(threads=16), Placement(4, 16, 0, 15)),
-        ([BIG, CARDS, CARDS], ResourceRequest(), Placement(8, 4, 1, 80)),
-        ([BIG, CARDS], ResourceRequest(use_gpus=False), Placement(10, 8, 0, 15)),
-        ([HEAD], ResourceRequest(workers=30), Placement(30, 8, 0, 15)),
+        ([{"CPU": 2}], ResourceRequest(), WorkerPlacement(1, 2, 0, 15)),
+        ([{"CPU": 12}], ResourceRequest(), WorkerPlacement(2, 6, 0, 15)),
+        ([{"CPU": 2}], ResourceRequest(workers=2, parallel=4), WorkerPlacement(2, 1, 0, 5)),
+        ([HEAD, BIG, BIG], ResourceRequest(), WorkerPlacement(16, 8, 0, 15)),
+        ([BIG, {"CPU": 10}], ResourceRequest(threads=16), WorkerPlacement(4, 16, 0, 15)),
+        ([BIG, CARDS, CARDS], ResourceRequest(), WorkerPlacement(8, 4, 1, 80)),
+        ([BIG, CARDS], ResourceRequest(use_gpus=False), WorkerPlacement(10, 8, 0, 15)),
+        ([HEAD], ResourceRequest(workers=30), WorkerPlacement(30, 8, 0, 15)),
     ],
 )
 def test_a_worker_gets_a_gpu_or_a_share_of_one_nodes_cpus(nodes, wanted, expected):

@@ -173,4 +173,4 @@ def test_without_ray_the_error_says_what_to_install():
     hidden = "import sys; sys.modules['ray'] = None; import structgen.__main__"
     command = [sys.executable, "-c", hidden, "batch", "-", "--ray", "local"]
     done = subprocess.run(command, input="one", capture_output=True, text=True)
-    assert done.returncode == 2 and "`pip install ray`" in done.stderr
+    assert done.returncode == 2 and "pip install '.[ray]'" in done.stderr

@@ -9,7 +9,7 @@ _KINDS = ("CPU", "GPU", "integrated GPU", "accelerator")
 
 
 @dataclass(frozen=True)
-class Device:
+class BackendDevice:
     """A processor and its memory. Two back ends that drive one card give the same `bus_id`."""
 
     name: str
@@ -34,20 +34,20 @@ class _Properties(ctypes.Structure):
     )
 
 
-def devices() -> list[Device]:
+def devices() -> list[BackendDevice]:
     """List every device. Asking a CUDA card for its free memory opens it, which takes some."""
     with native.call():
         count = native.function("ggml_backend_dev_count", ctypes.c_size_t)()
         return [_device(index) for index in range(count)]
 
 
-def gpus() -> list[Device]:
+def gpus() -> list[BackendDevice]:
     """List the GPUs over which llama.cpp spreads a model's layers.
 
     It counts a card once, and uses integrated GPUs only where there is no discrete one.
     """
     found = devices()
-    discrete: dict[str, Device] = {}
+    discrete: dict[str, BackendDevice] = {}
     for device in found:
         if device.kind == "GPU":
             discrete.setdefault(device.bus_id or device.name, device)
@@ -55,12 +55,12 @@ def gpus() -> list[Device]:
     return list(discrete.values()) or integrated[:1]  # Integrated ones share the same memory.
 
 
-def _device(index: int) -> Device:
+def _device(index: int) -> BackendDevice:
     pointer, found = ctypes.c_void_p, _Properties()
     handle = native.function("ggml_backend_dev_get", pointer, ctypes.c_size_t)(index)
     read_properties = native.function("ggml_backend_dev_get_props", None, pointer, pointer)
     read_properties(handle, ctypes.byref(found))
-    return Device(
+    return BackendDevice(
         found.name.decode(),
         found.description.decode().strip(),
         _KINDS[found.kind] if found.kind < len(_KINDS) else "other",

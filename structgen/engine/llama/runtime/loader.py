@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from structgen.engine.llama.runtime.context import ContextSize, LlamaContext
-from structgen.engine.llama.runtime.devices import Device, gpus
+from structgen.engine.llama.runtime.devices import BackendDevice, gpus
 from structgen.engine.llama.runtime.header import GgufHeader
 from structgen.engine.llama.runtime.native import lib
 from structgen.engine.llama.runtime.vocabulary import Vocabulary
@@ -210,7 +210,7 @@ def _fixed_rope_factors(header: GgufHeader, ctx_size: int | None) -> dict[str, i
     return {f"{header.architecture}.{key}": 1 if is_long else 2**31 - 1}
 
 
-def _usable(cards: Iterable[Device]) -> int:
+def _usable(cards: Iterable[BackendDevice]) -> int:
     """Add up the GPUs' free memory, less the scratch memory that each must keep."""
     return sum(max(0, card.free_bytes - _SCRATCH_BYTES) for card in cards)
 

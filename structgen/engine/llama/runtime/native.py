@@ -16,7 +16,7 @@ import llama_cpp.llama_cpp as lib
 
 from structgen.errors import option
 
-__all__ = ["Call", "call", "function", "lib", "log_callback", "stderr_closed"]
+__all__ = ["CallOutcome", "call", "function", "lib", "log_callback", "stderr_closed"]
 
 _ERROR_LEVEL = 4
 
@@ -25,7 +25,7 @@ _thread = threading.local()
 
 
 @dataclass
-class Call:
+class CallOutcome:
     """What happened during calls into llama.cpp: the last errors logged, and any interrupt."""
 
     errors: deque[str] = field(default_factory=lambda: deque(maxlen=3))
@@ -37,14 +37,14 @@ class Call:
 
 
 @contextmanager
-def call() -> Iterator[Call]:
+def call() -> Iterator[CallOutcome]:
     """Surround calls into llama.cpp that may log, and raise any interrupt that came during them.
 
     Python runs a signal's handler at the next line of Python, which during a long call is in the
     log callback. ctypes cannot pass an exception through C, and hands it to `sys.unraisablehook`.
     So for the length of the block that hook keeps Ctrl-C and exits, to be raised afterwards.
     """
-    current, outer, hook = Call(), getattr(_thread, "call", None), sys.unraisablehook
+    current, outer, hook = CallOutcome(), getattr(_thread, "call", None), sys.unraisablehook
 
     def keep_interrupt(unraisable: "sys.UnraisableHookArgs") -> None:
         if isinstance(unraisable.exc_value, KeyboardInterrupt | SystemExit):

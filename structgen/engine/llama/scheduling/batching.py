@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from structgen.engine.llama.decoding.decoder import Decoder, LogitsQuery
 from structgen.engine.llama.prompt import EncodedPrompt
 from structgen.engine.llama.runtime.context import BatchEntry, CacheLayout, LlamaContext, Logits
-from structgen.engine.llama.scheduling.lockstep import Backlog, plan_pass
+from structgen.engine.llama.scheduling.lockstep import UnreadTokens, plan_pass
 
 _BLOCK = 64
 _GAIN_OF_BLOCKS = 4.5
@@ -97,7 +97,7 @@ def next_lockstep_batch(
     """Choose the tokens for the next forward pass over slots that have their own cells."""
     cursors = {c.slot: c for group in groups for c in group.cursors if not is_answered(c, context)}
     backlogs = [
-        Backlog(slot, unread(cursor, context) - len(cursor.query.drafts), cursor.query.drafts)
+        UnreadTokens(slot, unread(cursor, context) - len(cursor.query.drafts), cursor.query.drafts)
         for slot, cursor in cursors.items()
     ]
     if not backlogs:

@@ -14,7 +14,7 @@ _LOGITS_COST = 0.3
 _SHORTEST_DOCUMENT = 16
 
 
-class Backlog(NamedTuple):
+class UnreadTokens(NamedTuple):
     """A slot's unread tokens: some that must be read, then drafts, each with its chance."""
 
     slot: int
@@ -37,7 +37,9 @@ class LockstepPass(NamedTuple):
     width: int
 
 
-def plan_pass(backlogs: Sequence[Backlog], most_tokens: int, weights_cost: float) -> LockstepPass:
+def plan_pass(
+    backlogs: Sequence[UnreadTokens], most_tokens: int, weights_cost: float
+) -> LockstepPass:
     """Choose the next pass. `weights_cost` is what reading the weights adds to one, in tokens.
 
     Documents are read first, a long one alone and short neighbours together. Then all the answers
@@ -53,7 +55,7 @@ def plan_pass(backlogs: Sequence[Backlog], most_tokens: int, weights_cost: float
         run = max(_neighbours(backlogs), key=len)[:most_tokens]
         options = [(run, count) for count in range(1, max(each.length for each in run) + 1)]
 
-    def kept_for_cost(option: tuple[list[Backlog], int]) -> float:
+    def kept_for_cost(option: tuple[list[UnreadTokens], int]) -> float:
         span, count = option
         token_cost = 1 if documents else 1 + _LOGITS_COST
         cost = weights_cost + len(span) * (_ATTENTION_COST + count * token_cost)
@@ -64,7 +66,7 @@ def plan_pass(backlogs: Sequence[Backlog], most_tokens: int, weights_cost: float
     return LockstepPass(range(span[0].slot, span[-1].slot + 1), count)
 
 
-def _neighbours(backlogs: Sequence[Backlog]) -> Iterator[list[Backlog]]:
+def _neighbours(backlogs: Sequence[UnreadTokens]) -> Iterator[list[UnreadTokens]]:
     numbered = enumerate(sorted(backlogs))
     for _, run in groupby(numbered, lambda pair: pair[1].slot - pair[0]):
         yield [backlog for _, backlog in run]

@@ -8,7 +8,7 @@ import pytest
 
 from structgen.engine.llama.runtime import devices, loader
 from structgen.engine.llama.runtime.context import LlamaContext
-from structgen.engine.llama.runtime.devices import Device
+from structgen.engine.llama.runtime.devices import BackendDevice
 from structgen.engine.llama.runtime.native import lib
 from structgen.engine.llama.runtime.weights import Weights
 from structgen.errors import ModelError
@@ -17,7 +17,7 @@ from tests.support.engines import answers, log_error, open_engine
 from tests.support.hybrid import write_hybrid
 
 GB, MB = 1 << 30, 1 << 20
-CARD = Device("CUDA0", "A card", "GPU", 8 * GB, 8 * GB, "0000:01:00.0")
+CARD = BackendDevice("CUDA0", "A card", "GPU", 8 * GB, 8 * GB, "0000:01:00.0")
 
 
 @pytest.fixture(autouse=True)
@@ -175,7 +175,7 @@ def test_only_the_gpus_that_llama_cpp_uses_are_counted(monkeypatch, present, use
         "CUDA0": CARD,
         "CUDA1": replace(CARD, name="CUDA1", bus_id="0000:02:00.0"),
         "Vulkan0": replace(CARD, name="Vulkan0"),
-        "Intel": Device("Intel", "", "integrated GPU", 32 * GB, 32 * GB),
+        "Intel": BackendDevice("Intel", "", "integrated GPU", 32 * GB, 32 * GB),
     }
     listed = [*devices.devices(), *map(known.get, present)]
     monkeypatch.setattr(devices, "devices", lambda: listed)

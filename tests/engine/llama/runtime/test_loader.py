@@ -8,7 +8,7 @@ from structgen import Constraint
 from structgen.engine import machine
 from structgen.engine.llama.runtime import loader as runtime
 from structgen.engine.llama.runtime.context import LlamaContext
-from structgen.engine.llama.runtime.devices import Device, devices
+from structgen.engine.llama.runtime.devices import BackendDevice, devices
 from structgen.engine.llama.runtime.loader import Offload, layers_that_fit
 from structgen.engine.llama.runtime.weights import Weights
 from structgen.engine.protocol import Request
@@ -67,7 +67,9 @@ def test_a_job_survives_gpu_memory_running_out(hybrid, monkeypatch, fails_in):
             raise MemoryError
         return real(*arguments)
 
-    monkeypatch.setattr(runtime, "gpus", lambda: [Device("CUDA0", "", "GPU", 8 * GB, 8 * GB)])
+    monkeypatch.setattr(
+        runtime, "gpus", lambda: [BackendDevice("CUDA0", "", "GPU", 8 * GB, 8 * GB)]
+    )
     monkeypatch.setattr(runtime, "Weights", load)
     monkeypatch.setattr(LlamaContext, fails_in, short_of_memory)
     with open_engine(hybrid) as engine:

@@ -17,7 +17,7 @@ from structgen.engine.llama.decoding.sampler import log_total
 from structgen.engine.llama.engine import LlamaEngine
 from structgen.engine.llama.runtime import loader, native
 from structgen.engine.llama.runtime.context import FIRST_PLACEHOLDER, ContextSize, LlamaContext
-from structgen.engine.llama.runtime.devices import Device
+from structgen.engine.llama.runtime.devices import BackendDevice
 from structgen.engine.llama.runtime.projector import Projector
 from structgen.engine.llama.runtime.weights import Weights
 from structgen.engine.llama.scheduling.planning import ContextPlanner
@@ -211,7 +211,9 @@ def test_a_projector_that_fails_on_the_gpu_moves_to_the_cpu(tmp_path, monkeypatc
         log_error("error: Insufficient Memory")
         return fails == "to encode"
 
-    monkeypatch.setattr(loader, "gpus", lambda: [Device("MTL0", "", "GPU", 8 << 30, 8 << 30)])
+    monkeypatch.setattr(
+        loader, "gpus", lambda: [BackendDevice("MTL0", "", "GPU", 8 << 30, 8 << 30)]
+    )
     monkeypatch.setattr(mtmd, "mtmd_init_from_file", loading)
     monkeypatch.setattr(mtmd, "mtmd_encode_chunk", encoding)
     assert_same(plainly(model, [request]), expected)

@@ -10,24 +10,24 @@ from structgen.engine.llama.runtime.context import (
     LlamaContext,
 )
 from structgen.engine.llama.runtime.weights import Weights
-from structgen.engine.llama.scheduling.lockstep import Backlog, plan_pass
+from structgen.engine.llama.scheduling.lockstep import UnreadTokens, plan_pass
 from structgen.engine.protocol import Request
 from tests.support.engines import answers, asking, open_engine
 
-ANSWERS = [Backlog(slot, 1) for slot in range(8)]
+ANSWERS = [UnreadTokens(slot, 1) for slot in range(8)]
 
 
 @pytest.mark.parametrize(
     ("backlogs", "slots", "count"),
     [
         (ANSWERS, range(8), 1),
-        ([*ANSWERS, Backlog(8, 400)], range(8, 9), 256),
-        ([Backlog(0, 20), Backlog(1, 22), Backlog(2, 21)], range(3), 20),
-        ([*ANSWERS, Backlog(8, 3)], range(9), 1),
-        ([Backlog(0, 1), *(Backlog(slot, 3) for slot in range(1, 5))], range(5), 3),
-        ([Backlog(slot, 1, [0.9, 0.2]) for slot in range(8)], range(8), 2),
-        ([Backlog(0, 1, [0.9, 0.2])], range(1), 2),
-        ([Backlog(0, 1), Backlog(2, 1), Backlog(3, 1)], range(2, 4), 1),
+        ([*ANSWERS, UnreadTokens(8, 400)], range(8, 9), 256),
+        ([UnreadTokens(0, 20), UnreadTokens(1, 22), UnreadTokens(2, 21)], range(3), 20),
+        ([*ANSWERS, UnreadTokens(8, 3)], range(9), 1),
+        ([UnreadTokens(0, 1), *(UnreadTokens(slot, 3) for slot in range(1, 5))], range(5), 3),
+        ([UnreadTokens(slot, 1, [0.9, 0.2]) for slot in range(8)], range(8), 2),
+        ([UnreadTokens(0, 1, [0.9, 0.2])], range(1), 2),
+        ([UnreadTokens(0, 1), UnreadTokens(2, 1), UnreadTokens(3, 1)], range(2, 4), 1),
     ],
     ids=["answers", "document", "short", "forced", "most", "drafts", "alone", "gap"],
 )

@@ -8,7 +8,7 @@ import contextlib
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import cache
 
@@ -18,7 +18,7 @@ from structgen.constraints.tools.calls import labelled_turn
 from structgen.documents.formats.workbook.cells import NumberCell
 from structgen.documents.formats.workbook.number_formats import shown_number
 from structgen.documents.labelled import LabelledDocument
-from structgen.documents.tables.columns import find_name, nested
+from structgen.documents.tables.columns import find_name
 from structgen.errors import InputError, option
 from structgen.repair.scalars import Readings, read_scalar
 from structgen.text.dates import read_date
@@ -160,20 +160,6 @@ def _is_untyped(value: Json, expected: Expectation) -> bool:
     )
 
 
-def typed_rows(
-    rows: Sequence[Mapping[str, Json]],
-    places: Sequence[str],
-    expected: Expectation,
-    locale: str | None,
-) -> list[Json]:
-    """Return the value that each row's cells spell, with dots in column names as nesting.
-
-    Columns that the schema lacks are passed over. An empty cell is a key left out, or null if the
-    key is required. An InputError names the row, by its place, and the column of an ambiguous cell.
-    """
-    return _typed([nested(row) for row in rows], places, expected, locale)
-
-
 def _typed(
     cells: Sequence[Json],
     places: Sequence[str],
@@ -181,7 +167,11 @@ def _typed(
     locale: str | None,
     column: str = "",
 ) -> list[Json]:
-    """Type one column, or each of the columns that are nested under `column`."""
+    """Type one column, or each of the columns that are nested under `column`.
+
+    Columns that the schema lacks are passed over. An empty cell is a key left out, or null if the
+    key is required. An InputError names the row, by its place, and the column of an ambiguous cell.
+    """
     reader = ColumnReader(cells, expected, locale)
     values: list[Json] = []
     for cell, place in zip(cells, places, strict=True):

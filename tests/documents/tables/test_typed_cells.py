@@ -3,8 +3,8 @@ import pytest
 from structgen import Constraint
 from structgen.documents.labelled import read_labelled
 from structgen.documents.reader import DocumentReader
+from structgen.documents.tables.typed_cells import golds_of
 from structgen.errors import InputError
-from structgen.extraction.cells import golds_of
 from structgen.text.exact_json import dumps
 from tests.support.documents import workbook
 

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 
 import pytest
 
-SCRIPT = Path(__file__).parents[1] / "scripts/install.py"
+SCRIPT = Path(__file__).parents[2] / "scripts/install.py"
 SITE = "venv/lib/python3/site-packages"
 # Stands in for pip, whose real work here is a build of many minutes.
 PYTHON = f"""
