@@ -19,6 +19,6 @@ def find(folder: Folder, name: str) -> Path | None:
 
 
 def _location(folder: Folder) -> Path:
-    """A wheel holds the folder inside the package; a checkout holds it beside the package."""
+    """Find a bundled folder: inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parent
     return package / folder if (package / folder).is_dir() else package.parent / folder

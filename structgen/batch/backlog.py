@@ -67,7 +67,10 @@ class Backlog:
         self.is_complete = self._room != 0
 
     def _whole_file(self, file: InputFile) -> Iterator[Document]:
-        """An unchanged or renamed file is parsed again only if the model must see its images."""
+        """Yield those of a file's documents that need an answer.
+
+        An unchanged or renamed file is parsed again only if the model must see its images.
+        """
         found = self._inputs.found(file)
         listed = self._unchanged(found)
         retry = self._retry_failed
@@ -80,7 +83,10 @@ class Backlog:
             yield from self._unanswered(file, listed, enumerate(documents))
 
     def _table(self, file: InputFile) -> Iterator[Document]:
-        """A table may not fit in memory, so it is read twice: to be listed, and answered."""
+        """Yield those of a table's rows that need an answer.
+
+        A table may not fit in memory, so it is read twice: to be listed, and answered.
+        """
         found = self._inputs.found(file)
         if not (listed := self._unchanged(found)):
             # A trial reads only the top of a table, unless that would hide earlier results.

@@ -124,7 +124,7 @@ def _text_type(text: str, suffix: str) -> FileType:
 
 
 def _is_mail(text: str, suffix: str) -> bool:
-    """A mail pasted into a text file stays text: only a mail program's headers make it one."""
+    """Tell a mail by a mail program's headers, so that one pasted into a file stays text."""
     block = _HEADERS.match(text)
     if not block:
         return False

@@ -240,7 +240,10 @@ class SourceResolver:
         return self._reader.attached(data, name, inner[1:]) if inner.startswith("!") else data
 
     def _file_of(self, source: str) -> str:
-        """A file's own name may hold "#" and "!", so the longest that exists is the one."""
+        """Return the part of a source that names its file.
+
+        A file's own name may hold "#" and "!", so the longest that exists is the one.
+        """
         ends = [len(source), *reversed([mark.start() for mark in re.finditer("[#!]", source)])]
         names = (source[:end] for end in ends)
         # Unlike Path.is_file, this bears a name that is too long to be a file's.

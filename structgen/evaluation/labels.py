@@ -215,7 +215,7 @@ def _label(result: StoredResult, document: Document, layout: TableSchema) -> Lab
 
 
 def _document(result: StoredResult, reader: DocumentReader) -> Document:
-    """A store keeps no images, so a document that had some is read again if its file is there."""
+    """Return a result's document, read again from its file if the store lacks its images."""
     stored = Document(result.text, result.record.source, result.record.input)
     if stored.digest() == result.digest or reader.images is KeepImages.NONE or not result.path:
         return stored

@@ -112,7 +112,10 @@ def _fits(data: bytes, encoding: str) -> bool:
 
 
 def _as_browsers_read(declared: str) -> str:
-    """Pages and mails that declare Latin-1 mean Windows-1252, and none that is 8-bit is UTF-16."""
+    """Return the encoding that a browser would take a declared one to mean.
+
+    Pages and mails that declare Latin-1 mean Windows-1252, and none that is 8-bit is UTF-16.
+    """
     try:
         name = codecs.lookup(declared).name
     except (LookupError, ValueError):

@@ -91,7 +91,10 @@ class EditedTable:
             self._bad_rows.append(BadRow(f"Row {row.place}", fault))
 
     def _new_sheet(self, name: str, header: list[str]) -> SavedSheet:
-        """A list's sheet has the column `_item`. Which list it is shows in its other columns."""
+        """Work out from its header whether a sheet holds the documents or one of their lists.
+
+        A list's sheet has the column `_item`. Which list it is shows in its other columns.
+        """
 
         def laid_out(path: Steps | None, schema: TableSchema) -> SavedSheet:
             found = {at: find_name(each, header) for at, each in column_names(schema).items()}

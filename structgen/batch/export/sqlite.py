@@ -60,7 +60,7 @@ def _definition(table: OutputTable, held: list[set[type]], quoted: dict[OutputTa
 
 
 def _declared(column: OutputColumn, held: set[type]) -> str:
-    """A column that holds both text and numbers has no type, as any would alter some of them."""
+    """Return a column's SQL type, or none if it holds both text and numbers."""
     types = held | {_TYPE_IN_SCHEMA.get(column.type, str)} if column.type else held or {str}
     if types == {int, float}:
         return "REAL" if column.type == "number" else "NUMERIC"
@@ -68,7 +68,7 @@ def _declared(column: OutputColumn, held: set[type]) -> str:
 
 
 def _stored(cell: Cell) -> int | float | str | None:
-    """A number that SQLite would round is kept as text."""
+    """Convert a cell for SQLite. A number that SQLite would round is kept as text."""
     if isinstance(cell, int):
         return int(cell) if cell in _INTEGERS else str(cell)
     if isinstance(cell, Decimal):

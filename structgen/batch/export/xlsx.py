@@ -28,7 +28,7 @@ _COLUMN_WIDTH = 18
 
 
 def write_xlsx(path: Path, tables: OutputTables, warn: Callable[[str], None]) -> None:
-    """A table with more rows than a sheet holds goes on in another."""
+    """Write each table to a sheet, and go on in another sheet when one is full."""
     book = _WorkbookWriter(path)
     sheets = {table: book.add_sheet(table) for table in tables.all}
     for table, cells in tables.rows():

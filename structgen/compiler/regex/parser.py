@@ -92,7 +92,7 @@ class PatternScanner:
         return in_either_case(members) if "i" in self.flags else members
 
     def characters(self) -> CharSet:
-        """Reads a class, an escape or a plain character."""
+        """Read a class, an escape or a plain character."""
         if self.take("["):
             return self._class()
         return self.cased(_as_set(self._member(in_class=False)))

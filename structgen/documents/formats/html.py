@@ -317,7 +317,7 @@ def _within_section(rows: list[_Element]) -> list[_Element]:
 
 
 def _table(rows: list[_Element]) -> str:
-    """Mails and old pages lay out whole columns with tables; such rows keep their lines."""
+    """Write a table as text. Rows that only lay out a mail or a page keep their lines."""
     finished = [[cell._replace(text=_finished(cell.text)) for cell in row.cells] for row in rows]
     are_data = [
         not row.holds_table and all(len(cell.text) <= _LONGEST_DATA_CELL for cell in cells)

@@ -36,5 +36,5 @@ def _is_json(text: str) -> bool:
 
 
 def _unescaped(escape: re.Match[str]) -> str:
-    """A model reads "Müller" better than "M\\u00fcller", and a verbatim value needs it so."""
+    """Replace a JSON escape by its character, which a model reads and copies better."""
     return escape[0] if escape[0] == "\\\\" else str(json.loads(f'"{escape[0]}"'))

@@ -192,7 +192,10 @@ def _is_field(line: Line) -> bool:
 
 
 def _are_out_of_step(ends: Sequence[Phrase], starts: Sequence[Phrase]) -> bool:
-    """The cells of a row share a baseline, or one is centred between the lines of another."""
+    """Tell whether the lines on two sides of a gap are too uneven to be a table's rows.
+
+    The cells of a row share a baseline, or one is centred between the lines of another.
+    """
     fewer, more = sorted((ends, starts), key=len)
     if len(fewer) == 1:  # A title beside an address.
         return fewer[0].height > 1.4 * max(phrase.height for phrase in more) and len(more) > 1

@@ -359,7 +359,7 @@ def _rows(lines: Sequence[Line], placed: Sequence[_Cells], numeric: set[int]) ->
 
 
 def _is_total(line: Line, cells: _Cells, numeric: set[int]) -> bool:
-    """A total has its label under the heading of some amount, to which it does not belong."""
+    """Tell whether a line is a total, whose label stands in a column of amounts."""
     if len(line) > 2 or cells[0] or not cells[-1] or (len(line) == 1 and line[0].is_number):
         return False
     first = next(at for at, cell in enumerate(cells) if cell)

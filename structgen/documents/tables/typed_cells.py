@@ -94,7 +94,7 @@ class ColumnReader:
         return read_scalar(text, self._expected, self._locale)
 
     def _percentage(self, cell: str, digits: str) -> Json:
-        """`15%` is 15 or 0.15, and only the field's type or maximum can tell which."""
+        """Read `15%` as 15 or as 0.15, whichever the field's type or maximum calls for."""
         percent = cell.value * 100 if isinstance(cell, NumberCell) else self.read(digits)
         if isinstance(percent, str):
             return str(cell)

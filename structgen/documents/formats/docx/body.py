@@ -246,7 +246,10 @@ def _outermost(parent: Element, *names: str) -> Iterator[Element]:
 
 
 def _script(run: Element, properties: dict[str, Element]) -> Script:
-    """A short run that was only moved up or down counts too, if it moved far or changed size."""
+    """Tell whether a run is a superscript or a subscript.
+
+    A short run that was only moved up or down counts too, if it moved far or changed size.
+    """
     rise, text = integer(properties.get("position"), 0), "".join(run.itertext()).strip()
     is_resized = text.isdigit() and run.find("{*}rPr/{*}sz") is not None
     if len(text) <= _LONGEST_SCRIPT and abs(rise) >= (2 if is_resized else _RAISED_HALF_POINTS):

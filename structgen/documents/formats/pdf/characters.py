@@ -160,7 +160,7 @@ class PageCharacters:
         return Style(self.items[index], self._fonts[address], size, angle)
 
     def _size_of_drawn_font(self, index: int, stated: float) -> float:
-        """A Type 3 font may have any scale, so its size is judged by how far its glyphs reach."""
+        """Judge a Type 3 font's size by its glyphs' reach, since it may have any scale."""
         near = (
             at for at in range(index, index + 40) if self.items[at : at + 1] == [self.items[index]]
         )

@@ -78,7 +78,10 @@ def _meets(rule: Rule, run: TextRun) -> bool:
 
 
 def _is_strike(rule: Rule, crossed: Sequence[TextRun], graphics: PageGraphics) -> bool:
-    """A strike ends with its text. A longer line is one only if it lies on top of a table's row."""
+    """Tell whether a line through text strikes it out.
+
+    A strike ends with its text. A longer line is one only if it lies on top of a table's row.
+    """
     size = crossed[0].style.size
     if any(s.order > rule.order for run in crossed for s in graphics.areas_under(run.box)):
         return False  # A label on a line of a frame or a chart, with its own background.
@@ -188,12 +191,12 @@ def _is_inside(inner: Box, outer: Box, most_area: float) -> bool:
 
 
 def _crosses(mark: Shape, frame: Shape) -> bool:
-    """A cross from corner to corner, or a bold tick, is as large as its box."""
+    """Tell whether a box is marked by a cross or a tick that is as large as the box."""
     return mark != frame and overlap(mark.box, frame.box) > area(mark.box) / 2 and _is_tick(mark)
 
 
 def _is_tick(mark: Shape) -> bool:
-    """A tick or a cross is a few slanting strokes."""
+    """Tell whether a shape is a tick or a cross: a few slanting strokes."""
     if not mark.is_stroked or native.count_segments(mark.item) > 4:
         return False
     (_, x0, y0), (kind, x1, y1), *_ = native.path_points(mark.item, (1, 0, 0, 1, 0, 0)) * 2

@@ -106,7 +106,10 @@ def words_of(runs: Sequence[TextRun], characters: PageCharacters) -> Iterator[La
 
 
 def _is_spaced(last: TextRun, run: TextRun, characters: PageCharacters) -> bool:
-    """Runs that were rebuilt, as fractions and right-to-left words are, stand by themselves."""
+    """Tell whether a space parts two runs.
+
+    Runs that were rebuilt, as fractions and right-to-left words are, stand by themselves.
+    """
     return min(last.start, run.start) < 0 or characters.has_space_between(last, run)
 
 
