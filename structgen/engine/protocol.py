@@ -225,8 +225,9 @@ class EngineSettings:
 
     def __post_init__(self) -> None:
         for name, minimum in _MINIMUMS.items():
-            if (value := getattr(self, name)) is not None and value < minimum:
-                raise UsageError(f"{option(name)} must be at least {minimum}, or None.")
+            value = getattr(self, name)
+            if value is not None and (isinstance(value, str) or value < minimum):
+                raise UsageError(f"{option(name)} must be a number from {minimum} up, or None.")
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,7 @@ def test_a_setting_that_llama_cpp_could_not_bear_is_refused(hybrid, setting):
         (lambda model: Task(DIGITS, examples=[("a", "123")]), "`examples` takes a list"),
         (lambda model: Task(DIGITS, think=-1), "`think`"),
         (lambda model: Model.load(model.spec.name, weight_type="Q3"), "`weight_type` is one of"),
+        (lambda model: Model.load(model.spec.name, gpu_layers="auto"), "`gpu_layers` .* or None"),
         (lambda model: ModelSpec(server_kind="vllm"), "`server_kind` needs `server`"),
         (lambda model: ModelSpec(server="localhost", gpu_layers=0), "`gpu_layers` is for a model"),
     ],

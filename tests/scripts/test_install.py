@@ -211,6 +211,28 @@ def test_options_for_the_build_mean_a_build(machine):
     assert (machine.fetches, len(machine.builds)) == ([], 1)
 
 
+# It makes the two settings as the binding and ggml do, without their minutes of compiling.
+PROJECT = """
+cmake_minimum_required(VERSION 3.21)
+set(LLAMA_BUILD_COMMON ON CACHE BOOL "" FORCE)
+project(llama.cpp LANGUAGES NONE)
+option(LLAMA_BUILD_COMMON "" ON)
+message(STATUS "common=${LLAMA_BUILD_COMMON} epoch=$ENV{SOURCE_DATE_EPOCH}.")
+"""
+
+
+@pytest.mark.skipif(not shutil.which("cmake"), reason="It needs cmake.")
+def test_the_build_leaves_out_the_unused_half_and_keeps_its_vector_instructions(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(PROJECT)
+    lean = f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={SCRIPT.with_name('lean.cmake')}"
+    said = subprocess.check_output(
+        ["cmake", "-S", tmp_path, "-B", tmp_path / "build", lean],
+        env={**os.environ, "SOURCE_DATE_EPOCH": "1"},
+        text=True,
+    )
+    assert "common=OFF epoch=." in said
+
+
 @pytest.fixture(scope="module")
 def installer():
     return SimpleNamespace(**runpy.run_path(str(SCRIPT)))
