@@ -27,7 +27,7 @@ from structgen.extraction.specialist import Specialist
 from structgen.extraction.task import Task
 from structgen.learning import dataset
 from structgen.learning.batches import Batch, schedule
-from structgen.learning.copying import ValueSwapper, copied_fields
+from structgen.learning.copying import copied_fields
 from structgen.learning.encoding import RowEncoder
 from structgen.learning.files import publish, workspace
 from structgen.learning.report import LearningReport, TrainingCallback, TrainingProgress
@@ -85,8 +85,7 @@ def learn(
             for line in (*labels.warnings, *dataset.described(rows.left_out)):
                 ui.notice(line)
             specialist = replace(specialist, copied=copied_fields(rows.taught, constraint, locale))
-            swap = ValueSwapper(rows.taught, constraint, specialist.copied, seed)
-            batches = schedule(rows.taught, encoder.encode, partial(encoder.varied, swap), seed)
+            batches = schedule(rows.taught, encoder.encode, seed)
             sampling = Sampling(max_tokens=encoder.answer_budget)
         ui.notice(
             f"Learning from {len(rows.taught):,} rows, with {len(rows.held_back):,} held back."

@@ -62,19 +62,14 @@ def token_row(row: Label, json_answer: str, turn: TurnTokens, rng: random.Random
     return TokenRow((*turn.prompt, *turn.answer), tuple(scored))
 
 
-def schedule(
-    rows: Sequence[Label],
-    encode: Callable[[Label], TokenRow],
-    vary: Callable[[Label], Label],
-    seed: int,
-) -> list[Batch]:
+def schedule(rows: Sequence[Label], encode: Callable[[Label], TokenRow], seed: int) -> list[Batch]:
     """Lay out every step of a run. Few rows get many epochs, and long rows small batches."""
     rng, plain = random.Random(seed), [encode(row) for row in rows]
     length = fmean(len(row.tokens) for row in plain) - _shared_length(plain)
     size = _clamp(_TOKENS_IN_BATCH / length, 2, 4)
     batches: list[Batch] = []
     for _ in range(epochs(len(rows), length)):
-        order = [encode(vary(row)) for row in rng.sample(rows, len(rows))]
+        order = [encode(row) for row in rng.sample(rows, len(rows))]
         batches += (tuple(order[at : at + size]) for at in range(0, len(order), size))
     return batches
 

@@ -1,4 +1,4 @@
-"""Fields that the labels copy from their documents, and new rows made by swapping such values."""
+"""Finding the fields whose labels are copied from their documents."""
 
 import random
 from collections import defaultdict
@@ -18,7 +18,6 @@ from structgen.text.json_values import JsonPath, leaves
 
 _COPIED_SHARE = 0.95  # Not all, since a label or a scan has a slip now and then.
 _FEWEST_VALUES = 3
-_SWAPPED_SHARE = 0.5
 
 
 def copied_fields(
@@ -38,63 +37,3 @@ def copied_fields(
         for field, found in verdicts.items()
         if len(found) >= _FEWEST_VALUES and sum(found) >= _COPIED_SHARE * len(found)
     )
-
-
-class ValueSwapper:
-    """Puts other documents' values into a row, so that a model learns places and not the values.
-
-    Only texts are swapped, since a document's numbers depend on each other.
-    """
-
-    def __init__(
-        self, labels: Sequence[Label], constraint: Constraint, copied: Sequence[Field], seed: int
-    ) -> None:
-        self._constraint, self._copied, self._rng = constraint, copied, random.Random(seed)
-        self._donors: dict[Field, list[tuple[str, str]]] = defaultdict(list)
-        for label in labels:
-            values = dict(leaves(label.gold))
-            for path, span in self._places(label).items():
-                spelling = label.document.text[slice(*span)]
-                self._donors[field_of(path)].append((values[path], spelling))
-
-    def __call__(self, label: Label) -> Label:
-        places = self._places(label)
-        swaps = {
-            path: self._rng.choice(self._donors[field_of(path)])
-            for path in places
-            if self._rng.random() < _SWAPPED_SHARE
-        }
-        if not swaps:
-            return label
-        text, answer = label.document.text, exact_json.dumps(label.gold)
-        for path in sorted(swaps, key=places.__getitem__, reverse=True):
-            start, end = places[path]
-            text = text[:start] + swaps[path][1] + text[end:]
-        for span in reversed([span for span in value_spans(answer) if span.path in swaps]):
-            answer = (
-                answer[: span.start] + exact_json.dumps(swaps[span.path][0]) + answer[span.end :]
-            )
-        if not self._constraint.admits(answer):
-            return label
-        document = replace(label.document, text=text)
-        return replace(label, document=document, gold=exact_json.loads(answer))
-
-    def _places(self, label: Label) -> dict[JsonPath, Span]:
-        """Find each copied text that stands once in its document, clear of every other value."""
-        source = SourceIndex(label.document.text, None)
-        values: dict[JsonPath, Json] = dict(leaves(label.gold)) if self._copied else {}
-        found = {path: source.occurrences(value) for path, value in values.items()}
-        return {
-            path: spans[0]
-            for path, spans in found.items()
-            if field_of(path) in self._copied and isinstance(values[path], str) and len(spans) == 1
-            if label.has_checked(path)
-            if not any(
-                other != path and places and all(_overlap(spans[0], each) for each in places)
-                for other, places in found.items()
-            )
-        }
-
-
-def _overlap(one: Span, other: Span) -> bool:
-    return one[0] < other[1] and other[0] < one[1]

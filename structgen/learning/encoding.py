@@ -13,7 +13,6 @@ from structgen.extraction.prompt.conversations import conversation_of
 from structgen.extraction.specialist import Specialist
 from structgen.extraction.task import Task
 from structgen.learning.batches import TokenRow, token_row
-from structgen.learning.copying import ValueSwapper
 
 
 class RowEncoder:
@@ -42,9 +41,6 @@ class RowEncoder:
             return f"longer than {self._engine.context_limit:,} tokens"
         self._longest_answer = max(self._longest_answer, len(turn.answer))
         return None
-
-    def varied(self, swap: ValueSwapper, row: Label) -> Label:
-        return row if self.fault(swapped := swap(row)) else swapped
 
     def encode(self, row: Label) -> TokenRow:
         answer, turn = self.turn(row)
