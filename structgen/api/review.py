@@ -10,7 +10,7 @@ from structgen.errors import UsageError
 from structgen.review.entries import ReviewSummary
 from structgen.review.live import LiveReview
 from structgen.review.originals import Originals
-from structgen.review.page import PRIVATE, EmbeddedPictures, write_page
+from structgen.review.portable import PRIVATE, EmbeddedPictures, write_page
 from structgen.review.server import ReviewServer
 
 

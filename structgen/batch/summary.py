@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from structgen.batch.store.corrections import ReviewStatus, series, value_at
+from structgen.batch.store.corrections import ReviewStatus, series
+from structgen.batch.store.differences import value_at
 from structgen.batch.store.losses import Losses
 from structgen.batch.store.results import StoredResult
 from structgen.batch.store.run_config import RunConfig

@@ -5,23 +5,18 @@ The page sends a whole value as nodes, with a status. Each top-level field that 
 draft, so that a value that is not valid yet, or a line that is struck out, is there after a reload.
 """
 
-import re
 from collections.abc import Collection
-from dataclasses import dataclass
 
-from structgen.batch.store.corrections import ABSENT, Corrector, ReviewStatus, is_same, value_at
+from structgen.batch.store.corrections import ReviewStatus
+from structgen.batch.store.differences import ABSENT, is_same, is_within, value_at
 from structgen.batch.store.results import StoredResult
 from structgen.batch.store.reviews import Reviews
-from structgen.batch.store.run_config import RunConfig
 from structgen.errors import UsageError
-from structgen.extraction.requirements import Requirement, unmet
-from structgen.review.doubts import failed_check_in_words
 from structgen.review.forms import Node, fingerprint, node_of
-from structgen.text.exact_json import Json, loads, pointer
+from structgen.review.verdicts import EditChecker, EditedValue, EditVerdict
+from structgen.text.exact_json import Json, pointer
 
 _DRAFT_VERSION = 1
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")
-_NOT_FILLED = "Fill this in."
 _STATUSES = {
     None: ReviewStatus.UNCHECKED,
     "editing": ReviewStatus.IN_PROGRESS,
@@ -30,93 +25,17 @@ _STATUSES = {
 }
 
 
-class EditedValue:
-    """The JSON that a node from the page stands for, without the parts that are removed.
-
-    A place that holds no JSON yet is null in `value`, and is listed in `gaps`. The page counts
-    removed items in its pointers, so `page_pointers` has its pointer for each one in `value`.
-    """
-
-    def __init__(self, node: Json) -> None:
-        self.gaps: list[str] = []
-        self.page_pointers: dict[str, str] = {}
-        try:
-            self.value = self._read(node, "", "")
-        except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
-            raise UsageError("The page sent a value that is malformed.") from None
-
-    def _read(self, node: Node, at: str, on_page: str) -> Json:
-        self.page_pointers[at] = on_page
-        kind = node["type"]
-        if kind in ("array", "object"):
-            found: dict[str | int, Json] = {}
-            for index, part in enumerate(node["parts"]):
-                if not part.get("removed"):
-                    step, own = (part["key"],) * 2 if kind == "object" else (len(found), index)
-                    found[step] = self._read(part, at + pointer([step]), on_page + pointer([own]))
-            return found if kind == "object" else list(found.values())
-        if kind == "string":
-            return "" + node["text"]
-        if kind == "unfilled" or (kind == "number" and not _NUMBER.fullmatch(node["text"])):
-            self.gaps.append(on_page)
-            return None
-        return loads(node["text"])
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """What is wrong with a value, by the page's pointers.
-
-    `problems` break the constraint. `checks` are the failed requirements, each with the fields
-    that it names. They only warn, since a person may find that the document itself fails one.
-    """
-
-    problems: dict[str, str]
-    checks: list[dict[str, Json]]
-
-
-class Judge:
-    """Checks edited values against a batch's constraint and requirements."""
-
-    def __init__(self, config: RunConfig) -> None:
-        self._corrector = Corrector(config)
-        self._requirements = [Requirement(*each) for each in config.require]
-
-    def verdict(self, edited: EditedValue, text: str) -> Verdict:
-        problems = {
-            edited.page_pointers.get(problem.pointer, ""): f"This {problem.message}."
-            for problem in self._corrector.problems(edited.value)
-        }
-        problems |= dict.fromkeys(edited.gaps, _NOT_FILLED)
-        return Verdict(problems, [] if problems else self.failed_checks(edited.value, text))
-
-    def failed_checks(self, value: Json, text: str) -> list[dict[str, Json]]:
-        return [
-            {"says": failed_check_in_words(each.message), "at": _fields_named(each, value) or [""]}
-            for each in self._requirements
-            if unmet([each], value, text)
-        ]
-
-
-def _fields_named(requirement: Requirement, value: Json) -> list[str]:
-    keys = value if isinstance(value, dict) else ()
-    named = (
-        key for key in keys if re.search(rf'(\.|\["|\."){re.escape(key)}\b', requirement.expression)
-    )
-    return [pointer([key]) for key in named]
-
-
 def save_review(
-    reviews: Reviews, result: StoredResult, review: Json, judge: Judge
-) -> tuple[StoredResult, Verdict]:
+    reviews: Reviews, result: StoredResult, review: Json, checker: EditChecker
+) -> tuple[StoredResult, EditVerdict]:
     """Store a review from the page. The document is checked only if it is marked and valid."""
     if not (isinstance(review, dict) and review.get("status", "") in [*_STATUSES]):
         raise UsageError("The page sent a review that is malformed.")
     edited = EditedValue(review.get("value"))
-    verdict = judge.verdict(edited, result.text)
+    verdict = checker.verdict(edited, result.text)
     fields = _fields_of(review["value"])
     touched = {at: node for at, node in fields.items() if node.get("edited") or node.get("checked")}
-    invalid = {at for at in fields if any(_is_within(each, at) for each in verdict.problems)}
+    invalid = {at for at in fields if any(is_within(each, at) for each in verdict.problems)}
     status, value = _STATUSES[review["status"]], edited.value
     is_refused = status is ReviewStatus.CHECKED and bool(verdict.problems)
     if is_refused or (status is ReviewStatus.UNCHECKED and touched):
@@ -225,7 +144,7 @@ def _corrected(result: StoredResult, start: Json) -> Json:
         key: each
         for key, each in given.items()
         if key not in result.obsolete
-        and (result.record.error or any(_is_within(at, pointer([key])) for at in result.misfits))
+        and (result.record.error or any(is_within(at, pointer([key])) for at in result.misfits))
     }
     return {**(value if isinstance(value, dict) else {}), **wanted}
 
@@ -253,9 +172,5 @@ def _basis(result: StoredResult) -> str:
     return fingerprint([answer.value, answer.rejected, answer.partial, result.config.task])
 
 
-def _is_within(inner: str, outer: str) -> bool:
-    return f"{inner}/".startswith(f"{outer}/")
-
-
 def _overlap(one: str, other: str) -> bool:
-    return _is_within(one, other) or _is_within(other, one)
+    return is_within(one, other) or is_within(other, one)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from structgen.batch.store.corrections import ABSENT
+from structgen.batch.store.differences import ABSENT
 from structgen.batch.store.results import StoredResult
 from structgen.errors import FailureKind
 from structgen.extraction.grounding.alignment import locate_values

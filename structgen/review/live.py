@@ -1,26 +1,22 @@
 """A batch under review: what the served page reads from the store, and writes to it."""
 
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from structgen.batch.export.formats import refresh_output
-from structgen.batch.export.output import OutputInUseError
 from structgen.batch.store.results import Results, StoredResult
 from structgen.batch.store.reviews import Reviews, RevisionConflictError
-from structgen.errors import InputError, StructgenError, UsageError
+from structgen.errors import InputError, UsageError
 from structgen.review import page
-from structgen.review.edits import EditedValue, Judge, Verdict, save_review
+from structgen.review.edits import save_review
 from structgen.review.entries import Entry, ReviewSummary
 from structgen.review.forms import Forms
-from structgen.review.originals import Originals
+from structgen.review.originals import CHANGED, Originals
+from structgen.review.table_writer import TableWriter
+from structgen.review.verdicts import EditChecker, EditedValue, EditVerdict
 from structgen.text.exact_json import Json
-
-_QUIET_SECONDS = 2.0
-_RETRY_SECONDS = 5.0
 
 
 class NoSuchDocumentError(LookupError):
@@ -97,9 +93,9 @@ class LiveReview:
 
     def document(self, id: str) -> Json:
         entry = self._entry(id)
-        verdict = Verdict({}, [])
+        verdict = EditVerdict({}, [])
         if value := entry.review["value"]:
-            verdict = self._judge.verdict(EditedValue(value), entry.result.text)
+            verdict = self._checker.verdict(EditedValue(value), entry.result.text)
         if entry.review["status"] != "marked":
             # The page adds blanks for the fields that the answer lacks, and judges those itself.
             verdict = replace(verdict, problems={})
@@ -111,7 +107,7 @@ class LiveReview:
             entry = self._entry(id)
             with suppress(RevisionConflictError):
                 if stamp == entry.stamp:
-                    saved, verdict = save_review(self._reviews, entry.result, review, self._judge)
+                    saved, verdict = save_review(self._reviews, entry.result, review, self._checker)
                     self.table.mark_stale()
                     return {"row": self._list(saved).row, "verdict": asdict(verdict)}
             return {"document": self.document(id)}
@@ -124,7 +120,7 @@ class LiveReview:
         except InputError as error:
             return {"pages": [], "remark": str(error)}
         pages = [{"width": width, "height": height} for width, height in sizes]
-        return {"pages": pages, "remark": "" if original.is_proven else page.CHANGED}
+        return {"pages": pages, "remark": "" if original.is_proven else CHANGED}
 
     def page(self, id: str, number: int) -> bytes:
         return self._originals.render(self._originals.find(self._entry(id).result), number).jpeg
@@ -153,7 +149,7 @@ class LiveReview:
         """Open the store as it stands, and follow it if a batch has brought another task."""
         with self._reviews.results() as results:
             if results.config.task != self._task:
-                self._forms, self._judge = Forms(results.config), Judge(results.config)
+                self._forms, self._checker = Forms(results.config), EditChecker(results.config)
                 self._task = results.config.task
             yield results
 
@@ -183,64 +179,3 @@ class LiveReview:
         self._gone.pop(entry.id, None)
         self._listed[entry.id] = _Listed(result.key, entry.row(), entry.searchable(), self._cursor)
         return self._listed[entry.id]
-
-
-class TableWriter:
-    """Writes the batch's table anew once the changes pause, so that it needs no second command.
-
-    While it cannot, `warning` says why. The changes are in the store all the same.
-    """
-
-    def __init__(self, store: Path) -> None:
-        self.path = store.with_suffix("")
-        self.warning: str | None = None
-        self._store = store
-        self._due: float | None = None
-        self._is_closed = False
-        self._condition = threading.Condition()
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
-
-    def mark_stale(self, delay: float = _QUIET_SECONDS) -> None:
-        with self._condition:
-            self._due = time.monotonic() + delay
-            self._condition.notify()
-
-    def close(self) -> None:
-        """Write what is still due, and stop."""
-        with self._condition:
-            self._is_closed = True
-            self._condition.notify()
-        self._thread.join()
-        if self._due is not None:
-            self._write()
-
-    def _run(self) -> None:
-        while self._wait_until_due():
-            self._write()
-
-    def _wait_until_due(self) -> bool:
-        with self._condition:
-            while not self._is_closed:
-                left = None if self._due is None else self._due - time.monotonic()
-                if left is not None and left <= 0:
-                    self._due = None
-                    return True
-                self._condition.wait(left)
-            return False
-
-    def _write(self) -> None:
-        try:
-            refresh_output(self._store)
-        except OutputInUseError:
-            self.warning = None  # A running batch writes the changes with its own.
-            self.mark_stale(_RETRY_SECONDS)
-        except StructgenError as error:
-            name = self.path.name
-            self.warning = (
-                f"Your changes are saved, but {name} lacks the latest. {error.message} "
-                f"If you have edited it, `structgen correct {name} {name}` keeps those edits too."
-            )
-            self.mark_stale(_RETRY_SECONDS)
-        else:
-            self.warning = None

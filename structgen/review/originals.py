@@ -21,6 +21,8 @@ from structgen.documents.file_types import suffix_of
 from structgen.documents.reader import DocumentReader
 from structgen.errors import InputError, option
 
+CHANGED = "This file may have changed since the batch, and is shown as it is now."
+
 _PAGED_SUFFIXES = {
     *(".pdf", ".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff"),
     *(".gif", ".bmp", ".avif", ".heic", ".heif"),
@@ -46,7 +48,7 @@ def may_have_pages(result: StoredResult) -> bool:
 
 
 @dataclass(frozen=True)
-class Original:
+class OriginalFile:
     """A document's bytes. `source` is its file's whole path, and its name inside a mail."""
 
     data: bytes
@@ -67,9 +69,9 @@ class Originals:
         self._store, self._folders = store, folders
         self._readers: dict[tuple[str, KeepImages], DocumentReader] = {}
         self._lock = threading.RLock()
-        self._last: tuple[tuple[str, str], Original] | None = None
+        self._last: tuple[tuple[str, str], OriginalFile] | None = None
 
-    def find(self, result: StoredResult) -> Original:
+    def find(self, result: StoredResult) -> OriginalFile:
         """Return the document's original, or raise InputError that says where to look for it."""
         wanted = result.key, result.answer.source
         with self._lock:
@@ -77,13 +79,13 @@ class Originals:
                 self._last = wanted, self._search(result)
             return self._last[1]
 
-    def page_sizes(self, original: Original) -> list[tuple[float, float]]:
+    def page_sizes(self, original: OriginalFile) -> list[tuple[float, float]]:
         return self._reader().page_sizes(original.data)
 
-    def render(self, original: Original, page: int) -> PageImage:
+    def render(self, original: OriginalFile, page: int) -> PageImage:
         return self._reader().render(original.data, page)
 
-    def words(self, original: Original, text: str, ocr: str) -> list[Word]:
+    def words(self, original: OriginalFile, text: str, ocr: str) -> list[Word]:
         """Read the original again, for the place on its pages of each word of the stored text."""
         # OCR has its own process, so that pages are drawn in the meantime.
         read = self._reader(ocr).read_bytes(original.data, "")[0]
@@ -103,7 +105,7 @@ class Originals:
     def _reader(self, ocr: str = "off", images: KeepImages = KeepImages.NONE) -> DocumentReader:
         return self._readers.setdefault((ocr, images), DocumentReader(ocr, images))
 
-    def _search(self, result: StoredResult) -> Original:
+    def _search(self, result: StoredResult) -> OriginalFile:
         for path in chain(filter(None, [result.path]), self._namesakes_of(result)):
             if (original := self._open(path, result)) and original.is_proven:
                 return original
@@ -115,7 +117,7 @@ class Originals:
             hint=f"Give its folder to review as {option('documents')}.",
         )
 
-    def _open(self, path: Path, result: StoredResult) -> Original | None:
+    def _open(self, path: Path, result: StoredResult) -> OriginalFile | None:
         inner = result.answer.source.removeprefix(result.file)
         try:
             if not path.is_file() or path.stat().st_size > limits.FILE_MB << 20:
@@ -129,7 +131,7 @@ class Originals:
             is_proven = hashlib.sha256(whole).digest() == result.file_digest
         else:
             is_proven = self._reads_the_same(data, result)
-        return Original(data, f"{path.absolute()}{inner}", is_proven)
+        return OriginalFile(data, f"{path.absolute()}{inner}", is_proven)
 
     def _reads_the_same(self, data: bytes, result: StoredResult) -> bool:
         """Prove a file by its text or its pictures, for a store that has no hash of its bytes."""

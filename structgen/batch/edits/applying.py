@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from structgen.batch.export.tables import shown_value
-from structgen.batch.store.corrections import ABSENT, Correction, ReviewStatus, changed_values
+from structgen.batch.store.corrections import Correction, ReviewStatus
+from structgen.batch.store.differences import ABSENT, changed_values
 from structgen.batch.store.reviews import ReviewEditor, Reviews
 from structgen.batch.store.run_config import RunConfig
 from structgen.errors import InputError, InvalidAnswerError

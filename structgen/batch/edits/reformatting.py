@@ -13,7 +13,7 @@ from decimal import Decimal
 from functools import cached_property, lru_cache
 
 from structgen.batch.export.xlsx import CUT_MARK
-from structgen.batch.store.corrections import ABSENT, is_same
+from structgen.batch.store.differences import ABSENT, is_same
 from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.documents.formats.workbook.cells import NumberCell
 from structgen.repair.scalars import Readings, read_scalar

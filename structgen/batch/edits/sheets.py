@@ -7,14 +7,8 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 from structgen.batch.edits.reformatting import Notation, keeps_leading_zeros
-from structgen.batch.store.corrections import (
-    ABSENT,
-    Correction,
-    Corrector,
-    best_pairs,
-    is_same,
-    value_at,
-)
+from structgen.batch.store.corrections import Correction, Corrector
+from structgen.batch.store.differences import ABSENT, best_pairs, is_same, value_at
 from structgen.batch.table_schema import Steps, TableSchema
 from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.documents.tables.columns import Row, find_name

@@ -11,9 +11,7 @@ from structgen.batch.edits.applying import BadRow, Edit, FieldEdits
 from structgen.batch.edits.reformatting import Notation
 from structgen.batch.edits.sheets import AnswerAssembler, BadCellError, SavedSheet, lists_within
 from structgen.batch.export.tables import column_names, own_cells, shown_value
-from structgen.batch.store.corrections import (
-    Corrector,
-)
+from structgen.batch.store.corrections import Corrector
 from structgen.batch.store.results import Results, StoredResult
 from structgen.batch.table_schema import Steps, TableSchema
 from structgen.compiler.jsonschema.expectations import Expectation

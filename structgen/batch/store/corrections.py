@@ -13,6 +13,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from structgen.batch.store.differences import (
+    ABSENT,
+    as_object,
+    is_same,
+    is_within,
+    paired_items,
+    value_at,
+)
 from structgen.batch.store.run_config import RunConfig
 from structgen.batch.table_schema import Steps, TableSchema
 from structgen.errors import InvalidAnswerError
@@ -20,9 +28,6 @@ from structgen.records import Note, NoteKind, Record
 from structgen.text.exact_json import Json, dumps, pointer, shown
 from structgen.text.json_values import leaves
 from structgen.validation import Problem, Validator
-
-ABSENT: Json = object()
-"""The value of a field that an answer leaves out."""
 
 _FIELDS_NAMED = 5
 
@@ -138,7 +143,7 @@ class Corrector:
             each.steps: str(problem)
             for problem in problems
             for each in corrections
-            if _is_within(problem.pointer, pointer(each.steps))
+            if is_within(problem.pointer, pointer(each.steps))
         }
         kept = [each for each in corrections if each.steps not in misfits]
         if problems and model is not ABSENT and self.problems(self.overlaid(kept, model)):
@@ -205,61 +210,16 @@ class Corrector:
         return None
 
 
-def value_at(value: Json, steps: Steps) -> Json:
-    for step in steps:
-        value = value.get(step, ABSENT) if isinstance(value, dict) else ABSENT
-    return value
-
-
-def is_same(one: Json, other: Json) -> bool:
-    """Compare two values as JSON does, in which true is not 1."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(is_same(one[key], other[key]) for key in one)
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(is_same, one, other))
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
-
-
-def changed_values(before: Json, after: Json, name: str = "") -> Iterator[tuple[str, Json, Json]]:
-    """Yield the name and both values of each thing that differs. Items are numbered from 1."""
-    if is_same(before, after):
-        return
-    if isinstance(after, dict) and (isinstance(before, dict) or not name):
-        for key in dict.fromkeys([*after, *_object(before)]):
-            inner = value_at(before, (key,)), value_at(after, (key,))
-            yield from changed_values(*inner, f"{name}.{key}" if name else key)
-    elif isinstance(before, list) and isinstance(after, list):
-        pairs = _paired_items(after, before)
-        for at in sorted(set(range(len(before))) - set(pairs.values())):
-            yield f"{name}[{at + 1}]", before[at], ABSENT
-        for at, item in enumerate(after):
-            old = before[pairs[at]] if at in pairs else ABSENT
-            yield from changed_values(old, item, f"{name}[{at + 1}]")
-    else:
-        yield name or "answer", before, after
-
-
 def in_layout(value: Json, then: TableSchema, now: TableSchema) -> tuple[Json, tuple[str, ...]]:
     """Drop the keys that a later layout has dropped, and point to those that it has added."""
     return _updated(value, ABSENT, then, now), tuple(_added(then, now, ""))
-
-
-def best_pairs(likeness: Mapping[tuple[int, int], float]) -> dict[int, int]:
-    """Pair the items of two lists by their indexes, the most alike first, each at most once."""
-    pairs: dict[int, int] = {}
-    taken: set[int] = set()
-    for one, other in sorted(likeness, key=lambda pair: (-likeness[pair], abs(pair[0] - pair[1]))):
-        if likeness[one, other] > 0 and one not in pairs and other not in taken:
-            pairs[one] = other
-            taken.add(other)
-    return pairs
 
 
 def _split(value: Json, model: Json, schema: TableSchema, steps: Steps) -> Iterator[Correction]:
     if not (schema.properties and isinstance(value, dict)):
         yield Correction(steps, value, schema)
         return
-    for name in dict.fromkeys([*schema.properties, *value, *_object(model)]):
+    for name in dict.fromkeys([*schema.properties, *value, *as_object(model)]):
         inner = value.get(name, ABSENT)
         if name in schema.properties:
             yield from _split(
@@ -267,10 +227,6 @@ def _split(value: Json, model: Json, schema: TableSchema, steps: Steps) -> Itera
             )
         else:
             yield Correction((*steps, name), inner, None)
-
-
-def _object(value: Json) -> dict[str, Json]:
-    return value if isinstance(value, dict) else {}
 
 
 def _schema_at(schema: TableSchema, steps: Steps) -> TableSchema | None:
@@ -286,7 +242,7 @@ def _with(value: Json, steps: Steps, new: Json, schema: TableSchema) -> Json:
     if not steps:
         return new
     name, inner = steps[0], schema.properties.get(steps[0], TableSchema())
-    fields = {**_object(value), name: _with(value_at(value, (name,)), steps[1:], new, inner)}
+    fields = {**as_object(value), name: _with(value_at(value, (name,)), steps[1:], new, inner)}
     order = dict.fromkeys([*schema.properties, *fields])
     return {key: fields[key] for key in order if fields.get(key, ABSENT) is not ABSENT}
 
@@ -297,7 +253,7 @@ def _updated(right: Json, model: Json, then: TableSchema | None, now: TableSchem
         return right
     if isinstance(right, list) and then.items and now.items:
         others = model if isinstance(model, list) else []
-        pairs = _paired_items(right, others)
+        pairs = paired_items(right, others)
         return [
             _updated(item, others[pairs[at]] if at in pairs else ABSENT, then.items, now.items)
             for at, item in enumerate(right)
@@ -313,21 +269,6 @@ def _updated(right: Json, model: Json, then: TableSchema | None, now: TableSchem
             inner = right.get(name, ABSENT)
             fields[name] = _updated(inner, theirs, then.properties[name], now.properties[name])
     return {name: inner for name, inner in fields.items() if inner is not ABSENT}
-
-
-def _paired_items(items: list[Json], others: list[Json]) -> dict[int, int]:
-    return best_pairs(
-        {
-            (at, other_at): _likeness(item, other) + (at == other_at) / 2
-            for at, item in enumerate(items)
-            for other_at, other in enumerate(others)
-        }
-    )
-
-
-def _likeness(one: Json, other: Json) -> int:
-    others = dict(leaves(other))
-    return sum(is_same(leaf, others.get(at, ABSENT)) for at, leaf in leaves(one))
 
 
 def _unchecked(
@@ -383,7 +324,7 @@ def series(names: Collection[str]) -> str:
 def _is_about(note: Note, checked: Sequence[str]) -> bool:
     """Whether a note concerns only checked fields. The first release named them in the message."""
     about = note.fields or re.findall(r"(?<![^\s(])/[^\s,;:)]*[^\s,;:).]", note.message)
-    return bool(about) and all(any(_is_within(at, each) for each in checked) for at in about)
+    return bool(about) and all(any(is_within(at, each) for each in checked) for at in about)
 
 
 def _misfit_note(correction: Correction, why: str) -> Note:
@@ -391,7 +332,3 @@ def _misfit_note(correction: Correction, why: str) -> Note:
         NoteKind.STALE_CORRECTION,
         f"The correction of {correction.name} no longer fits, and is not applied: {why}.",
     )
-
-
-def _is_within(inner: str, outer: str) -> bool:
-    return f"{inner}/".startswith(f"{outer}/")

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from structgen.batch.store.corrections import ABSENT, Correction, Corrector, Review, ReviewStatus
+from structgen.batch.store.corrections import Correction, Corrector, Review, ReviewStatus
 from structgen.batch.store.database import connect, existing_store, store_errors
+from structgen.batch.store.differences import ABSENT
 from structgen.batch.store.run_config import RunConfig
 from structgen.errors import InputError
 from structgen.records import Failure, Note, NoteKind, Record

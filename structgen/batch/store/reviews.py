@@ -7,15 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
-from structgen.batch.store.corrections import (
-    ABSENT,
-    Correction,
-    Corrector,
-    ReviewStatus,
-    is_same,
-    value_at,
-)
+from structgen.batch.store.corrections import Correction, Corrector, ReviewStatus
 from structgen.batch.store.database import WritableStore, existing_store, storable
+from structgen.batch.store.differences import ABSENT, is_same, value_at
 from structgen.batch.store.results import Results, StoredResult
 from structgen.batch.store.run_config import RunConfig
 from structgen.constraints.constraint import raise_if_invalid

@@ -12,8 +12,7 @@ let lookTimer;
 let keyTimer;
 let typingUntil = 0;
 
-const backend = new Backend();
-const reviews = new Reviews(backend, {
+const reviews = new ReviewHistory(backend, {
   onSaved: (row) => list.update([row]),
   onSettled: (doc) => (doc === opened && fields.annotate(), showProgress()),
   onReplaced: (doc) => doc === opened && (showRemarks(doc), fields.redraw()),
@@ -24,7 +23,7 @@ const fields = new Fields(backend, reviews, showProgress);
 async function openRow(row) {
   if (row && row.id === opened?.id) return;
   const number = ++openings;
-  allowVerdicts(false);
+  allowMarking(false);
   // Until the next document is here, keys and clicks must not reach the last one.
   const takesFocus = !document.activeElement.closest("nav");
   opened = null;
@@ -39,17 +38,17 @@ async function openRow(row) {
     fill(byId("source"), doc.source);
     showRemarks(doc);
     fields.open(doc, takesFocus);
-    lookTimer = setTimeout(allowVerdicts, LEAST_LOOK_MS, true);
+    lookTimer = setTimeout(allowMarking, LEAST_LOOK_MS, true);
   }
   showProgress();
 }
 
-function allowVerdicts(isAllowed) {
+function allowMarking(isAllowed) {
   clearTimeout(lookTimer);
   for (const id of ["right", "skip"]) byId(id).setAttribute("aria-disabled", !isAllowed);
 }
 
-const mayGiveVerdict = () => opened && byId("right").getAttribute("aria-disabled") === "false";
+const mayMark = () => opened && byId("right").getAttribute("aria-disabled") === "false";
 
 function showRemarks({ failure, notes, details }) {
   const passage = ([title, text]) => [element("h3", {}, title), element("pre", {}, text)];
@@ -80,9 +79,9 @@ function showProgress() {
 
 /** The document counts as checked only if nothing is wrong with it. Otherwise it stays open. */
 async function markRight() {
-  if (!mayGiveVerdict()) return;
+  if (!mayMark()) return;
   const doc = opened;
-  allowVerdicts(false);
+  allowMarking(false);
   await reviews.change(doc, null, (review) => {
     review.status = "marked";
     if (hasProblem(review.value)) return;
@@ -92,24 +91,24 @@ async function markRight() {
   if (doc !== opened) return;
   fields.redraw();
   if (CHECKED.includes(list.current?.state)) return moveOn();
-  allowVerdicts(true);
+  allowMarking(true);
   fields.moveToProblem();
   say("This document is not done yet: see what is marked in red.");
 }
 
 async function skip() {
-  if (!mayGiveVerdict()) return;
+  if (!mayMark()) return;
   const doc = opened;
   const isSkipped = doc.review.status === "skipped";
   const resumed = fieldsOf(doc.review.value).some((field) => field.edited) ? "editing" : null;
-  allowVerdicts(isSkipped);
+  allowMarking(isSkipped);
   await reviews.change(doc, null, (review) => (review.status = isSkipped ? resumed : "skipped"));
   if (doc === opened && !isSkipped) moveOn();
 }
 
 function moveOn() {
   if (list.moveToUndone()) return;
-  allowVerdicts(true);
+  allowMarking(true);
   say(list.count("To do") ? "Nothing is left to do in this list." : "Every document is done.");
 }
 

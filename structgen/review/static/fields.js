@@ -36,7 +36,7 @@ class Fields {
   constructor(backend, reviews, onEdit) {
     this.#reviews = reviews;
     this.#onEdit = onEdit;
-    this.#original = new Original(backend, (at) => this.edit(at), () => this.#offerSelection());
+    this.#original = new OriginalPane(backend, (at) => this.edit(at), () => this.#offerSelection());
     byId("take").addEventListener("click", oncePerClick(() => this.take()));
   }
 

@@ -6,7 +6,7 @@
 const ZOOMS = [1, 1.5, 2, 3];
 const LEAST_DRAG = 4;
 
-class Original {
+class OriginalPane {
   #backend;
   #onPick;
   #onSelect;

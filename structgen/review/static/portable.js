@@ -3,7 +3,7 @@
 const STORAGE_PREFIX = `structgen-review:1:${batch.id}:`;
 const UNKEPT = "This browser's storage is full or off. Download your corrections before you leave.";
 
-class Backend {
+class PortableBackend {
   isServed = false;
   #documents = new Map(batch.documents.map((doc) => [doc.id, doc]));
   #originals = new Map(batch.originals);
@@ -137,6 +137,8 @@ class Backend {
     return this.#searchable.get(id);
   }
 }
+
+const backend = new PortableBackend();
 
 // Browsers keep about five million characters, so nodes are stored without their field names.
 function packed({ type, text, parts, key, report, ...flags }) {

@@ -8,7 +8,7 @@ const MOST_STEPS = 500;
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-class Reviews {
+class ReviewHistory {
   #backend;
   #listeners;
   #documents = new Map();

@@ -3,7 +3,7 @@
 const POLL_MS = 1500;
 const STOPPED = "structgen review has stopped. Start it again, and use the page that it opens.";
 
-class Backend {
+class ServedBackend {
   isServed = true;
   #cursor = 0;
 
@@ -44,6 +44,8 @@ class Backend {
     return ask(`documents/${id}/words`);
   }
 }
+
+const backend = new ServedBackend();
 
 /** The address is relative to the page's own, which holds the secret. */
 async function ask(address, message) {
