@@ -1,20 +1,15 @@
 """Finding the fields whose labels are copied from their documents."""
 
-import random
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 from structgen.constraints.constraint import Constraint
 from structgen.evaluation.labels import Label
 from structgen.extraction.assist.specialist import is_copied
 from structgen.extraction.grounding.reports import is_copyable
-from structgen.extraction.grounding.source_index import SourceIndex, Span
+from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.extraction.specialist import Field, field_of
-from structgen.text import exact_json
-from structgen.text.exact_json import Json
-from structgen.text.json_spans import value_spans
-from structgen.text.json_values import JsonPath, leaves
+from structgen.text.json_values import leaves
 
 _COPIED_SHARE = 0.95  # Not all, since a label or a scan has a slip now and then.
 _FEWEST_VALUES = 3
