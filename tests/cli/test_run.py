@@ -23,10 +23,11 @@ def run(cli, hybrid):
 
 
 def test_a_piped_document_gives_one_line_of_valid_json_and_nothing_else(cli, tiny):
-    schema = ROOT / "schemas/listing.json"
-    result = cli("-m", tiny, "--schema", schema, stdin=(ROOT / "examples/ad.txt").read_bytes())
+    # Required values that are copied from the text leave nothing to write a note about.
+    task = ("--schema", "площадь int, цена int", "--verbatim")
+    result = cli("-m", tiny, *task, stdin=(ROOT / "examples/ad.txt").read_bytes())
     assert (result.returncode, result.stderr, result.stdout.count("\n")) == (0, "", 1)
-    assert list(json.loads(result.stdout)) == json.loads(schema.read_text())["required"]
+    assert list(json.loads(result.stdout)) == ["площадь", "цена"]
 
 
 def test_a_choice_is_plain_text(cli, tiny):

@@ -32,7 +32,7 @@ def admits(constraint, text):
     [
         [{"type": "function", "function": WEATHER}],
         [{"type": "function", **WEATHER, "strict": True}],
-        {"tools": [{"name": "weather", "inputSchema": CITY}], "nextCursor": "2"},
+        {"tools": [{"name": "weather", "inputSchema": CITY}], "nextCursor": None},
         {
             "jsonrpc": "2.0",
             "id": 1,
