@@ -29,6 +29,8 @@ class _Coercion(NamedTuple):
 
 
 class Coercer:
+    """Coerces values toward one schema, reading numbers and dates in `locale` if there is one."""
+
     def __init__(self, schema: Json, base: Path | None, locale: str | None) -> None:
         self._validator = Validator(schema, base)
         self._expected = Expectation.of(schema, base)
@@ -163,9 +165,8 @@ def _rekeyed(value: dict[str, Json], expected: Expectation) -> _Coercion | None:
     closed = any(each is False for each in expected.stated("additionalProperties"))
     if closed and 0 < len(unknown) < len(value) and not expected.stated("patternProperties"):
         kept = {key: held for key, held in value.items() if key in known}
-        return _Coercion(
-            kept, f"left out {', '.join(map(shown, unknown))}, which the schema forbids"
-        )
+        names = ", ".join(map(shown, unknown))
+        return _Coercion(kept, f"left out {names}, which the schema forbids", is_lossy=True)
     return None
 
 

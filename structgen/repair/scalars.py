@@ -15,6 +15,7 @@ _TRUTHS = {
     **dict.fromkeys(["true", "yes", "y", "1", "wahr", "vrai", "verdadero", "истина"], True),
     **dict.fromkeys(["false", "no", "n", "0", "falsch", "faux", "falso", "ложь"], False),
 }
+_DIRECTION_MARKS = re.compile("[\u200e\u200f\u061c]")
 _NULLS = ("", "null", "none", "nil", "n/a", "#n/a", "-", "–", "—")
 
 
@@ -44,7 +45,7 @@ class Readings:
 
 def read_scalar(text: str, expected: Expectation, locale: str | None) -> Readings:
     """Read a string as a choice, date, number, boolean or null: the first of them that fits."""
-    text, types = text.strip(), expected.types
+    text, types = _DIRECTION_MARKS.sub("", text).strip(), expected.types
     if choices := respellings(text, [each for each in expected.choices if isinstance(each, str)]):
         return Readings({f"={choice}": choice for choice in choices})
     if "date" in expected.stated("format") and (dates := read_date(text, locale)):

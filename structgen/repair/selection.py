@@ -13,11 +13,16 @@ from structgen.repair.scanner import JsonScanner, Repaired, RepairError
 from structgen.text.exact_json import Json, dumps
 
 _REASONING_TAG = r"(?:\w+:)?(?:think|thinking|thoughts?|reasoning|reflection|analysis|scratchpad)"
-_REASONING_MARK = re.compile(
-    rf"(?P<opens><{_REASONING_TAG}>|\[think\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis)"
-    rf"|</{_REASONING_TAG}>|\[/think\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final",
-    re.I,
+_REASONING_OPENS = (
+    rf"<{_REASONING_TAG}(?: [^<>]*)?>|\[think\]|◁think▷|<\|(?:begin_of_thought|start_thinking)\|>"
+    r"|<\|channel\|?>(?:analysis|thought)"
 )
+# The last two are what `ollama run` prints, and gpt-oss with its special tokens left out.
+_REASONING_CLOSES = (
+    rf"</{_REASONING_TAG}>|\[/think\]|◁/think▷|<\|(?:end_of_thought|end_thinking)\|>"
+    r"|<\|channel\|>final|<channel\|>|^\.\.\.done thinking\.|assistantfinal"
+)
+_REASONING_MARK = re.compile(rf"(?P<opens>{_REASONING_OPENS})|{_REASONING_CLOSES}", re.I | re.M)
 _KEY = re.compile(r"""(?:"[^"\n]+"|'\w+')\s*:""")
 _FENCE = re.compile(r"^[ \t]*(```+|~~~+)[ \t]*(\w*)[^\n`]*\n(.*?)(?:\1[ \t]*$|\Z)", re.S | re.M)
 _HEADLESS = re.compile(r'\s*("[^"\n]*")\s*:')
@@ -39,7 +44,7 @@ class JsonCandidate:
 def repair(
     text: str, schema: Json = True, *, base: Path | None = None, locale: str | None = None
 ) -> Repaired:
-    """Finds the JSON in the text, changes it, coerces it toward the schema and validates it.
+    """Find the JSON in a text, mend its syntax, coerce it toward the schema and validate it.
 
     Raises RepairError where that gives no valid value, or several.
     """
@@ -122,13 +127,20 @@ def _is_inside(offset: int, values: list[JsonCandidate]) -> bool:
 
 
 def _candidates(text: str) -> list[JsonCandidate]:
-    """Return the possible values: those in code fences, if there are any."""
+    """Return the possible values: those in code fences if there are any, and one that comes last.
+
+    What is fenced may be a draft, with the answer after it.
+    """
     if key := _HEADLESS.match(text):
         scanner = JsonScanner(text, key.start(1), len(text))
         return [JsonCandidate(0, len(text), scanner.refusal("a { is missing before this key"))]
     everywhere = list(_within(text, 0, len(text)))
     fenced = [each for fence in _fences(text, everywhere) for each in _within(text, *fence.span(3))]
-    return fenced or [each for each in everywhere if not _is_prose(text, each)]
+    unfenced = [each for each in everywhere if not _is_prose(text, each)]
+    if not fenced:
+        return unfenced
+    later = (each for each in unfenced[-1:] if each.start >= fenced[-1].end)
+    return fenced + [each for each in later if not text[each.end :].strip()]
 
 
 def _fences(text: str, everywhere: list[JsonCandidate]) -> list[re.Match[str]]:

@@ -22,13 +22,13 @@ _ESCAPE = re.compile(
 _CONTROLS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
 _RAW_CONTROL = re.compile("[\x00-\x1f]")
 
-
 _PATH = re.compile(r"""(?:(?<!\w)[A-Za-z]:|%\w+%|(?<!\S)\.\.?)\\(?!\\)[\w$.]""")
-_NETWORK_PATH = re.compile(r"(?<!\S)\\\\[\w.-]+\\[\w$]+\\[\w.]")
-# `A:\nyes\nno` is no path, so one that is also valid JSON needs a suffix or a common drive.
+_NETWORK_PATH = re.compile(r"(?<!\S)\\\\[\w.-]+\\(?:[\w$]+\\[\w.]|[^\Wnt][\w$]+\Z)")
+# `A:\nyes\nno` is no path, so one that is also valid JSON needs a suffix or a common drive. With
+# no drive it needs a carriage return, which no writer puts before a letter: `docs\readme.md`.
 _PATH_OF_ESCAPES = re.compile(
     r"(?<!\w)[A-Za-z]:(?:\\[bfnrt][\w-]+)+\.\w{2,4}\b|(?<!\w)[C-Hc-h]:(?:\\[bfnrt][a-z][\w-]*){2,}"
-    r"|\A[CDcd]:\\[bfnrt][a-z]\w*\Z"
+    r"|\A[CDcd]:\\[bfnrt][a-z]\w*\Z|\A(?=.*\\r[a-z])[\w.-]+(?:\\[bfnrt][\w-]+)+\.\w{2,4}\Z"
 )
 _WHOLE_PATH = re.compile(r"[A-Za-z]:(?:\\[^\\\n\"]+)*\\")
 # No model means a backspace or a form feed before a word: `\beta`, `\frac`, the regex `\bcat\b`.

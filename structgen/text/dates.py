@@ -31,7 +31,8 @@ _NAMED = [
     # Each is a lookahead, so that a false start such as `of 3 April` hides nothing behind it.
     re.compile(f"(?=({pattern}))", re.IGNORECASE)
     for pattern in (
-        rf"(?<!\d){_DAY}{_GAP}(?:(?:day )?of\s|de\s)?{_MONTH}\.?,?{_GAP}(?:del?\s|['’])?{_YEAR}",
+        rf"(?<!\d){_DAY}{_GAP}(?:(?:day )?of\s|de\s)?{_MONTH}\.?,?{_GAP}"
+        rf"(?:(?:del?|in|of)\s|['’])?{_YEAR}",
         rf"(?<!\w){_MONTH}{_GAP}(?:the\s)?{_DAY}(?:,\s?|[\s./-]{{1,2}})['’]?{_YEAR}",
         rf"(?<!\d)(?P<year>\d{{4}}){_GAP}{_MONTH}{_GAP}{_DAY}",
     )
@@ -64,9 +65,14 @@ _NUMBER_IN_WORDS = re.compile(
     re.I,
 )
 _YEAR_IN_PARTS = re.compile(r"\b(?:(19|20) (?=\d\d\W*$)|2 thousand (?:and )?)(\d\d?)\b", re.I)
-_MIDNIGHT = re.compile(r"[T ]+(?:0?0:00(?::00(?:\.0+)?)?Z?|12:00(?::00)? ?AM)\Z", re.I)
+_MIDNIGHT = re.compile(
+    r"[T ]+(?:0?0:00(?::00(?:\.0+)?)?(?:Z| GMT| UTC)?|12:00(?::00)? ?AM)\Z", re.I
+)
 # Articles and prepositions before a date, and the words for "year" after it, as `fold` spells them.
-_FILLERS = "the on this le el il den dem der am op o em dia dnia dne ngay г года році року р r roku"
+_FILLERS = (
+    "the on this dated le el il den dem der am vom op o em dia dnia dne ngay "
+    "г года році року р r roku"
+)
 _MORE_WEEKDAYS = {"tues": 1, "weds": 2, "thur": 3, "thurs": 3}
 
 
@@ -108,7 +114,7 @@ def read_date(text: str, locale: str | None = None) -> dict[str, str]:
         readings = _by_order(*digits.group(1, 3, 4))
         if len(readings) > 1 and not (conventions and conventions.date_order == "YMD"):
             readings.pop("YMD", None)
-    for word in re.findall(r"[^\s,.()（）]+", fold(f"{text[:start]} {text[end:]}")):
+    for word in re.findall(r"[^\s,.()（）–-][^\s,.()（）]*", fold(f"{text[:start]} {text[end:]}")):
         if word not in _FILLERS.split():
             days = _weekdays_named(word, conventions)
             readings = {

@@ -28,10 +28,10 @@ _MOST_GROUPS = 5
 _DIGITS_OF_AMOUNT = re.compile(
     rf"((?:(?<![^\W\d_])[.,])?\d+(?:[{_MARKS} ]\d+)*)(?:([eE][+-]?[0-9]{{1,3}})|[.,][-–—]{{1,2}})?"
 )
-_SIGNS = re.compile(r"[-−–－+()]")
+_SIGNS = re.compile(r"[-‐‑−–－+()]")
 _CURRENCY_WORDS = {
     *("kr", "zł", "kč", "ft", "lei", "fr", "rm", "rp", "rs", "руб", "р", "грн", "元", "円", "원"),
-    *("dollar", "dollars", "euro", "euros"),
+    *("dollar", "dollars", "euro", "euros", "eur", "usd", "gbp", "chf"),
 }
 
 _Span = tuple[int, int]

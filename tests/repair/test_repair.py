@@ -95,6 +95,7 @@ def test_syntax_is_fixed_and_the_fix_is_reported(text, expected):
         ('<think>So {"a": 1}, or', "only reasoning"),
         ('{"outer": ?[, "inner": {"a": 1}}', "Line 1"),
         ('Either {"a": 1}\nor {"a": 2}', "different values that fit, on lines 1 and 2"),
+        ('Draft:\n```json\n{"a": 1}\n```\nFinal: {"a": 2}', "different values that fit"),
         ("I could not find that [1].", "no JSON"),
         pytest.param("[" * 5000, "nested more than", id="deep"),
     ],
@@ -250,6 +251,11 @@ def test_keys_are_respelled_unwrapped_and_dropped():
     assert mended('{"result": {"first_name": "Ada"}}', schema) == '{"first_name": "Ada"}'
 
 
+def test_a_key_that_is_dropped_is_warned_of():
+    result = repair('{"a": 1, "b": 2}', {"properties": {"a": {}}, "additionalProperties": False})
+    assert result.warnings == ('The value: left out "b", which the schema forbids.',)
+
+
 def test_an_object_is_never_emptied_to_fit():
     with pytest.raises(RepairError, match='must not have the key "b"'):
         repair('{"b": 1}', {"properties": {"a": {}}, "additionalProperties": False})
@@ -289,7 +295,9 @@ def test_a_lone_word_is_a_value_and_a_sentence_is_not():
         "C:\\temp\\new\\",
         r"saved to E:\backup\new today",
         r"\\nas\team\report.docx",
+        r"\\nas\reports",
         r"docs\new\Index.md",
+        r"src\tests\run.py",
         r"\bcat\b",
         r"^\d+\t\w+\b",
     ],
@@ -367,6 +375,10 @@ def test_keys_outside_the_value_are_warned_of():
         'Well. <thinking>{"a": 0}</thinking> <THINK>{"a": 2}</THINK> {"a": 1}',
         '[THINK]{"a": 0, "b": [/THINK]{"a": 1}',
         '<|channel|>analysis<|message|>{"a": 0}<|end|><|channel|>final<|message|>{"a": 1}',
+        '<|channel>thought\n{"a": 0}<channel|>{"a": 1}',
+        'analysisPerhaps {"a": 0}.assistantfinal{"a": 1}',
+        '<|START_THINKING|>{"a": 0}<|END_THINKING|>{"a": 1}',
+        'Thinking...\n{"a": 0}\n...done thinking.\n\n{"a": 1}',
         '{"a": 1}\n<reflection>Not {"a": 0}.</reflection>',
     ],
 )
@@ -414,7 +426,17 @@ def test_a_value_with_none_of_the_keys_is_warned_of(text):
 
 @pytest.mark.parametrize(
     "written",
-    ["-EUR 40.50", "EUR -40.50", "(EUR 40.50)", "$(40.50)", "(40.50 €)", "40,50 €-", "− US$40.50"],
+    [
+        "-EUR 40.50",
+        "EUR -40.50",
+        "(EUR 40.50)",
+        "$(40.50)",
+        "(40.50 €)",
+        "40,50 €-",
+        "− US$40.50",
+        "\u200e-40.50\xa0€",
+        "‐40.50 eur",
+    ],
 )
 def test_a_sign_counts_wherever_it_stands_in_an_amount(written):
     assert mended(f'["{written}"]', {"items": NUMBER}) == "[-40.50]"
@@ -436,6 +458,8 @@ def test_a_dash_for_no_cents_is_no_minus():
         "the 21st of May 2026",
         "Thursday, May 21, 2026",
         "Thurs. 21 May 2026",
+        "Thursday - the 21st of May in 2026",
+        "Thu, 21 May 2026 00:00:00 GMT",
         "on the twenty-first day of May, two thousand and twenty-six",
         "May twenty-first, twenty twenty-six",
         "Donnerstag, den 21. Mai 2026",
