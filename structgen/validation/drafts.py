@@ -87,7 +87,7 @@ def rewrite(
         return change({keyword: visit_keyword(keyword, held) for keyword, held in node.items()})
 
     def visit_keyword(keyword: str, held: Json) -> Json:
-        if keyword in HOLDS_MAP and isinstance(held, dict):
+        if (keyword in HOLDS_MAP or keyword == "defs") and isinstance(held, dict):  # Gemini's.
             return {name: visit(each) for name, each in held.items()}
         return held if keyword in HOLDS_DATA else visit(held)
 
@@ -123,25 +123,39 @@ def translate_gemini(schema: Json) -> Json:
     The dialect is known by its upper-case types. Its Python SDK also writes keywords in snake case
     and unset ones as null, and its REST API writes counts as strings.
     """
-    if not isinstance(schema, dict):
-        return schema
-    branches = schema.get("anyOf") or schema.get("any_of")
-    tops = [schema, *(branches if isinstance(branches, list) else ())]
-    if not any(isinstance(top, dict) and top.get("type") in _GEMINI_TYPES for top in tops):
-        return schema
-    return translate_nullable(rewrite(schema, _from_gemini))
+    return translate_nullable(rewrite(schema, _from_gemini)) if _is_gemini(schema) else schema
+
+
+def _is_gemini(schema: Json) -> bool:
+    """Look for an upper-case type at any depth, since people mix the two spellings."""
+    pending, seen = [schema], set()
+    while pending:
+        if isinstance(node := pending.pop(), dict) and id(node) not in seen:
+            seen.add(id(node))
+            if any(name in _GEMINI_TYPES for name in _listed(node.get("type", node.get("type_")))):
+                return True
+            pending += _listed(node.get("any_of", []))
+            pending += (each for _, each in subschemas(node))
+    return False
+
+
+def _listed(held: Json) -> list[Json]:
+    return held if isinstance(held, list) else [held]
 
 
 def _from_gemini(given: dict[str, Json]) -> Json:
     node = {
-        re.sub("_(.)", lambda letter: letter[1].upper(), str(keyword)): held
+        _standard_keyword(str(keyword)): held
         for keyword, held in given.items()
         if held is not None or keyword == "const"
     }
-    if node.get("type") in _GEMINI_TYPES:
-        node["type"] = node["type"].lower()
-    elif node.get("type") == "TYPE_UNSPECIFIED":
+    if node.get("type") == "TYPE_UNSPECIFIED":
         del node["type"]
+    elif "type" in node:
+        names = [name.lower() if name in _GEMINI_TYPES else name for name in _listed(node["type"])]
+        node["type"] = names if isinstance(node["type"], list) else names[0]
+    if isinstance(node.get("$ref"), str):
+        node["$ref"] = re.sub("^#/defs/", "#/$defs/", node["$ref"])
     for keyword in _GEMINI_COUNTS & node.keys():
         node[keyword] = _as_number(node[keyword])
     if node.get("format") == "enum":
@@ -153,6 +167,13 @@ def _from_gemini(given: dict[str, Json]) -> Json:
         first = [key for key in order if isinstance(key, str) and key in properties]
         node["properties"] = dict.fromkeys(first) | properties
     return node
+
+
+def _standard_keyword(keyword: str) -> str:
+    """Respell a keyword of Gemini's, such as `min_items`, `type_` or `ref`."""
+    if keyword in ("ref", "defs"):
+        return f"${keyword}"
+    return re.sub("_(.?)", lambda letter: letter[1].upper(), keyword)
 
 
 def _as_number(value: Json) -> Json:

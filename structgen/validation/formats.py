@@ -165,6 +165,10 @@ def _is_reference(text: str, *, absolute: bool, international: bool) -> bool:
     return literal is None or _is_ipv6(literal) or bool(_match(future, literal))
 
 
+def is_known_format(name: str) -> bool:
+    return name in _CHECKS
+
+
 _CHECKS: dict[str, Callable[[str], object]] = {
     "date": functools.partial(parse_datetime, "date"),
     "time": functools.partial(parse_datetime, "time"),

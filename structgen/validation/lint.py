@@ -22,7 +22,7 @@ from structgen.validation.drafts import (
     knows,
     subschemas,
 )
-from structgen.validation.formats import parse_datetime
+from structgen.validation.formats import is_known_format, parse_datetime
 
 _Steps = tuple[str | int, ...]
 _TYPES = ("string", "number", "integer", "boolean", "object", "array", "null")
@@ -237,9 +237,9 @@ def _lint(node: dict[str, Json], steps: tuple[str | int, ...], draft: Draft) -> 
 
 def _schema_hint(found: Json) -> str | None:
     """Suggest a schema for a value that stands where a schema belongs."""
-    if isinstance(found, list):
-        return f"Did you mean {dumps({'enum': found[:3]})}?" if _are_words(found) else None
-    return f"Did you mean {dumps(_inferred([found]))}?" if isinstance(found, str) else None
+    if isinstance(found, list) and _are_words(found):
+        return f"Did you mean {dumps({'enum': found[:3]})}?"
+    return f"Did you mean {dumps(_inferred([found]))}?" if isinstance(found, str | list) else None
 
 
 def _keyword_hint(keyword: str, held: Json) -> str | None:
@@ -256,12 +256,13 @@ def _keyword_hint(keyword: str, held: Json) -> str | None:
 
 
 def _constrains(keyword: str, held: Json) -> bool:
-    """Whether a key acts as a keyword. Documents have a "type" and "items" of their own."""
+    """Whether a key acts as a keyword. Documents have their own "type", "items" and "format"."""
     if keyword == "type":
         return isinstance(held, list) or _type_hint(held) is not None or held in list(_TYPE_ALIASES)
     if keyword == "items" and isinstance(held, list):
-        return any(isinstance(each, dict) and each.keys() <= _KNOWN for each in held)
-    return True
+        schemas = (each for each in held if isinstance(each, dict) and each.keys() <= _KNOWN)
+        return any(map(_has_constraints, schemas))
+    return keyword != "format" or not isinstance(held, str) or is_known_format(held)
 
 
 def _type_hint(held: Json) -> str | None:
@@ -345,9 +346,8 @@ def _inferred_object(examples: list[dict[str, Json]]) -> dict[str, Json]:
 
 
 def _type_of(example: Json) -> str:
-    if isinstance(
-        example, str
-    ):  # "text" and "map" are likelier to be data than the name of a type.
+    if isinstance(example, str):
+        # "text" and "map" are likelier to be data than the name of a type.
         is_type_name = example in (*_TYPES, "str", "int", "float", "bool", "list", "dict")
         return _TYPE_BY_ALIAS[example] if is_type_name else "string"
     names = {bool: "boolean", int: "integer", dict: "object", list: "array"}

@@ -40,6 +40,12 @@ def load_choices(path: Path) -> LoadedChoices:
             f"the file {path.with_suffix('.yaml').name}, or put a tab in place of the colon."
         )
         return LoadedChoices(choices, (warning,))
+    if suffix == ".csv" and any(all(mark in label for label in choices) for mark in ",;"):
+        warning = (
+            f"Each whole line of {path} is a choice. If it is a table, give it a header in which "
+            "one column is named `description`."
+        )
+        return LoadedChoices(choices, (warning,))
     return LoadedChoices(choices)
 
 

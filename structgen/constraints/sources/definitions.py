@@ -11,7 +11,7 @@ from structgen.text.exact_json import Json, pointer
 from structgen.validation.drafts import Draft, draft_of, rewrite
 from structgen.validation.lint import constrains_nothing
 
-_SECTIONS = (("$defs",), ("definitions",), ("components", "schemas"))
+_SECTIONS = (("$defs",), ("definitions",), ("components", "schemas"), ("schemas",))
 _MOST_NAMED = 12
 _MISSING = object()
 
@@ -37,11 +37,19 @@ def select(document: Json, fragment: str, path: Path) -> Json:
         raise ConstraintError(
             f"{path}#{fragment} holds several schemas.", hint=_listing(inside, path)
         )
+    if constrains_nothing(opened(target)) and (inside := list(_schemas_within(target, at))):
+        raise ConstraintError(
+            f"{path}#{fragment} is no schema, so it would allow any answer.",
+            hint=f"Did you mean {path}#{inside[0]}?",
+        )
     return _Bundler(document, path).bundle(target, at)
 
 
 def refuse_only_definitions(schema: Json, path: Path | None) -> None:
     """Raise ConstraintError for a schema that defines others and itself allows anything."""
+    # Some generators put a bare `"type": "object"` beside the definitions.
+    if isinstance(schema, dict) and schema.get("type") == "object":
+        schema = {key: held for key, held in schema.items() if key != "type"}
     if not constrains_nothing(schema):
         return
     named = [at for at, _ in _definitions(schema)]
@@ -61,6 +69,15 @@ def _definitions(document: Json) -> Iterator[tuple[str, Json]]:
         isinstance(each, dict) and "properties" in each for each in document.values()
     ):
         yield from ((pointer([name]), each) for name, each in document.items())
+
+
+def _schemas_within(value: Json, at: str) -> Iterator[str]:
+    """Yield the pointers of the outermost schemas in a part such as an API's response."""
+    for key, inner in value.items() if isinstance(value, dict) else ():
+        if constrains_nothing(inner):
+            yield from _schemas_within(inner, at + pointer([key]))
+        elif isinstance(inner, dict):
+            yield at + pointer([key])
 
 
 def _listing(pointers: list[str], path: Path | None) -> str:

@@ -38,6 +38,12 @@ def test_lines_that_look_described_stay_whole_with_a_warning(tmp_path):
     assert (list(choices), "labels.yaml" in warning) == (["A: yes", "B: no"], True)
 
 
+def test_a_table_with_no_column_of_descriptions_gets_a_warning(tmp_path):
+    (tmp_path / "labels.csv").write_text("label,meaning\np1,down\n")
+    [warning] = load_choices(tmp_path / "labels.csv").warnings
+    assert "named `description`" in warning
+
+
 @pytest.mark.parametrize("content", ["labels: [a, b]", "- {label: a, description: b}"])
 def test_another_structure_is_refused(tmp_path, content):
     (tmp_path / "labels.yaml").write_text(content)

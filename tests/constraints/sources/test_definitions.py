@@ -104,6 +104,8 @@ def test_a_file_whose_name_has_a_hash_is_still_a_file(tmp_path):
         ("apy.yaml#/components/schemas/Crate", "Did you mean api.yaml?"),
         ('{"$defs": {"a": {"type": "string"}}, "title": "All"}', '"$ref": "#/$defs/a"'),
         ('{"Crate": {"type": "object", "properties": {}}}', "only holds definitions"),
+        ('{"type": "object", "definitions": {"a": {}}}', "only holds definitions"),
+        ("api.yaml#/paths/~1crates~1{id}/get/responses/200", "application~1json/schema?"),
         ('{"swagger": "2.0", "parameters": {"a": {}}}', "only holds definitions"),
     ],
 )

@@ -37,6 +37,23 @@ def test_gemini_s_dialect_means_what_it_does_there(schema):
     assert_admits(Constraint.from_schema(schema), GOOD, BAD)
 
 
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"type": "object", "properties": {"kg": {"type": "INTEGER"}}},
+        {"type": "OBJECT", "properties": {"kg": {"type": ["INTEGER", "NULL"]}}},
+        {"type_": "OBJECT", "properties": {"kg": {"type_": "INTEGER"}}},
+        {
+            "type": "OBJECT",
+            "properties": {"kg": {"ref": "#/defs/net_weight"}},
+            "defs": {"net_weight": {"type": "INTEGER"}},
+        },
+    ],
+)
+def test_gemini_s_other_spellings_are_enforced(schema):
+    assert_admits(Constraint.from_schema(schema), [{"kg": 1}], [{"kg": "heavy"}])
+
+
 def test_gemini_s_function_declarations_are_tools():
     functions = [{"name": "f", "parameters": GEMINI}, {"name": "g"}]
     tools = Constraint.from_tools({"tools": [{"functionDeclarations": functions}]}).tools.tools
