@@ -129,7 +129,7 @@ def _is_mail(text: str, suffix: str) -> bool:
     if not block:
         return False
     names = {line.partition(":")[0].lower() for line in block[1].split("\n")}
-    if suffix in (".eml", ".mbox") or re.match(r"From \S+ .*\d:\d\d", text):
+    if suffix in (".eml", ".mbox", ".mht", ".mhtml") or re.match(r"From \S+ .*\d:\d\d", text):
         return bool(names & (_OF_PEOPLE | _OF_MAIL_PROGRAMS))
     return bool(names & _OF_MAIL_PROGRAMS and names & (_OF_PEOPLE | {"received"}))
 

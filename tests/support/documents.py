@@ -160,5 +160,5 @@ def remapped_pdf(*pages, names):
         "/CIDInit /ProcSet findresource begin 12 dict begin begincmap 1 begincodespacerange "
         f"<00> <FF> endcodespacerange {len(names)} beginbfchar {pairs} endbfchar endcmap end end"
     )
-    font = "/Type /Font /Subtype /Type1 /BaseFont /Helvetica /ToUnicode 5 0 R"
+    font = _FONT.decode().strip("<>") + "/ToUnicode 5 0 R"
     return pdf(*pages, fonts="/G 4 0 R", extra=[font, ("", mapping)])

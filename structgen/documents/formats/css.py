@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 _PROPERTIES = {
     *("display", "visibility", "opacity", "font-size", "font-family", "vertical-align"),
     *("text-decoration", "text-decoration-line", "list-style", "list-style-type"),
-    *("position", "top", "bottom", "left", "max-height", "overflow"),
+    *("position", "top", "bottom", "left", "float", "width", "max-height", "overflow"),
     *("color", "background", "background-color", "background-image", "text-shadow"),
 }
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)

@@ -74,11 +74,8 @@ def parts_of(
 def _included(options: ReadOptions, data: bytes, name: str) -> Page:
     """Read a file that is part of another's text, such as a web page or a scan in a DOCX."""
     kind = detect_file_type(io.BytesIO(data), name, options.encoding)
-    if kind is FileType.MAIL or suffix_of(name) in (".mht", ".mhtml"):  # A saved web page.
-        from structgen.documents.formats.mail import mail_parts
-
-        parts = list(mail_parts(data, options.encoding))[:1]
-    elif kind is FileType.TEXT:
+    parts: list[Page | Attachment]
+    if kind is FileType.TEXT:
         parts = [plain_page(data, suffix_of(name), options.encoding, None)]
     else:
         parts = list(parts_of(kind, data, None, replace(options, images=KeepImages.NONE)))

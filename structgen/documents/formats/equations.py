@@ -4,6 +4,7 @@ import re
 from xml.etree.ElementTree import Element
 
 from structgen.documents.formats.markup import Script, scripted, set_off, settled
+from structgen.documents.formats.office_xml import tag
 
 _SIMPLE = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d]?|\([^()]*\)")
 _INVISIBLE_OPERATORS = re.compile("[\u2061-\u2064]")
@@ -20,18 +21,18 @@ def mathml_text(element: Element) -> str:
 
 
 def _omml(element: Element) -> str:
-    name = _name(element)
+    name = tag(element)
     if name == "t":
         return element.text or ""
     if name == "del" or name.endswith("Pr"):
         return ""
-    children = [(_name(child), _omml(child)) for child in element]
+    children = [(tag(child), _omml(child)) for child in element]
     part = dict(children).get
     base, limits = part("e", ""), _scripts(part("sub", ""), part("sup", ""))
     if name == "f":
-        return _fraction(part("num", ""), part("den", ""))
+        return fraction(part("num", ""), part("den", ""))
     if name == "d":
-        inside = _setting(element, "sepChr", "|").join(t for tag, t in children if tag == "e")
+        inside = _setting(element, "sepChr", "|").join(t for kind, t in children if kind == "e")
         return _setting(element, "begChr", "(") + inside + _setting(element, "endChr", ")")
     written = {
         **dict.fromkeys(("sSup", "sSub", "sSubSup"), base + limits),
@@ -48,18 +49,18 @@ def _omml(element: Element) -> str:
 
 
 def _setting(element: Element, name: str, default: str) -> str:
-    found = element.find(f"{{*}}{_name(element)}Pr/{{*}}{name}")
+    found = element.find(f"{{*}}{tag(element)}Pr/{{*}}{name}")
     return default if found is None else next(iter(found.attrib.values()), default)
 
 
 def _mathml(element: Element) -> str:
-    name = _name(element)
+    name = tag(element)
     if name.startswith("annotation") or name == "mphantom":
         return ""
     parts = [_mathml(child) for child in element]
     first, second, third, *_ = *parts, "", "", ""
     written = {
-        "mfrac": _fraction(first, second),
+        "mfrac": fraction(first, second),
         **dict.fromkeys(("msup", "mover"), first + _scripts("", second)),
         **dict.fromkeys(("msub", "munder"), first + _scripts(second, "")),
         **dict.fromkeys(("msubsup", "munderover"), first + _scripts(second, third)),
@@ -73,11 +74,8 @@ def _mathml(element: Element) -> str:
     return written.get(name, (own if name == "mtext" else own.strip()) + joint.join(parts))
 
 
-def _name(element: Element) -> str:
-    return element.tag.rpartition("}")[2]
-
-
-def _fraction(above: str, below: str) -> str:
+def fraction(above: str, below: str) -> str:
+    """Write a stacked fraction on one line, with brackets round a part that needs them."""
     return set_off(f"{_grouped(above)}/{_grouped(below)}")
 
 

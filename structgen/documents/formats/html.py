@@ -18,7 +18,7 @@ from structgen.documents.formats.parts import Page, row_text
 from structgen.documents.formats.symbols import symbol_text
 from structgen.text.decoding import decode
 
-_UNSEEN = {"script", "style", "template", "noscript", "svg", "datalist", "rt", "rp"}
+_UNSEEN = {"script", "style", "template", "noscript", "datalist", "rt", "rp"}
 _FRAMES = {"iframe", "frame", "object", "embed"}
 _PARAGRAPHS = {
     *("title", "p", "h1", "h2", "h3", "h4", "h5", "h6"),
@@ -73,6 +73,7 @@ class _Element:
     parts: list[str] = field(default_factory=list)
     cells: list[Cell] = field(default_factory=list)
     rows: list["_Element"] = field(default_factory=list)
+    last_rows: list["_Element"] = field(default_factory=list)
     holds_table: bool = False
     next_number: int = 1
 
@@ -141,7 +142,7 @@ class _TreeReader:
         if parent.tag != "html" and self._hides and _is_hidden(attributes, style):
             self.skipped.add(markup.HIDDEN, _UNPRINTED.sub("", node.text(separator=" ")))
             return None
-        if (whole := self._replaced(node, tag)) is not None:
+        if (whole := self._replaced(node, tag, parent)) is not None:
             parent.parts.append(whole)
             return None
         element = _Element(tag, node.iter(include_text=True), attributes, style)
@@ -166,7 +167,7 @@ class _TreeReader:
             element.parts.append(f" {markup.checkbox(attributes.get('aria-checked') == 'true')} ")
         return element
 
-    def _replaced(self, node: LexborNode, tag: str) -> str | None:
+    def _replaced(self, node: LexborNode, tag: str, parent: _Element) -> str | None:
         """Return what a form control, an equation or a picture shows; None for other elements."""
         attributes = node.attributes
         if tag == "input":
@@ -183,13 +184,17 @@ class _TreeReader:
         if tag in _FRAMES or (tag == "img" and (pixels > _LARGEST_LOGO or is_embedded)):
             self.skipped.add("A picture" if tag == "img" else "An embedded page")
             return ""
+        if tag == "svg" and (labels := node.css("text")):
+            self.skipped.add("A drawing", " ".join(label.text() for label in labels))
+        if tag in ("img", "svg"):
+            return f" {_description(node)} " if _is_whole_cell(node, parent) else ""
         return None
 
     def _close(self, element: _Element, parent: _Element) -> None:
         parent.holds_table |= element.holds_table or element.tag == "table"
         text = "".join(element.parts)
         if element.tag == "table":
-            text, element.rows = text + _table(element.rows), []
+            text, element.rows = text + _table(element.rows + element.last_rows), []
         if _is_struck(element):
             cells = (cell for row in [element, *element.rows] for cell in row.cells)
             self.skipped.add(
@@ -204,8 +209,10 @@ class _TreeReader:
             parent.cells.append(Cell(text, spans[0], spans[1] or sys.maxsize))
         elif element.tag == "tr":
             parent.rows.append(element)
-        elif element.tag in ("thead", "tbody", "tfoot"):
+        elif element.tag in ("thead", "tbody"):
             parent.rows += _within_section(element.rows)
+        elif element.tag == "tfoot":  # It is shown last, wherever it stands.
+            parent.last_rows += _within_section(element.rows)
         else:
             parent.parts.append(_closed(element, parent, text))
 
@@ -251,6 +258,22 @@ def _filled_in(attributes: _Attributes) -> str:
     return f" {attributes.get('value') or ''} "
 
 
+def _is_whole_cell(picture: LexborNode, parent: _Element) -> bool:
+    """Tell whether a picture is all that a cell shows, as a tick in a table of features is."""
+    cell = picture.parent
+    if parent.tag != "td" or cell is None or "".join(parent.parts).strip():
+        return False
+    return not cell.text(deep=False).strip() and sum(n.is_element_node for n in cell.iter()) == 1
+
+
+def _description(picture: LexborNode) -> str:
+    """Return the words that a page gives a screen reader in place of a picture."""
+    attributes, title = picture.attributes, picture.css_first("title")
+    return _words(
+        attributes.get("alt") or attributes.get("aria-label") or (title.text() if title else "")
+    )
+
+
 def _as_xml(node: LexborNode, depth: int = 0) -> ElementTree.Element:
     element = ElementTree.Element(node.tag or "", {k: v or "" for k, v in node.attributes.items()})
     element.text = _words(node.text(deep=depth > _DEEPEST_EQUATION))
@@ -275,8 +298,20 @@ def _closed(element: _Element, parent: _Element, text: str) -> str:
         return _LINE + text + _LINE
     if script := _script_of(element, text):
         return markup.scripted(text, script)
-    is_boxed = display == "table-cell" or parent.style.get("display") in ("flex", "grid")
-    return f" {text} " if is_boxed else text
+    return f" {text} " if _is_boxed(element, parent, text) else text
+
+
+def _is_boxed(element: _Element, parent: _Element, text: str) -> bool:
+    """Tell whether an element stands apart from its neighbours on the line, even with no space."""
+    style = element.style
+    if style.get("float") in ("left", "right"):
+        return not (len(text) == 1 and text.isalpha())  # A large first letter belongs to its word.
+    return (
+        element.tag == "button"
+        or style.get("display") == "table-cell"
+        or (style.get("display") == "inline-block" and "width" in style)
+        or parent.style.get("display") in ("flex", "grid", "inline-flex")
+    )
 
 
 def _script_of(element: _Element, text: str) -> Script | None:

@@ -17,6 +17,7 @@ from structgen.errors import InputError
 from structgen.text.decoding import decode, well_formed
 
 _HEADERS = ("From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
+_BODIES = ("text/plain", "text/html", "text/markdown", "text/enriched")
 _SIGNATURE = re.compile(r"application/(x-)?(pkcs7|pgp)-signature")
 _CLEAR_SIGNED = re.compile(
     r"-----BEGIN PGP SIGNED MESSAGE-----\n(?:Hash:.*\n)*\n([\s\S]*?)"
@@ -143,7 +144,7 @@ def _is_body(part: Message) -> bool:
         return False
     # A multipart whose boundary is lost is still worth reading as it stands.
     kind = part.get_content_type()
-    return kind in ("text/plain", "text/html") or kind.startswith("multipart/")
+    return kind in _BODIES or kind.startswith("multipart/")
 
 
 def _is_small_picture(part: Message) -> bool:
@@ -184,6 +185,8 @@ def _best_alternative(plain: Page, rich: Page) -> Page:
         {word for word in words if any(map(str.isdigit, word))}
         for words in (plain_words, rich_words)
     )
+    if re.search(r"</\w+>", plain.text) and not re.search(r"</\w+>", rich.text):
+        return rich  # Some programs put the same HTML in both parts.
     if rich_words <= plain_words and rich_numbers == plain_numbers and not rich.notes:
         return plain
     if not rich_numbers and len(plain_words) > 2 * len(rich_words):

@@ -22,6 +22,10 @@ _ROMAN_DIGITS = (
     *((40, "xl"), (10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i")),
 )
 _LARGEST_LETTERED = 3999
+_ALPHABETS = {
+    **dict.fromkeys(("lowerLetter", "upperLetter"), "abcdefghijklmnopqrstuvwxyz"),
+    **dict.fromkeys(("russianLower", "russianUpper"), "абвгдежзиклмнопрстуфхцчшщыэюя"),
+}
 _MOST_QUOTED, _LONGEST_QUOTE = 5, 40
 _LONGEST_REPEATED_CELL = 100
 _WIDEST_CELL = 1000
@@ -123,23 +127,26 @@ def checkbox(is_ticked: bool) -> str:
 
 
 def number_label(number: int, style: str) -> str:
-    """Write a list item's number. `style` is Word's name for it, such as "lowerRoman"."""
+    """Write a list item's number. `style` is Word's name for it, such as "lowerRoman".
+
+    A style that we do not know, such as numbers in words, is written in digits.
+    """
     if style == "decimalZero":
         return f"{number:02}"
     if style == "ordinal":
         last = 0 if number % 100 in (11, 12, 13) else number % 10
         return f"{number}{ {1: 'st', 2: 'nd', 3: 'rd'}.get(last, 'th') }"
-    if not 0 < number <= _LARGEST_LETTERED or not style.endswith(("Letter", "Roman")):
+    if not 0 < number <= _LARGEST_LETTERED or not (style in _ALPHABETS or "Roman" in style):
         return str(number)
     label = ""
-    if style.endswith("Letter"):
-        repeats, letter = divmod(number - 1, 26)
-        label = chr(ord("a") + letter) * (repeats + 1)
+    if alphabet := _ALPHABETS.get(style):
+        repeats, letter = divmod(number - 1, len(alphabet))
+        label = alphabet[letter] * (repeats + 1)
     else:
         for worth, digit in _ROMAN_DIGITS:
             count, number = divmod(number, worth)
             label += digit * count
-    return label.upper() if style.startswith("upper") else label
+    return label.upper() if "upper" in style.lower() else label
 
 
 class Cell(NamedTuple):

@@ -25,6 +25,13 @@ class Package:
     def __contains__(self, part: str) -> bool:
         return part.lower() in self._names
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(self._names))
+
+    def size(self, part: str) -> int:
+        """Return the bytes that a part has once it is unpacked."""
+        return self._archive.getinfo(self._names[part.lower()]).file_size
+
     def open(self, part: str) -> IO[bytes]:
         return self._archive.open(self._names.get(part.lower(), part))
 
@@ -38,15 +45,12 @@ class Package:
     def links(self, part: str) -> dict[str, Link]:
         """Return the parts that `part` refers to, by the ids that it uses for them."""
         folder, name = posixpath.split(part)
-        return {
-            link.get("Id", ""): Link(
-                link.get("Type", "").rpartition("/")[2],
-                posixpath.normpath(posixpath.join(folder, unquote(link.get("Target", "")))).lstrip(
-                    "/"
-                ),
-            )
-            for link in self.xml(f"{folder}/_rels/{name}.rels")
-        }
+        links = {}
+        for link in self.xml(f"{folder}/_rels/{name}.rels"):
+            target = posixpath.normpath(posixpath.join(folder, unquote(link.get("Target", ""))))
+            kind = link.get("Type", "").rpartition("/")[2]
+            links[link.get("Id", "")] = Link(kind, target.lstrip("/"))
+        return links
 
     def linked(self, part: str, kind: str) -> list[str]:
         return [link.part for link in self.links(part).values() if link.kind == kind]

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 from xml.etree.ElementTree import Element, SubElement
 
 from structgen.documents.formats.equations import omml_text
+from structgen.documents.formats.field_codes import field_text
 from structgen.documents.formats.markup import (
     HIDDEN,
     Cell,
@@ -281,7 +282,7 @@ class _RtfReader:
         return None
 
     def _field(self, group: _Group, style: _Style) -> str | None:
-        """Return the value of a check box, a drop-down or a symbol, which have no saved result."""
+        """Return the value of a field that has no saved result, such as a check box."""
         code = next(_inner(group, "fldinst"), [])
         instruction, settings = self.story(code, _Style()), dict(_words(code))
         result = settings.get("ffres")
@@ -291,9 +292,7 @@ class _RtfReader:
         entries = list(_inner(code, "ffl"))
         if instruction.startswith("FORMDROPDOWN") and 0 <= chosen < len(entries):
             return self.story(entries[chosen], style)
-        if symbol := re.match(r'SYMBOL (\d{1,5}) .*\\f "([^"]+)"', instruction):
-            return symbol_text(chr(int(symbol[1])), symbol[2])
-        return None
+        return field_text(instruction, self._skipped)
 
     def _equation(self, group: _Group, style: _Style) -> Element:
         """Rebuild Office's XML for an equation, which RTF spells with an `m` before each tag."""

@@ -69,6 +69,13 @@ def symbol_text(text: str, font: str) -> str:
     return text if table is None else text.translate(table)
 
 
+def symbol_at(code: int, font: str) -> str:
+    """Return the symbol that Word inserts by its code, with or without the private offset."""
+    if is_symbol_font(font):
+        return symbol_text(chr(code), font)
+    return chr(code - _PRIVATE_BLOCK if code >> 8 == _PRIVATE_BLOCK >> 8 else code)
+
+
 def is_symbol_font(font: str) -> bool:
     return _table(font) is not None
 

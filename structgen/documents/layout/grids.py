@@ -148,6 +148,31 @@ def with_headings_apart(lines: Sequence[Line]) -> list[Line]:
     return result
 
 
+def with_numbers_apart(lines: Sequence[Line]) -> list[Line]:
+    """Part a number set right from the text set left in the next column, as spreadsheets print.
+
+    Such text starts exactly where its heading does.
+    """
+    result = []
+    starts: list[float] = []
+    for line in lines:
+        if len(line) >= _FEWEST_COLUMNS and not any(phrase.is_number for phrase in line):
+            starts = [phrase.left for phrase in line[1:]]
+        elif starts and len(line) > 1:
+            line = [part for phrase in line for part in _cut_after_numbers(phrase, starts)]
+        result.append(line)
+    return result
+
+
+def _cut_after_numbers(phrase: Phrase, starts: Sequence[float]) -> list[Phrase]:
+    words = phrase.words
+    for index in range(1, len(words)):
+        word, is_after_number = words[index], words[index - 1].text[-1].isdigit()
+        if is_after_number and any(abs(word.left - at) < 0.05 * word.height for at in starts):
+            return [Phrase(words[:index]), *_cut_after_numbers(Phrase(words[index:]), starts)]
+    return [phrase]
+
+
 def _fit(row: Line, columns: Sequence[Column]) -> bool:
     """Tell whether each cell lies in one column, and in one of its own."""
     hits = [_under(cell, columns) for cell in _cells(row)]
@@ -203,14 +228,19 @@ def _are_one_column(left: Column, right: Column, rows: Sequence[Line], *, is_fir
         for row in rows[:_ROWS_JUDGED]
     )
     header = next(sides)
-    is_close = right.left - left.right < WIDEST_SPACE * rows[0][0].height
+    reach = WIDEST_SPACE * rows[0][0].height
+    is_close = right.left - left.right < reach
     is_close &= not any(cell.words[-1].wall < right.left for cell in _cells_under(left, rows))
     if all(header):
         body = list(sides)
         if header[0] == header[1]:
             has_two = any(ones and others and ones != others for ones, others in body)
             return (is_close or not has_two) and not _are_both_numeric(body)
-        return is_close and not _are_apart(body)
+        # Values set right may come close to the next heading, however far it is from their own.
+        is_joined = header[1][0].left - header[0][-1].right < reach or any(
+            ones and ones == others for ones, others in body
+        )
+        return is_close and is_joined and not _are_apart(body)
     # A heading may be set left, and its values right. The first column may have no heading.
     headed = left if header[0] else right
     is_bare = any(header) and not any(headed.overlap(cell) > 0 for row in rows[1:] for cell in row)

@@ -8,7 +8,13 @@ from itertools import pairwise
 
 from structgen.documents.boxes import WordBoxes
 from structgen.documents.layout.blocks import find_side_by_side
-from structgen.documents.layout.grids import Column, find_grids, grid_tokens, with_headings_apart
+from structgen.documents.layout.grids import (
+    Column,
+    find_grids,
+    grid_tokens,
+    with_headings_apart,
+    with_numbers_apart,
+)
 from structgen.documents.layout.words import (
     Line,
     Token,
@@ -65,7 +71,7 @@ class PageArranger:
         yield from self._blocks(lines[pair.end :], is_prose=is_prose, depth=depth + 1)
 
     def _tables_and_text(self, lines: Sequence[Line], *, is_prose: bool) -> Iterator[list[Token]]:
-        done, lines = 0, with_headings_apart(lines)
+        done, lines = 0, with_numbers_apart(with_headings_apart(lines))
         for grid in find_grids(lines, self._carried):
             table = lines[grid.start : grid.end]
             if is_prose and not any(phrase.is_number for line in table for phrase in line[1:]):

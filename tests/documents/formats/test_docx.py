@@ -23,14 +23,25 @@ def math(name, **parts):
     return f"<m:oMath><m:{name}>{inner}</m:{name}></m:oMath>"
 
 
+def field(code, form="", result=""):
+    def mark(step, inner=""):
+        return f'<w:r><w:fldChar w:fldCharType="{step}">{inner}</w:fldChar></w:r>'
+
+    begin = mark("begin", f"<w:ffData>{form}</w:ffData>")
+    saved = result and mark("separate") + run(result)
+    return f"{begin}<w:r><w:instrText>{code}</w:instrText></w:r>{saved}{mark('end')}"
+
+
 STYLES = """
     <w:style w:styleId="Up"><w:rPr><w:vertAlign w:val="superscript"/></w:rPr></w:style>
     <w:style w:styleId="Gone"><w:rPr><w:strike/></w:rPr></w:style>
     <w:style w:styleId="Old"><w:basedOn w:val="Gone"/></w:style>
     <w:style w:styleId="Clause"><w:pPr><w:numPr><w:numId w:val="1"/></w:numPr></w:pPr></w:style>"""
-DROP_DOWN = (
-    '<w:r><w:fldChar><w:ffData><w:ddList>{}<w:listEntry w:val="Early"/>'
-    '<w:listEntry w:val="Night"/></w:ddList></w:ffData></w:fldChar></w:r>'
+ENTRIES = '<w:listEntry w:val="Early"/><w:listEntry w:val="Night"/>'
+SECOND = f'<w:ddList><w:result w:val="1"/>{ENTRIES}</w:ddList>'
+EMPTY_CONTROL = (
+    '<w:sdt><w:sdtPr><w:dropDownList w:lastValue="n"><w:listItem w:displayText="Night" '
+    'w:value="n"/></w:dropDownList></w:sdtPr><w:sdtContent/></w:sdt>'
 )
 
 
@@ -48,8 +59,16 @@ DROP_DOWN = (
         ('<w:r><w:sym w:font="Wingdings" w:char="F0FE"/></w:r>' + run(" No"), "[x] No"),
         ('<w:r><w:sym w:font="Wingdings 2" w:char="00A3"/></w:r>' + run(" Yes"), "[ ] Yes"),
         (run("5 ") + run("m", '<w:rFonts w:ascii="Symbol"/>') + run("g"), "5 μg"),
-        (DROP_DOWN.format('<w:result w:val="1"/>'), "Night"),
-        (DROP_DOWN.format(""), "Early"),
+        (field("FORMDROPDOWN", SECOND), "Night"),
+        (field("FORMDROPDOWN", SECOND, result="Night"), "Night"),
+        (field("FORMDROPDOWN", f"<w:ddList>{ENTRIES}</w:ddList>"), "Early"),
+        (EMPTY_CONTROL, "Night"),
+        (field("FORMCHECKBOX", "<w:checkBox><w:checked/></w:checkBox>"), "[x]"),
+        (field(r'SYMBOL 254 \f "Wingdings" \s 10'), "[x]"),
+        (r'<w:fldSimple w:instr="SYMBOL 109 \f Symbol"/>' + run("g"), "μg"),
+        (run("2") + field(r"EQ \f(1,4)"), "2 1/4"),
+        (field("PAGE", result="7"), "7"),
+        ('<w:r><w:pict><w:shape><w:textpath string="VOID"/></w:shape></w:pict></w:r>', "VOID"),
         (run("2") + math("f", num="1", den="4") + run(" cups"), "2 1/4 cups"),
         (math("f", num="a+b", den="2"), "(a+b)/2"),
         (math("sSup", e="10", sup="3"), "10³"),
@@ -76,6 +95,19 @@ def test_struck_out_text_is_left_out_with_a_note(read, struck):
     document = read("a.docx", word_document(body, styles=STYLES))
     assert document.text == "Notice: 60 days"
     assert [note.message for note in document.notes] == ['Struck-out text was left out: "30".']
+
+
+@pytest.mark.parametrize(
+    ("content", "subject"),
+    [
+        (field("LISTNUM"), "An automatic number"),
+        (field(r"EQ \r(3,x)"), "An equation"),
+        ('<w:shape style="width:400pt;height:5in"><w:imagedata/></w:shape>', "A picture"),
+    ],
+)
+def test_what_cannot_be_written_as_text_is_named(read, content, subject):
+    [note] = read("a.docx", word_document(paragraph(run("See"), content))).notes
+    assert note.message.startswith(f"{subject} was left out")
 
 
 def level(depth, form, pattern):

@@ -25,6 +25,13 @@ def page(read):
         ("<select><option>Early<option selected>Night</select>", "Night"),
         ('Pay <b style="background:navy"><i style="color:white">now</i></b>', "Pay now"),
         ("<select><option>Early<option>Night</select>", "Early"),
+        ("<button>12</button><button>13</button>", "12 13"),
+        ('<b style="float:left">T</b>otal<b style="float:right">40</b>', "Total 40"),
+        (
+            "<table><tr><td>Pro<td><img alt=Yes><td><svg><title>No</title></svg></table>",
+            "Pro | Yes | No",
+        ),
+        ("<table><tfoot><tr><td>Sum<td>3<tbody><tr><td>Tea<td>3</table>", "Tea | 3\nSum | 3"),
         ("<span role=checkbox aria-checked=true></span>Paid", "[x] Paid"),
         ("<ol type=a><li>x<li value=4>y<li>z</ol>", "a. x\nd. y\ne. z"),
         ('<ol reversed style="list-style: upper-roman"><li>x<li>y</ol>', "II. x\nI. y"),
@@ -92,3 +99,13 @@ def test_a_frame_or_a_large_picture_is_named_in_a_note(page):
         "An embedded page was left out.",
         "A picture was left out.",
     ]
+
+
+def test_the_text_in_a_drawing_is_quoted_in_a_note(page):
+    [note] = page("Sales<svg><text>May 45</text></svg>").notes
+    assert note.message == 'A drawing was left out: "May 45".'
+
+
+def test_a_page_that_word_saved_as_one_file_is_read(read):
+    head = "MIME-Version: 1.0\nContent-Type: text/html\nContent-Transfer-Encoding: quoted-printable"
+    assert read("a.mht", f"{head}\n\n<p class=3Dx>Paid 18.=\n40").text == "Paid 18.40"

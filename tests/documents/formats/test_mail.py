@@ -190,3 +190,9 @@ def test_nested_archives_share_one_limit(reader, monkeypatch):
     members = reader.read_bytes(zipped({f"{n}.zip": inner for n in range(4)}), "z")
     assert not members[2].failure
     assert members[-1].failure.kind == "too-long"
+
+
+def test_a_plain_part_that_holds_the_same_html_is_passed_over(read):
+    message = mail("<p>Paid 18.40</p>")
+    message.add_alternative("<p>Paid 18.40</p>", subtype="html")
+    assert read("a.eml", message.as_bytes()).text.endswith("\n\nPaid 18.40")

@@ -102,6 +102,8 @@ def test_rows_keep_what_is_hidden_and_the_number_behind_a_format(rows, name):
         (0, '_($* #,##0.00_);_($* (#,##0.00);_($* "-"??_);_(@_)', "$-"),
         (1, '"Yes";;"No"', "Yes"),
         (7, ";;;", ""),
+        (4812.75, "#.##0,00", "4812.75000"),
+        (12345, '0!.0,"万"', "1.2万"),
         (7, '0 "a;b"', "7 a;b"),
         (12.5, 'General "kg"', "12.5 kg"),
         (12.5, r"0.0\ \m", "12.5 m"),
@@ -229,3 +231,8 @@ def test_check_boxes_and_inline_strings_are_read_under_any_namespace_prefix(read
         + box.format("Late", "</v:shape>"),
     }
     assert read("a.xlsx", zipped(parts)).text == "Due | 2026-03-04\n[x] Paid\n[ ] Late"
+
+
+def test_a_number_that_its_format_hides_is_named_in_a_note(read):
+    document = read("a.xlsx", workbook(A=[["Cost", (7, ";;;")]]))
+    assert [note.message for note in document.notes] == ['Hidden text was left out: "7".']

@@ -38,6 +38,20 @@ def test_values_set_right_are_under_their_headings_set_left(read):
     assert read("a.pdf", pdf(page)).text == TEXT
 
 
+def test_a_value_set_right_may_almost_touch_the_next_heading(read):
+    head, row = [["Item", "Qty", "Price"]], [["Bolts", "4", "9.6"]]
+    page = table(head, lefts=(72, 136, 200)) + table(row, lefts=(72, 191, 246), y=687)
+    assert read("a.pdf", pdf(page)).text == "Item | Qty | Price\nBolts | 4 | 9.6"
+
+
+def test_a_number_is_parted_from_the_text_that_starts_under_the_next_heading(read):
+    head = table([["Qty", "Item", "Price", "Note"]], lefts=(72, 136, 200, 264))
+    row = table([["4", "Bolts", "9.6", "late"]], lefts=(127, 136, 246, 264), y=687)
+    assert (
+        read("a.pdf", pdf(head + row)).text == "Qty | Item | Price | Note\n4 | Bolts | 9.6 | late"
+    )
+
+
 def test_a_table_that_runs_on_without_its_header_keeps_its_columns(read):
     more = [["09 May", "Orme Ltd", "", "18.20"], ["11 May", "Pike Ltd", "", "7.00"]]
     text = read("a.pdf", pdf(table(STATEMENT), table(more))).text

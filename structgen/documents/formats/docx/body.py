@@ -1,20 +1,22 @@
 """A Word document as it reads with its changes accepted: headers, body, notes, footers."""
 
 import io
-import posixpath
+import math
 import re
-import zipfile
 from collections.abc import Callable, Iterator
-from xml.etree.ElementTree import Element, fromstring
+from dataclasses import dataclass
+from xml.etree.ElementTree import Element
 
 from structgen.documents import limits
 from structgen.documents.file_types import WORD_BODY
 from structgen.documents.formats import markup
 from structgen.documents.formats.docx.styles import Numbering, Styles, attribute, integer, is_on
 from structgen.documents.formats.equations import omml_text
+from structgen.documents.formats.field_codes import field_text
 from structgen.documents.formats.markup import Cell, Run, Script, Skipped
+from structgen.documents.formats.office_xml import Package, tag
 from structgen.documents.formats.parts import Page, table_text
-from structgen.documents.formats.symbols import is_symbol_font, symbol_text
+from structgen.documents.formats.symbols import symbol_at, symbol_text
 from structgen.errors import InputError
 
 Embedded = Callable[[bytes, str], Page]
@@ -22,7 +24,7 @@ Embedded = Callable[[bytes, str], Page]
 
 _PARTS = (WORD_BODY, r"word/header\d*\.xml", r"word/(foot|end)notes\.xml", r"word/footer\d*\.xml")
 # Settings, moved text's old place, a text box's copy for old programs, and reading aids.
-_UNSHOWN = {"moveFrom", "pPr", "rPr", "sdtPr", "Fallback", "rt", "instrText", "delInstrText"}
+_UNSHOWN = {"moveFrom", "pPr", "rPr", "sdtPr", "Fallback", "rt", "delInstrText"}
 _BACKDROPS = {"background", "anchor", "pict"}
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _SCRIPTS = {"superscript": Script.SUPER, "subscript": Script.SUB}
@@ -35,29 +37,37 @@ _LARGEST_LOGO, _SMALLEST_SCAN = 4 * _SQUARE_INCH, 24 * _SQUARE_INCH
 
 def docx_page(data: bytes, embedded: Embedded) -> Page:
     """Read a Word document. `embedded` reads the pages and scans that it includes."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return _WordReader(archive, embedded).read()
+    return _WordReader(Package(io.BytesIO(data)), embedded).read()
+
+
+@dataclass
+class _OpenField:
+    """A field whose end is still to come. `choice` is the entry that a drop-down has chosen."""
+
+    code: str = ""
+    choice: str = ""
+    has_result: bool = False
 
 
 class _WordReader:
-    def __init__(self, archive: zipfile.ZipFile, embedded: Embedded) -> None:
-        self._archive, self._embedded = archive, embedded
-        self._names = sorted(archive.namelist())
-        self._styles = Styles(self._xml("word/styles.xml"))
-        self._numbering = Numbering(self._xml("word/numbering.xml"), self._styles)
+    def __init__(self, package: Package, embedded: Embedded) -> None:
+        self._package, self._embedded = package, embedded
+        self._styles = Styles(self._package.xml("word/styles.xml"))
+        self._numbering = Numbering(self._package.xml("word/numbering.xml"), self._styles)
         self._skipped = Skipped()
         self._included: list[Page] = []
         self._note_numbers: dict[str, dict[str | None, str]] = {"footnote": {}, "endnote": {}}
         self._on_paper: set[Element] = set()
+        self._fields: list[_OpenField] = []
         self._part = self._note_number = ""
 
     def read(self) -> Page:
         # The body is read first, since its references give the notes their numbers.
         body, headers, notes, footers = (
-            [self._part_text(name) for name in self._names if re.fullmatch(pattern, name)]
+            [self._part_text(name) for name in self._package if re.fullmatch(pattern, name)]
             for pattern in _PARTS
         )
-        for comment in self._xml("word/comments.xml"):
+        for comment in self._package.xml("word/comments.xml"):
             self._skipped.add(
                 "A comment", "".join(t.text or "" for t in comment.findall(".//{*}t"))
             )
@@ -67,14 +77,11 @@ class _WordReader:
         unread = next((page.unread for page in self._included if not text), None)
         return Page(re.sub(r"\n{3,}", "\n\n", text), unread, notes=self._skipped.notes() + inner)
 
-    def _xml(self, name: str) -> Element:
-        return fromstring(self._archive.read(name)) if name in self._names else Element("none")
-
     def _part_text(self, name: str) -> str:
         self._part = name
-        root = self._xml(name)
+        root = self._package.xml(name)
         # White text is hidden only where no table, shape or shading can lie behind it.
-        if not any(_name(element) in _BACKDROPS for element in root.iter()):
+        if not any(tag(element) in _BACKDROPS for element in root.iter()):
             plain = (p for p in root.findall("{*}body/{*}p") if p.find("{*}pPr/{*}shd") is None)
             self._on_paper = {run for paragraph in plain for run in paragraph.findall("{*}r")}
         return self._blocks(root).strip()
@@ -84,7 +91,7 @@ class _WordReader:
         return "\n".join(map(self._block, blocks))
 
     def _block(self, block: Element) -> str:
-        name = _name(block)
+        name = tag(block)
         if name in _NOTE_NUMBERS:
             self._note_number = self._note_numbers[name].get(attribute(block, "id"), "")
             return self._blocks(block).strip()
@@ -94,9 +101,8 @@ class _WordReader:
 
     def _table(self, table: Element) -> str:
         rows: list[list[Cell]] = []
-        open_cells: dict[
-            int, tuple[int, int]
-        ] = {}  # By column: the row and index of a merge's top.
+        # For each column, the row and index of the cell that may be merged downward.
+        open_cells: dict[int, tuple[int, int]] = {}
         for row in _outermost(table, "tr"):
             if row.find("{*}trPr/{*}del") is not None:
                 self._blocks(row)
@@ -131,7 +137,7 @@ class _WordReader:
     def _runs(self, parent: Element, style: str | None, look: Run, font: str = "") -> Iterator[Run]:
         """Yield the text within an element. `look` and `font` are those of its run."""
         for element in parent:
-            name = _name(element)
+            name = tag(element)
             if name in _UNSHOWN:
                 continue
             if name == "r":
@@ -139,6 +145,8 @@ class _WordReader:
             elif name == "del":
                 yield from self._runs(element, style, look._replace(struck=True))
             elif name in ("t", "delText"):
+                for field in self._fields:
+                    field.has_result |= bool((element.text or "").strip())
                 yield look._replace(text=symbol_text(element.text or "", font))
             elif name in ("oMath", "oMathPara"):
                 yield look._replace(text=markup.set_off(omml_text(element)))
@@ -167,7 +175,7 @@ class _WordReader:
         return "shd" in self._styles.of(style, "{*}pPr")
 
     def _number_of_note(self, element: Element) -> str | None:
-        kind, found, rest = _name(element).partition("Ref")
+        kind, found, rest = tag(element).partition("Ref")
         if not found or kind not in _NOTE_NUMBERS:
             return None
         if not rest:  # The number at the start of the note itself.
@@ -180,19 +188,22 @@ class _WordReader:
 
     def _special(self, element: Element) -> str | None:
         """Return what an element shows, if it is no mere wrapper round runs."""
-        match _name(element):
+        match tag(element):
             case "txbxContent":
                 return f"\n{self._blocks(element)}\n"
             case "sym" | "symEx":
                 return _symbol(element)
-            case "checkBox":
-                ticks = [*element.findall("{*}checked"), *element.findall("{*}default")]
-                return markup.checkbox(bool(ticks) and is_on(ticks[0]))
-            case "ddList":
-                chosen = integer(element.find("{*}result"), integer(element.find("{*}default"), 0))
-                return "".join(
-                    attribute(e) or "" for e in element.findall("{*}listEntry")[chosen:][:1]
-                )
+            case "fldChar" | "instrText":
+                return self._follow_field(element)
+            case "fldSimple" if element.find(".//{*}t") is None:
+                return field_text(attribute(element, "instr") or "", self._skipped)
+            case "sdt" if element.find("{*}sdtContent//{*}r") is None:
+                return _last_choice(element)
+            case "textpath":  # WordArt, such as a watermark.
+                return markup.set_off(element.get("string", ""))
+            case "shape" if _is_large_old_picture(element):
+                self._skipped.add("A picture")
+                return None
             case "inline" | "anchor" if element.find(".//{*}txbxContent") is None:
                 return self._drawing(element)
             case "object":
@@ -200,6 +211,18 @@ class _WordReader:
                 return ""
             case name:
                 return _CHARACTERS.get(name)
+
+    def _follow_field(self, mark: Element) -> str:
+        """Take in a field's start, code or end. One that saved no result is written at its end."""
+        step = attribute(mark, "fldCharType")
+        if step == "begin":
+            self._fields.append(_OpenField(choice=_choice(mark.find(".//{*}ddList"))))
+            return _ticked(mark.find(".//{*}checkBox"))
+        if self._fields and step is None:
+            self._fields[-1].code += mark.text or ""
+        elif self._fields and step == "end" and not (field := self._fields.pop()).has_result:
+            return field.choice or field_text(field.code, self._skipped) or ""
+        return ""
 
     def _drawing(self, drawing: Element) -> str:
         """Read a picture as large as a scanned page. Smaller ones and charts are left out."""
@@ -214,15 +237,12 @@ class _WordReader:
         return ""
 
     def _include(self, relation: str | None, subject: str) -> str:
-        folder, name = posixpath.split(self._part)
-        relations = self._xml(f"{folder}/_rels/{name}.rels")
-        target = next((r.get("Target", "") for r in relations if r.get("Id") == relation), "")
-        path = posixpath.normpath(posixpath.join(folder, target)).lstrip("/")
-        page = Page("")
-        if path in self._names:
+        link, page = self._package.links(self._part).get(relation or ""), Page("")
+        if link and link.part in self._package:
             try:
-                limits.check_size(self._archive.getinfo(path).file_size, limits.TEXT_MB, subject)
-                page = self._embedded(self._archive.read(path), path)
+                limits.check_size(self._package.size(link.part), limits.TEXT_MB, subject)
+                with self._package.open(link.part) as file:
+                    page = self._embedded(file.read(), link.part)
             except InputError as error:
                 page = Page("", unread=str(error))
         if not page.text:
@@ -231,17 +251,12 @@ class _WordReader:
         return page.text
 
 
-def _name(element: Element) -> str:
-    """Return the tag without its namespace, which differs between strict and usual DOCX."""
-    return element.tag.rpartition("}")[2]
-
-
 def _outermost(parent: Element, *names: str) -> Iterator[Element]:
     """Yield the named elements, looking inside content controls and tracked changes."""
     for child in parent:
-        if _name(child) in names:
+        if tag(child) in names:
             yield child
-        elif _name(child) not in _UNSHOWN:
+        elif tag(child) not in _UNSHOWN:
             yield from _outermost(child, *names)
 
 
@@ -259,12 +274,37 @@ def _script(run: Element, properties: dict[str, Element]) -> Script:
 
 def _symbol(element: Element) -> str:
     code, font = attribute(element, "char") or "", attribute(element, "font") or ""
-    if not re.fullmatch("[0-9A-Fa-f]{1,5}", code):
-        return "\ufffd"
-    # In an ordinary font the code is the character's own, with or without the private offset.
-    point = int(code, 16)
-    return (
-        symbol_text(chr(point), font)
-        if is_symbol_font(font)
-        else chr(point - 0xF000 * (point >> 8 == 0xF0))
-    )
+    return symbol_at(int(code, 16), font) if re.fullmatch("[0-9A-Fa-f]{1,5}", code) else "\ufffd"
+
+
+def _ticked(box: Element | None) -> str:
+    """Write a form field's check box, if it has one."""
+    if box is None:
+        return ""
+    ticks = [*box.findall("{*}checked"), *box.findall("{*}default")]
+    return markup.checkbox(bool(ticks) and is_on(ticks[0]))
+
+
+def _choice(menu: Element | None) -> str:
+    """Return the chosen entry of a form field's drop-down, if it has one."""
+    if menu is None:
+        return ""
+    chosen = integer(menu.find("{*}result"), integer(menu.find("{*}default"), 0))
+    return "".join(attribute(entry) or "" for entry in menu.findall("{*}listEntry")[chosen:][:1])
+
+
+def _last_choice(control: Element) -> str | None:
+    """Return the chosen entry of a content control that was saved with no text."""
+    for menu in control.iterfind("{*}sdtPr/*"):
+        for entry in menu.iterfind("{*}listItem"):
+            if (value := attribute(entry, "value")) == attribute(menu, "lastValue"):
+                return attribute(entry, "displayText") or value
+    return None
+
+
+def _is_large_old_picture(shape: Element) -> bool:
+    """Tell whether a VML shape, as in a document that began as a DOC, is more than a logo."""
+    sides = re.findall(r"(?:^|;)\s*(?:width|height):(\d+(?:\.\d+)?)(pt|in)", shape.get("style", ""))
+    inches = [float(length) / (72 if unit == "pt" else 1) for length, unit in sides]
+    is_picture = shape.find("{*}imagedata") is not None
+    return is_picture and math.prod(inches) * _SQUARE_INCH > _LARGEST_LOGO

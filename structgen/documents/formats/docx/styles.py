@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from structgen.documents.formats.markup import checkbox, number_label
+from structgen.documents.formats.office_xml import tag
 from structgen.documents.formats.symbols import symbol_text
 
 _LEVELS = 9
@@ -58,7 +59,7 @@ class Styles:
 
 def _by_name(properties: Element | None) -> dict[str, Element]:
     children = () if properties is None else properties
-    return {child.tag.rpartition("}")[2]: child for child in children}
+    return {tag(child): child for child in children}
 
 
 class Numbering:

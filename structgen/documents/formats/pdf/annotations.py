@@ -48,6 +48,8 @@ def take_annotations(page: pdfium.PdfPage, skipped: Skipped) -> Annotations:
             else:
                 found.must_flatten = True
         raw.FPDFPage_CloseAnnot(annotation)
+    if found.must_flatten:
+        page.render(scale=0.01)  # Drawing makes PDFium give an appearance to a box that has none.
     return found
 
 

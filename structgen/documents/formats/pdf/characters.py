@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import pypdfium2 as pdfium
 
+from structgen.documents.formats.markup import Script, scripted
 from structgen.documents.formats.pdf import native
 from structgen.documents.formats.symbols import symbol_text
 from structgen.documents.layout.words import turned
@@ -26,6 +27,8 @@ _ACCENTS = dict(
 )
 _ACCENT = re.compile(f"[{re.escape(''.join(_ACCENTS))}\u0300-\u036f]")
 _HYPHEN = re.compile("[\x02\xad\ufffe]")
+_DIGITS = re.compile("[0-9]+")
+_SCRIPT_HEIGHTS = 0.3, 0.5  # Of a small digit's ink, in font sizes.
 _SIGN_REACH, _ACCENT_REACH = 4, 150  # In characters.
 _MOST_TILT = 8  # In degrees. The text over a scan follows the tilt of its paper.
 
@@ -183,7 +186,7 @@ class PageCharacters:
                     yield index
 
     def _mended(self, text: str) -> str:
-        """Spell each hyphen at a line's end as "-", and put separate accents on their letters."""
+        """Spell each character as it looks: hyphens, separate accents, and raised digits."""
         letters = list(text)
         for found in _HYPHEN.finditer(text):
             if found[0] == "\xad" or native.is_hyphen(self.address, found.start()):
@@ -194,7 +197,36 @@ class PageCharacters:
                 pair = letters[base].replace("ı", "i") + _ACCENTS.get(found[0], found[0])
                 if len(composed := unicodedata.normalize("NFC", pair)) == 1:
                     letters[base], letters[found.start()] = composed, _ABSORBED
+        for index, script in self._scripted_digits(text):
+            letters[index] = scripted(text[index], script)
         return "".join(letters)
+
+    def _scripted_digits(self, text: str) -> Iterator[tuple[int, Script]]:
+        """Find a font's own raised and lowered digits, which it names as if they were plain.
+
+        They are narrower than its others, so only one digit of each width is measured.
+        """
+        edges, known = self.edges, dict[int, Script]()
+
+        def script_at(index: int) -> Script:
+            width = int(20 * (edges[4 * index + 2] - edges[4 * index]))
+            if width not in known:
+                known[width] = self._script_of_digit(index)
+            return known[width]
+
+        for number in _DIGITS.finditer(text):
+            start, end = number.span()
+            if not (script_at(start) is script_at(end - 1) is Script.NORMAL):
+                yield from ((index, self._script_of_digit(index)) for index in range(start, end))
+
+    def _script_of_digit(self, index: int) -> Script:
+        if not self.items[index] or (style := self.style_at(index)).angle:
+            return Script.NORMAL
+        _, top, _, bottom = native.ink_box(self.address, index)
+        rise = (native.origin(self.address, index)[1] - bottom) / style.size
+        if not _SCRIPT_HEIGHTS[0] < (bottom - top) / style.size < _SCRIPT_HEIGHTS[1]:
+            return Script.NORMAL
+        return Script.SUPER if rise > 0.2 else Script.SUB if rise < -0.06 else Script.NORMAL
 
     def _letter_under(self, accent: int, letters: list[str]) -> int | None:
         if not self.items[accent]:

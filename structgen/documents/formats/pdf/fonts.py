@@ -103,7 +103,7 @@ def _measure(run: TextRun, characters: PageCharacters, evidence: FontEvidence) -
 def _is_betrayed(evidence: FontEvidence) -> bool:
     shapes = evidence.shapes
     tops = [top for character, (top, _, _) in shapes.items() if character.isalnum()]
-    tallest = max(tops) if shapes.keys() & _TALL else max(0.68, *tops, 0)
+    tallest = max(tops if any(map(str.isalnum, shapes.keys() & _TALL)) else [0.68, *tops])
     fits = [
         fit for name, shape in shapes.items() if (fit := _fits(name, *shape, tallest)) is not None
     ]

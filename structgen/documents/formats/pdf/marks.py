@@ -58,9 +58,11 @@ def without_struck(
         return runs
     baselines = Baselines(runs)
     struck: set[int] = set()
+    strikes = []
     for rule in graphics.horizontals:
         crossed = [run for run in baselines.near(rule, *_STRIKE_HEIGHTS) if _meets(rule, run)]
         if crossed and _is_strike(rule, crossed, graphics):
+            strikes.append(rule)
             texts = []
             for run in sorted(crossed, key=lambda run: run.start):
                 middles = ((i, sum(characters.box(i)[::2]) / 2) for i in range(run.start, run.end))
@@ -70,7 +72,13 @@ def without_struck(
             skipped.add(STRUCK_OUT, UNMAPPED.sub("\ufffd", " ".join(texts)))
     if not struck:
         return runs
-    return [part for run in runs for part in characters.parts(run, lambda i: i not in struck)]
+    runs = [part for run in runs for part in characters.parts(run, lambda i: i not in struck)]
+    baselines = Baselines(runs)
+    for rule in strikes:  # The next word takes its place, or the hole would look like a gutter.
+        for run in baselines.near(rule, *_STRIKE_HEIGHTS):
+            if abs(run.left - rule.end) < _STRIKE_OVERSHOOT / 2 * run.style.size:
+                run.left = rule.start
+    return runs
 
 
 def _meets(rule: Rule, run: TextRun) -> bool:

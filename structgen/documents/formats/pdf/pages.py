@@ -31,6 +31,7 @@ from structgen.records import Box, Note, NoteKind
 
 _LOGO_SHARE = 0.05  # Of the page; a larger picture may hold something that matters.
 _FEWEST_TRANSCRIBED = 200
+_XFA_ADVICE = "Print it to a new PDF from Adobe Reader to have its pages read."
 
 
 def open_pdf(data: bytes) -> pdfium.PdfDocument:
@@ -66,11 +67,10 @@ def pdf_pages(data: bytes, ocr: str, images: KeepImages) -> Iterator[Page]:
 
 def _xfa_page(document: pdfium.PdfDocument) -> Page:
     """Such a form's pages only say that it needs Adobe's viewer, so its data stands for them."""
-    advice = "Print it to a new PDF from Adobe Reader to have its pages read."
     if not (text := xfa_text(document)):
-        raise InputError("The PDF is an XFA form with nothing entered in it.", hint=advice)
-    message = f"The PDF is an XFA form. Only the names and values of its fields were read. {advice}"
-    return Page(text, notes=(Note(NoteKind.SKIPPED, message),))
+        raise InputError("The PDF is an XFA form with nothing entered in it.", hint=_XFA_ADVICE)
+    message = "The PDF is an XFA form. Only the names and values of its fields were read."
+    return Page(text, notes=(Note(NoteKind.SKIPPED, f"{message} {_XFA_ADVICE}"),))
 
 
 def _with_image(read: Page, data: bytes, number: int) -> Page:
@@ -132,8 +132,11 @@ class _PageReader:
             message = f"Some fonts misname their letters, so text may be wrong{listed(pages)}."
             notes.append(Note(NoteKind.OCR, f"{message} {cause}"))
         is_xfa = self._document.get_formtype() == raw.FORMTYPE_XFA_FOREGROUND
-        if is_xfa and not self._has_fields and (entered := xfa_text(self._document)):
-            page = replace(page, text=f"{page.text}\n\n{entered}" if page.text else entered)
+        if is_xfa and not self._has_fields:
+            texts = filter(None, (page.text, xfa_text(self._document)))
+            page = replace(page, text="\n\n".join(texts))
+            message = "The PDF is an XFA form, and its pages may only stand in for it."
+            notes.append(Note(NoteKind.SKIPPED, f"{message} {_XFA_ADVICE}"))
         return replace(page, notes=tuple(notes))
 
     def _words(

@@ -22,6 +22,8 @@ _ORDINARY_SPACE = 0.38
 _RAISED, _LOWERED = (0.17, 0.7), (-0.55, -0.08)
 _OFF_THE_LINE = 0.4
 _SMALLER = 0.9
+_MOST_STRAYS = 50
+_FARTHEST_IN_TURN = 4  # In characters; a run that is further on was drawn later.
 _SHORT_SCRIPT = re.compile(r"[\d+−-]{1,3}")
 
 
@@ -80,7 +82,7 @@ def words_of(runs: Sequence[TextRun], characters: PageCharacters) -> Iterator[La
     """Join the runs that touch. A raised or lowered one joins the word that it belongs to."""
     parts: list[tuple[TextRun, Script]] = []
     host = None
-    for run in runs:
+    for run in _scripts_after_their_words(runs):
         if host and host.style.angle == run.style.angle:
             last, last_script = parts[-1]
             gap = (run.left - last.right) / host.style.size
@@ -105,12 +107,35 @@ def words_of(runs: Sequence[TextRun], characters: PageCharacters) -> Iterator[La
         yield _word(parts, host)
 
 
+def _scripts_after_their_words(runs: Sequence[TextRun]) -> Sequence[TextRun]:
+    """Move each raised or lowered number that was drawn out of turn to the word that it ends."""
+    strays = [
+        run
+        for before, run in pairwise(runs)
+        if run.style.size < _SMALLER * before.style.size
+        and abs(run.baseline - before.baseline) > before.style.size
+        and _SHORT_SCRIPT.fullmatch(run.text)
+    ]
+    hosts: dict[TextRun, TextRun] = {}
+    for stray in strays[:_MOST_STRAYS]:
+        for run in runs:
+            is_touching = _TOUCHING[0] < (stray.left - run.right) / run.style.size < _TOUCHING[1]
+            if is_touching and _script(stray, run) is not Script.NORMAL:
+                hosts[stray] = run
+    if not hosts:
+        return runs
+    turns = {run: turn for turn, run in enumerate(runs)}
+    return sorted(runs, key=lambda run: (turns[hosts.get(run) or run], run in hosts))
+
+
 def _is_spaced(last: TextRun, run: TextRun, characters: PageCharacters) -> bool:
     """Tell whether a space parts two runs.
 
     Runs that were rebuilt, as fractions and right-to-left words are, stand by themselves.
     """
-    return min(last.start, run.start) < 0 or characters.has_space_between(last, run)
+    if min(last.start, run.start) < 0:
+        return True
+    return run.start - last.end < _FARTHEST_IN_TURN and characters.has_space_between(last, run)
 
 
 def _continues(

@@ -26,7 +26,9 @@ BUILT_IN = {
 }
 """The formats that a workbook refers to by number alone, without their locale's currency."""
 
-_TOKEN = re.compile(r'"[^"]*"?|\\.|[_*].|\[[^\]]*\]|general|e[+-]|am/pm|a/p|.', re.I | re.DOTALL)
+_TOKEN = re.compile(
+    r'"[^"]*"?|[\\_*].|![.,]|\[[^\]]*\]|general|e[+-]|am/pm|a/p|.', re.I | re.DOTALL
+)
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)\s*(-?\d*\.?\d+)\]")
 _COMPARISONS = {
     **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
@@ -139,7 +141,7 @@ def _literal(token: str) -> str:
         return token[2:-1].partition("-")[0]
     if token[0] in "[_*":  # A colour, a condition, or padding.
         return ""
-    return token[1:] if token[0] == "\\" else token.strip('"')
+    return token[1:] if len(token) == 2 and token[0] in "\\!" else token.strip('"')
 
 
 def _magnitude(number: Decimal, tokens: tuple[str, ...]) -> str:
@@ -179,7 +181,7 @@ def _decimal(number: Decimal, tokens: tuple[str, ...]) -> str:
             parts[at] = ""
             if whole and at < whole[-1]:
                 is_grouped = True
-            else:
+            elif at > places[-1] or at < point:
                 number = number.scaleb(-3)
     rounded = number.quantize(Decimal(1).scaleb(-len(fraction)), context=_ROUNDING)
     before, _, after = f"{rounded:f}".partition(".")

@@ -9,10 +9,10 @@ from typing import BinaryIO
 
 from structgen.documents.file_types import OLD_OFFICE
 from structgen.documents.formats.delimited import Cells
-from structgen.documents.formats.markup import Skipped, runs_text
+from structgen.documents.formats.markup import HIDDEN, Skipped, runs_text
 from structgen.documents.formats.office_xml import Package
 from structgen.documents.formats.parts import Page, table_text
-from structgen.documents.formats.workbook.cells import Sheet, SheetRow, column_letters
+from structgen.documents.formats.workbook.cells import NumberCell, Sheet, SheetRow, column_letters
 from structgen.records import Note
 
 _ROWS_A_STEP = 500
@@ -76,6 +76,11 @@ def _visible_rows(sheet: Sheet, skipped: Skipped) -> Iterator[list[str]]:
     merged = _MergedCells()
     for row in sheet.rows:
         texts = merged.filled(row, _texts(sheet, row, skipped))
+        for text in texts:
+            if (
+                isinstance(text, NumberCell) and not text
+            ):  # Its format shows nothing, as `;;;` does.
+                skipped.add(HIDDEN, str(text.value))
         if row.is_hidden:
             skipped.add("A hidden row", " ".join(texts))
             continue

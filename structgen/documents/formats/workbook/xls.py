@@ -22,7 +22,7 @@ from structgen.documents.formats.workbook.number_formats import (
 )
 
 _SCRIPTS = {1: Script.SUPER, 2: Script.SUB}
-_FORMULA_RECORD, _PASSWORD_RECORD, _DRAWING_RECORD = 0x0006, 0x002F, 0x00EC
+_FORMULA_RECORD, _PASSWORD_RECORD, _OBJECT_RECORD = 0x0006, 0x002F, 0x005D
 
 
 def xls_sheets(data: bytes) -> Iterator[Sheet]:
@@ -46,7 +46,7 @@ def xls_sheets(data: bytes) -> Iterator[Sheet]:
         sheet.hidden_columns.update(at for at, info in source.colinfo_map.items() if info.hidden)
         for note in source.cell_note_map.values():
             sheet.skipped.add("A comment", note.text)
-        if _DRAWING_RECORD in records and not source.cell_note_map:
+        if _OBJECT_RECORD in records and not source.cell_note_map:
             sheet.skipped.add("Any picture, text box or check box")
         yield sheet
         book.unload_sheet(index)
@@ -59,7 +59,7 @@ def _records(data: bytes) -> defaultdict[int, list[bytes]]:
     records, at = defaultdict(list), 0
     while at + 4 <= len(stream):
         kind, size = struct.unpack_from("<HH", stream, at)
-        if kind in (_FORMULA_RECORD, _PASSWORD_RECORD, _DRAWING_RECORD):
+        if kind in (_FORMULA_RECORD, _PASSWORD_RECORD, _OBJECT_RECORD):
             records[kind].append(stream[at + 4 : at + 18])
         at += 4 + size
     return records

@@ -55,13 +55,19 @@ def test_a_reviewers_strike_out_counts(read):
     assert read("a.pdf", pdf(placed("30 60 days"), page_entries=strike)).text == "60 days"
 
 
-def xfa(data):
+def test_a_black_box_with_no_appearance_still_covers_text(read):
+    box = "/Annots [<< /Subtype /Square /Rect [94 715 140 732] /IC [0 0 0] /F 4 >>]"
+    document = read("a.pdf", pdf(placed("Due 980.00"), page_entries=box))
+    assert (document.text, len(document.notes)) == ("Due", 1)
+
+
+def xfa(data, flag="/NeedsRendering true"):
     packet = (
         '<xdp:xdp xmlns:xdp="http://ns.adobe.com/xdp/"><xfa:datasets '
         f'xmlns:xfa="http://www.xfa.org/schema/xfa-data/1.0/"><xfa:data><form>{data}</form>'
         "</xfa:data></xfa:datasets></xdp:xdp>"
     )
-    form = "/NeedsRendering true /AcroForm << /Fields [] /XFA 4 0 R >>"
+    form = f"{flag} /AcroForm << /Fields [] /XFA 4 0 R >>"
     return pdf(placed("Please wait..."), catalog_entries=form, extra=[("", packet)])
 
 
@@ -73,3 +79,7 @@ def test_an_xfa_form_gives_its_data_in_place_of_its_placeholder(read):
 
 def test_an_xfa_form_without_data_is_refused(read):
     assert "XFA form with nothing entered" in read("a.pdf", xfa("<name/>")).failure.message
+
+
+def test_an_xfa_placeholder_gets_a_note_even_where_the_file_does_not_flag_it(read):
+    assert "XFA form" in read("a.pdf", xfa("<name/>", flag="")).notes[0].message

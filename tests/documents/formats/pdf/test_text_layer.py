@@ -21,11 +21,26 @@ def shifted(text, rise, size=7):
         (line(shifted("1", 5), "(20 days) Tj"), "¹20 days"),
         (line("(the 3) Tj", shifted("rd", 5), "( day) Tj"), "the 3rd day"),
         (line("(2) Tj", shifted("k", 5)), "2^(k)"),
+        (
+            placed("Dose 10") + placed("Next", y=705) + placed("3", 113, 724, size=7),
+            "Dose 10³\nNext",
+        ),
         (line("(S) Tj /F 9 Tf (MALL CAPS) Tj"), "SMALL CAPS"),
     ],
 )
 def test_raised_and_lowered_text_does_not_fuse_with_its_neighbour(read, page, text):
     assert read("a.pdf", pdf(page)).text == text
+
+
+def test_a_font_s_own_raised_digit_is_raised_though_it_is_named_as_a_plain_one(read):
+    page = placed("4 x 10³ and 13", font="G")
+    names = {"³": "3"}
+    assert read("a.pdf", remapped_pdf(page, names=names)).text == "4 x 10³ and 13"
+
+
+def test_a_font_that_names_no_letter_or_digit_is_read(read):
+    page = placed("Paid") + placed("?!", 100, font="G")
+    assert read("a.pdf", remapped_pdf(page, names={})).text == "Paid ?!"
 
 
 @pytest.mark.parametrize(
