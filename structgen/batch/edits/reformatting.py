@@ -27,11 +27,18 @@ _EXPECTED = {
 _DECIMAL_MARKS, _DATE_ORDERS = (".", ","), ("DMY", "MDY", "YMD")
 # Excel shows about this many digits of a number, and saves in a CSV only what it shows.
 _DIGITS_SHOWN = 9
+_DIGITS_KEPT = 15
 _SCIENTIFIC = re.compile(r"([+-]?\d+(?:[.,]\d+)?)[eE]([+-]?\d{1,3})")
-_DIGITS = re.compile(r"(?<=\d)[eE][+-]?(?=\d)|[\d\s.,+]")
+_DIGITS = re.compile(r"(?<=\d)[eE][+-]?(?=\d)|[\d\s.,+()-]")
 _ZEROS_FIRST = re.compile(r"0\d+")
-_ERROR_VALUE = re.compile(r"#{3,}|#[A-Z/0]+[?!]|Err:\d+")
-_TIME = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))? ?([AP]M)?", re.IGNORECASE)
+_TOO_NARROW = re.compile(r"#{3,}")
+_ERROR_VALUE = re.compile(r"#[A-Z/0]+[?!]|#N/A|Err:\d+")
+_FORMULA = re.compile(r"\s*[=+\-@]")
+_TIME = re.compile(
+    r"(?:(?P<day>.*?\d)(?:,? +|T))?"
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
+    r"(?P<half>\s?(?i:[ap]m)|\s[a-z]+\.(?:\s?[a-z]\.)?)?"
+)
 _PART_OF_A_DATE = re.compile(r"\d{1,4}[-/.]\d{1,4}|[^\W\d]{3,9}[- ]?\d{1,4}")
 _DAY_AND_MONTH = re.compile(r"\d\d?[-. ]+[^\W\d]{3,4}\.?|[^\W\d]{3,4}[-. ]+\d\d")
 
@@ -85,8 +92,10 @@ class Notation:
         """
         if old is ABSENT or old is None or not cell:
             return not cell and (old in (ABSENT, None, []) or not str(old).strip())
-        if cell == old or _ERROR_VALUE.fullmatch(cell):
+        if cell == old or _TOO_NARROW.fullmatch(cell):
             return True
+        if is_error_value(cell):  # Unless the text was run as a formula, a person's own has failed.
+            return isinstance(old, str) and bool(_FORMULA.match(old))
         if isinstance(old, bool):
             return old in self._meanings(cell, "boolean")
         if isinstance(old, int | Decimal):
@@ -106,7 +115,8 @@ class Notation:
         if _ZEROS_FIRST.fullmatch(cell) or (keeps_zeros and _ZEROS_FIRST.fullmatch(old)):
             return False
         if (then := _TIME.fullmatch(old)) and (now := _TIME.fullmatch(cell)):
-            return _seconds(then) == _seconds(now)
+            days = now["day"] or "", then["day"] or ""
+            return _is_same_time(then, now) and self.is_unchanged(*days)
         dates = self._meanings(cell, "date")
         if set(dates) & set(_read(old, "date", self.locale).by_notation.values()):
             return True
@@ -115,6 +125,7 @@ class Notation:
         if _DIGITS.sub("", old) != _DIGITS.sub("", cell):  # A currency is part of a text.
             return False
         cell, old = (cell[:-1], old[:-1]) if cell[-1] == old[-1] == "%" else (cell, old)
+        old = f"-{old[:-1]}" if old.endswith("-") else old  # As some ledgers write it.
         numbers = _scientific(old) or _read(old, "number", None).by_notation.values()
         return any(self._is_number(cell, Decimal(number)) for number in numbers)
 
@@ -136,6 +147,15 @@ class Notation:
         if any(len(readings.by_notation.keys() & leaders) > 1 for leaders in self._leaders):
             return []
         return readings.meanings(self.locale, self.proven)
+
+
+def is_error_value(cell: str) -> bool:
+    return bool(_ERROR_VALUE.fullmatch(cell))
+
+
+def without_formula_guard(cell: str) -> str:
+    """Take off the apostrophe that a CSV puts before a text that would be run as a formula."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
 def keeps_leading_zeros(column: Iterable[str]) -> bool:
@@ -172,15 +192,30 @@ def _is_rounded(shown: Decimal, old: Decimal, is_scientific: bool) -> bool:
     assert isinstance(exponent, int)
     if is_scientific or (exponent < 0 and digits >= _DIGITS_SHOWN):
         is_longer = len(old.normalize().as_tuple().digits) > digits
-        return is_longer and abs(shown - old) <= Decimal(1).scaleb(exponent) / 2
+        # The last of 15 digits may be one off, as the number went through a float.
+        slack = Decimal(1).scaleb(exponent) / (1 if digits >= _DIGITS_KEPT else 2)
+        return is_longer and abs(shown - old) <= slack
     # Past 15 digits, a spreadsheet keeps only zeros.
-    unit = Decimal(1).scaleb(old.adjusted() - 14)
-    return unit > 1 and abs(shown - old) < unit and len(shown.normalize().as_tuple().digits) <= 15
+    unit = Decimal(1).scaleb(old.adjusted() + 1 - _DIGITS_KEPT)
+    is_short = len(shown.normalize().as_tuple().digits) <= _DIGITS_KEPT
+    return unit > 1 and is_short and abs(shown - old) < unit
 
 
-def _seconds(time: re.Match[str]) -> int:
-    hours = int(time[1]) % 12 + 12 * (time[4].upper() == "PM") if time[4] else int(time[1])
-    return (hours * 60 + int(time[2])) * 60 + int(time[3] or 0)
+def _is_same_time(then: re.Match[str], now: re.Match[str]) -> bool:
+    """Compare two times of day. Beside a date, Excel shows and saves no seconds."""
+    is_cut = now["day"] and not now["second"]
+    return (
+        bool(_hours(then) & _hours(now))
+        and then["minute"] == now["minute"]
+        and bool(is_cut or int(then["second"] or 0) == int(now["second"] or 0))
+    )
+
+
+def _hours(time: re.Match[str]) -> set[int]:
+    """Return the hours that a time may mean: two, after another language's word for AM or PM."""
+    hour, half = int(time["hour"]), (time["half"] or "").strip().upper().replace(".", "")
+    morning, evening = hour % 12, hour % 12 + 12
+    return {"": {hour}, "AM": {morning}, "PM": {evening}}.get(half, {morning, evening})
 
 
 def _is_completed(cell: str, old: str, dates: list[Json]) -> bool:

@@ -1,12 +1,16 @@
 """Puts an answer back together from the cells of a table, whatever its layout of lists."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
-from structgen.batch.edits.reformatting import Notation, keeps_leading_zeros
+from structgen.batch.edits.reformatting import (
+    Notation,
+    is_error_value,
+    keeps_leading_zeros,
+    without_formula_guard,
+)
 from structgen.batch.store.corrections import Correction, Corrector
 from structgen.batch.store.differences import ABSENT, best_pairs, is_same, value_at
 from structgen.batch.table_schema import Steps, TableSchema
@@ -174,8 +178,9 @@ class AnswerAssembler:
     def _read(self, cell: str, expected: Expectation) -> Json:
         if not cell:
             return None if "null" in expected.types else ABSENT
-        if re.match(r"'\s*[=+\-@]", cell):  # The guard against formulas that a CSV is written with.
-            cell = cell[1:]
+        if is_error_value(cell):
+            raise InputError(f"{cell} is a formula's error. Mend the formula, or type the value.")
+        cell = without_formula_guard(cell)
         notation = self._notation
         value = ColumnReader((), expected, notation.locale, proven=notation.proven).read(cell)
         is_whole = isinstance(value, Decimal) and "number" not in expected.types and value % 1 == 0

@@ -31,9 +31,12 @@ def existing_store(path: Path) -> Path:
     """Return the store of a batch's output, or the path itself if that is a store."""
     store = path if path.suffix == STORE_SUFFIX else store_path(path)
     if not store.is_file():
+        hint = "Name an output of `structgen batch`, and keep its store beside it."
+        if others := sibling_stores(store):
+            hint = f"Name {others[0].with_suffix('')} as the results: it is the batch's own output."
         raise InputError(
             f"There are no results of a batch at {path}: {store.name} is not there.",
-            hint="Name an output of `structgen batch`, and keep its store beside it.",
+            hint=hint,
         )
     return store
 

@@ -140,6 +140,17 @@ def test_a_bad_row_is_named_and_the_others_are_stored(books):
     assert [row["vendor"] for row in csv_rows(books.output)][2] == "Cedar"
 
 
+def test_a_formula_that_fails_is_named_and_confirms_nothing(books):
+    report = books.send("_source,vendor,total\na.txt,#N/A,1.25\nb.txt,Birch,#REF!\n", checked=True)
+    assert [each.count("is a formula's error") for each in report.problems] == [1, 1]
+    assert not any(each.review.corrections for each in books.stored().values())
+
+
+def test_an_export_that_is_named_as_the_results_leads_to_the_batch_s_own_table(books):
+    with pytest.raises(InputError, match=r"Name .*books\.csv"):
+        correct(books.export("books.xlsx"))
+
+
 def test_a_table_that_is_edited_in_place_is_kept_beside_the_new_one(books, cli):
     edited = books.output.read_text(encoding="utf-8").replace("Birch", "Beech")
     books.output.write_text(edited, encoding="utf-8")
@@ -319,7 +330,17 @@ def test_tool_calls_are_corrected_in_any_of_their_forms(tmp_path):
         ("+4915112345678", ["4915112345678", "4.91511E+12"], ["+4915112345679"]),
         ("4111111111111111", ["4111111111111110"], ["4111111111111112"]),
         ("12E3", ["1.20E+04", "12000"], ["12E4"]),
-        ("9:30", ["09:30:00", "9:30 AM"], ["9:30 PM"]),
+        ("4006381333931234567", ["4.00638133393124E+018"], ["4.00638133393126E+018"]),
+        ("(100)", ["-100"], ["100", "(101)"]),
+        ("5-", ["-5"], ["5"]),
+        ("-none", ["#NAME?", "'-none"], ["none"]),
+        ("12-34", [], ["1234", "12-35"]),
+        ("9:30", ["09:30:00", "9:30 AM", "09:30:00 vorm."], ["9:30 PM", "9:30:15"]),
+        (
+            "2026-03-14T15:00:23",
+            ["2026-03-14 15:00:23", "14.03.2026 15:00", "3/14/2026 3:00 PM"],
+            ["15.03.2026 15:00", "14.03.2026 15:01", "2026-03-14T15:00:24", "15:00:23"],
+        ),
         ("MAR1", ["01-Mar"], ["MAR2", "01-May"]),
         ("INV-12", [], ["INV-13", "12", "inv-12"]),
         ("EUR 5", [], ["USD 5", "5"]),
@@ -328,7 +349,7 @@ def test_tool_calls_are_corrected_in_any_of_their_forms(tmp_path):
         ("Иван Lee", ["???? Lee"], ["Ivan Lee"]),
         ("two\r\nlines ", ["two\nlines"], ["two line"]),
         (loads("0.123456789012"), ["0.123456789"], ["0.12"]),
-        (loads("96.40"), ["96.4", "96,40 €"], ["96", "-96.4", ""]),
+        (loads("96.40"), ["96.4", "96,40 €", "####"], ["96", "-96.4", "", "#REF!"]),
         (0, ["0.00"], [""]),
         (False, ["FALSE", "0"], ["", "TRUE"]),
     ],
