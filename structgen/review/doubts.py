@@ -79,6 +79,13 @@ def note_in_words(note: Note) -> str:
     return _NOTES.get(note.kind, note.message)
 
 
+def field_in_words(at: str) -> str:
+    """Name a field as the page does: `/items/0/unit_price` is "Items 1 unit price"."""
+    steps = (str(int(step) + 1) if step.isdecimal() else step for step in at.split("/")[1:])
+    name = " ".join(steps).replace("_", " ")
+    return name[:1].upper() + name[1:]
+
+
 def failed_check_in_words(message: str | None) -> str:
     return f"{_CHECK_FAILS}: {message}" if message else f"{_CHECK_FAILS}."
 

@@ -47,7 +47,7 @@ class Entry:
         # What is left concerns the whole document, or a value that the answer leaves out.
         self._loose_notes = list(
             dict.fromkeys(
-                f"{at.lstrip('/')}: {words}" if at else words
+                f"{doubts.field_in_words(at)}: {words}" if at else words
                 for at, notes in self._notes.items()
                 for words in notes
             )
@@ -137,7 +137,9 @@ class Entry:
 
     def _summary(self) -> str:
         if self._record.error:
-            return "no answer"
+            if self.is_rejected:
+                return "answer rejected"
+            return "answer unfinished" if self._start else "no answer"
         if self._doubts:
             return f"{self._doubts} value{'s' * (self._doubts > 1)} in doubt"
         return "see the note" if self._loose_notes else ""

@@ -63,10 +63,9 @@ class TableWriter:
             self.warning = None  # A running batch writes the changes with its own.
             self.mark_stale(_RETRY_SECONDS)
         except StructgenError as error:
-            name = self.path.name
             self.warning = (
-                f"Your changes are saved, but {name} lacks the latest. {error.message} "
-                f"If you have edited it, `structgen correct {name} {name}` keeps those edits too."
+                f"Your changes are saved, but {self.path.name} lacks the latest. {error.message} "
+                f"If you have edited it, `structgen correct {self.path}` keeps those edits too."
             )
             self.mark_stale(_RETRY_SECONDS)
         else:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from decimal import Decimal
 
 import pytest
 from playwright.sync_api import expect
@@ -79,6 +80,22 @@ def test_a_document_opens_on_its_first_doubt_with_the_schema_s_words(desk):
     assert not [word for word in ("0.36", "null", "unit_price") if word in shown]
 
 
+def test_a_note_on_a_value_that_was_left_out_names_it_until_the_document_is_checked(desk):
+    note = Note("guess", "Left empty.", fields=("/items/0/list_price",))
+    text, record = invoices.invoice("Alder")
+    desk.review(invoices.SCHEMA, {"a.txt": (text, replace(record, notes=(note,)))})
+    desk.shows("#remarks", f"Items 1 list price: {doubts.note_in_words(note)}")
+    desk.mark()
+    expect(desk.tab.locator("#remarks")).to_be_hidden()
+
+
+def test_every_digit_of_a_long_amount_is_in_view(desk):
+    items = [invoices.line("Crane", Decimal("1234567.89"), 1, Decimal("1234567.89"))]
+    desk.review(invoices.SCHEMA, {"a.txt": invoices.invoice("Alder", items=items)})
+    hidden = "(all) => all.map((each) => each.scrollWidth - each.clientWidth)"
+    assert desk.tab.locator(".line input").evaluate_all(hidden) == [0] * 3
+
+
 def test_a_failed_document_starts_from_what_the_model_finished_and_not_from_its_debris(either):
     text, _ = invoices.invoice("Alder")
     looped = Record(
@@ -90,8 +107,11 @@ def test_a_failed_document_starts_from_what_the_model_finished_and_not_from_its_
     assert either.texts_of("mark") == ["Alder", "Paper", "10"]
     assert "{}" not in either.tab.locator("#answer").inner_text()
     expect(either.field("Field Total")).to_be_focused()
+    either.shows(".summary", "answer unfinished")
     either.press("Enter", *"60")
     either.reload()
+    names = either.texts_of("#fields > .group > .parts > .row > .key")
+    assert [name[:3] for name in names] == ["Ven", "Inv", "Dat", "Tax", "Tot", "Cur"]
     either.mark()
     wanted = invoices.value("Alder", items=invoices.LINES[:1], currency=None)
     assert either.stored() == {"a.txt": wanted}
@@ -149,7 +169,7 @@ def test_a_batch_is_reviewed_by_the_keyboard_alone(desk):
     assert desk.text_of(".row.current .key") == "Total"
     desk.press("x")
     expect(desk.field("Total")).to_have_value("")
-    desk.press("p", "Enter", "c", "Enter", "p", "Enter", *"Jr jude", "Enter", "r")
+    desk.press("n", "Enter", "c", "Enter", "p", "p", "Enter", *"Jr jude", "Enter", "r")
     desk.shows("#source", "b.txt")
     assert desk.stored()["a.txt"] == {"name": "Jr jude", "state": "closed", "total": None}
 

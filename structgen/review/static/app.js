@@ -74,7 +74,7 @@ function showProgress() {
   if (!opened) return;
   fill(byId("badges"), list.current && stateBadge(list.current));
   fill(byId("skip"), opened.review.status === "skipped" ? "Do not skip" : "Skip");
-  if (opened.failure) byId("failure").hidden = CHECKED.includes(list.current?.state);
+  byId("remarks").hidden = CHECKED.includes(list.current?.state);
 }
 
 /** The document counts as checked only if nothing is wrong with it. Otherwise it stays open. */

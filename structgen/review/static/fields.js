@@ -244,7 +244,7 @@ class Fields {
 
   #partsOf(holder) {
     let live = 0;
-    return holder.node.parts.map((node, index) => {
+    return inSchemaOrder(holder.node, holder.form).map((node, index) => {
       const form = innerForm(holder.form, node.key ?? live);
       live += node.removed ? 0 : 1;
       const name = node.key == null ? `${index + 1}` : titleOf(node.key, form);

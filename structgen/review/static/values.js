@@ -52,6 +52,14 @@ function completed(node, form, depth = 0) {
   return node;
 }
 
+/** A node's parts as they are shown. A field that was filled in later still has its usual place. */
+function inSchemaOrder({ type, parts }, form) {
+  if (type !== "object") return parts;
+  const declared = [...form.keys.keys()];
+  const rank = ({ key }) => (form.keys.has(key) ? declared.indexOf(key) : declared.length);
+  return [...parts].sort((one, other) => rank(one) - rank(other));
+}
+
 /** Give a node another value. It keeps its key and its flags. */
 function assign(node, { type, text, parts, span }) {
   Object.assign(node, { type, text, parts: structuredClone(parts), span, rival: undefined });
