@@ -40,7 +40,8 @@ def load_choices(path: Path) -> LoadedChoices:
             f"the file {path.with_suffix('.yaml').name}, or put a tab in place of the colon."
         )
         return LoadedChoices(choices, (warning,))
-    if suffix == ".csv" and any(all(mark in label for label in choices) for mark in ",;"):
+    is_table = len(choices) > 1 and any(all(mark in line for line in choices) for mark in ",;")
+    if suffix == ".csv" and is_table:
         warning = (
             f"Each whole line of {path} is a choice. If it is a table, give it a header in which "
             "one column is named `description`."
@@ -67,13 +68,18 @@ def _text(value: Json) -> str:
 
 
 def _table(text: str) -> dict[str, str | None]:
-    """Read a table with a column `description`; the first other column has the labels."""
-    for separator in ",;\t":
-        rows = csv.reader(io.StringIO(text), delimiter=separator)
-        header = [cell.strip().casefold() for cell in next(rows, [])]
-        if "description" in header and len(header) > 1:
-            described = header.index("description")
-            padded = ([cell.strip() for cell in row] + [""] * len(header) for row in rows)
-            pairs = ((row[0 if described else 1], row[described]) for row in padded)
-            return {label: description or None for label, description in pairs if label}
+    """Read a table with a column `description`; the first other column has the labels.
+
+    Titles above the header are skipped, and so is a code fence round the table.
+    """
+    for separator in ",;\t|":
+        rows = csv.reader(io.StringIO(text.rstrip().removesuffix("```")), delimiter=separator)
+        for cells in rows:
+            header = [cell.strip().casefold() for cell in cells]
+            others = [at for at, name in enumerate(header) if name not in ("", "description")]
+            if "description" in header and len(header) > 1:
+                described = header.index("description")
+                labelled = others[0] if others else 0 if described else 1
+                padded = ([cell.strip() for cell in row] + [""] * len(header) for row in rows)
+                return {row[labelled]: row[described] or None for row in padded if row[labelled]}
     return {}

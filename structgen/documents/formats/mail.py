@@ -18,6 +18,7 @@ from structgen.text.decoding import decode, well_formed
 
 _HEADERS = ("From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
 _BODIES = ("text/plain", "text/html", "text/markdown", "text/enriched")
+_TRANSFER_ENCODING = "Content-Transfer-Encoding"
 _SIGNATURE = re.compile(r"application/(x-)?(pkcs7|pgp)-signature")
 _CLEAR_SIGNED = re.compile(
     r"-----BEGIN PGP SIGNED MESSAGE-----\n(?:Hash:.*\n)*\n([\s\S]*?)"
@@ -200,14 +201,15 @@ def _words(text: str) -> set[str]:
 
 
 def _content(part: Message) -> bytes:
+    transfer = str(part.get(_TRANSFER_ENCODING, "")).strip(' \t;"').lower()
     if not part.is_multipart():
+        if transfer:  # Python decodes nothing if so much as a space follows the name.
+            part.replace_header(_TRANSFER_ENCODING, transfer)
         content = part.get_payload(decode=True)
         return content if isinstance(content, bytes) else b""
     inner = b"\n".join(child.as_bytes() for child in _children(part))
     # The standard forbids this for an attached mail, and some programs do it.
-    if str(part.get("Content-Transfer-Encoding", "")).strip().lower() == "base64":
-        return codecs.decode(inner, "base64")
-    return inner
+    return codecs.decode(inner, "base64") if transfer == "base64" else inner
 
 
 def _file_name(part: Message) -> str:

@@ -65,7 +65,7 @@ class ColumnReader:
         if not isinstance(cell, str):
             return cell
         if not cell.strip():
-            return "" if expected.types == {"string"} and not expected.choices else None
+            return "" if self._is_text and expected.types == {"string"} else None
         if cell.lstrip()[0] in "[{" and expected.types & {"array", "object"}:
             with contextlib.suppress(ValueError):
                 return loads(cell)

@@ -38,6 +38,12 @@ def test_lines_that_look_described_stay_whole_with_a_warning(tmp_path):
     assert (list(choices), "labels.yaml" in warning) == (["A: yes", "B: no"], True)
 
 
+@pytest.mark.parametrize(("above", "below"), [("sep=,", ""), ("Labels,\n,", ""), ("```csv", "```")])
+def test_what_stands_round_a_table_is_no_choice(tmp_path, above, below):
+    (tmp_path / "labels.csv").write_text(f"{above}\nlabel,description\np1,down\n{below}\n")
+    assert load_choices(tmp_path / "labels.csv") == ({"p1": "down"}, ())
+
+
 def test_a_table_with_no_column_of_descriptions_gets_a_warning(tmp_path):
     (tmp_path / "labels.csv").write_text("label,meaning\np1,down\n")
     [warning] = load_choices(tmp_path / "labels.csv").warnings

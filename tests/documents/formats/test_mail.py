@@ -196,3 +196,8 @@ def test_a_plain_part_that_holds_the_same_html_is_passed_over(read):
     message = mail("<p>Paid 18.40</p>")
     message.add_alternative("<p>Paid 18.40</p>", subtype="html")
     assert read("a.eml", message.as_bytes()).text.endswith("\n\nPaid 18.40")
+
+
+def test_a_space_after_the_transfer_encoding_does_not_leave_the_body_encoded(read):
+    text = "Subject: Bill\nContent-Transfer-Encoding: BASE64 \n\nUGFpZCAxOC40MA==\n"
+    assert read("a.eml", text).text == "Subject: Bill\n\nPaid 18.40"
