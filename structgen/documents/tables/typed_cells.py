@@ -21,15 +21,18 @@ from structgen.documents.labelled import LabelledDocument
 from structgen.documents.tables.columns import find_name
 from structgen.errors import InputError, option
 from structgen.repair.scalars import Readings, read_scalar
-from structgen.text.dates import read_date
 from structgen.text.exact_json import Json, dumps, loads
-from structgen.text.json_values import leaves
+from structgen.text.json_values import JsonPath, leaves
+from structgen.validation.formats import parse_datetime
 
 _log = logging.getLogger("structgen")
 
 # A date that has lost its format shows as its day since 1900. These are the years 1954 to 2091.
 _DAY_NUMBER = re.compile(r"[2-6][0-9]{4}")
 _PERCENTAGE = re.compile(r"(.*\d)\s?%")
+
+_Columns = dict[JsonPath, list[tuple[str, Json]]]
+"""The labels at each place in the answer, each with the number of its row."""
 
 
 class ColumnReader:
@@ -118,37 +121,39 @@ def golds_of(
         return [str(gold) if isinstance(gold, str) else dumps(gold) for gold in golds]
     if constraint.tools:
         return [labelled_turn(row.gold, row.line) for row in rows]
-    if not any(row.from_cells for row in rows):
-        return golds
-    golds = _typed(golds, [row.line for row in rows], constraint.expected, locale)
-    _warn_of_odd_labels(rows, golds, constraint.expected)
-    return golds
-
-
-def _warn_of_odd_labels(
-    rows: Sequence[LabelledDocument], golds: list[Json], expected: Expectation
-) -> None:
-    """Warn of cells that no answer can equal, such as `#DIV/0!`, and of a last row of totals."""
-    columns = defaultdict(list)
+    from_cells = any(row.from_cells for row in rows)
+    if from_cells:
+        golds = _typed(golds, [row.line for row in rows], constraint.expected, locale)
+    columns: _Columns = defaultdict(list)
     for row, gold in zip(rows, golds, strict=True):
         for path, value in leaves(gold):
             columns[path].append((row.line, value))
-    totals = []
+    _warn_of_untyped(columns, constraint.expected, "column" if from_cells else "field")
+    if from_cells:
+        _warn_of_totals(columns, rows[-1].line)
+    return golds
+
+
+def _warn_of_untyped(columns: _Columns, expected: Expectation, noun: str) -> None:
+    """Warn of labels that no answer can equal, such as `#DIV/0!` or a number in quotes."""
     for path, cells in columns.items():
         wanted = expected.within(path)
         if odd := [(line, value) for line, value in cells if _is_untyped(value, wanted)]:
             (line, value), more = odd[0], f", like {len(odd) - 1} more" * (len(odd) > 1)
-            name = ".".join(map(str, path)) or "gold"
-            _log.warning(
-                'Row %s, column "%s": "%s" is not of its field\'s type%s.', line, name, value, more
-            )
+            where = f'Row {line}, {noun} "{".".join(map(str, path)) or "gold"}"'
+            _log.warning('%s: "%s" is not of its field\'s type%s.', where, value, more)
+
+
+def _warn_of_totals(columns: _Columns, last_row: str) -> None:
+    """Warn of a last row that holds the sum of each column of numbers."""
+    totals = []
+    for cells in columns.values():
         *above, (line, last) = cells
-        if line == rows[-1].line and all(isinstance(value, int | Decimal) for _, value in cells):
+        if line == last_row and all(isinstance(value, int | Decimal) for _, value in cells):
             totals.append(len(above) > 2 and last and last == sum(value for _, value in above))
     if totals and all(totals):
         _log.warning(
-            "Row %s holds the sums of the rows above. Remove it if it is no document.",
-            rows[-1].line,
+            "Row %s holds the sums of the rows above. Remove it if it is no document.", last_row
         )
 
 
@@ -156,7 +161,7 @@ def _is_untyped(value: Json, expected: Expectation) -> bool:
     if not isinstance(value, str) or not expected.types:
         return False
     return "string" not in expected.types or (
-        "date" in expected.stated("format") and not read_date(value)
+        "date" in expected.stated("format") and not parse_datetime("date", value)
     )
 
 

@@ -96,3 +96,11 @@ def test_a_percentage_is_refused_where_the_field_may_hold_either_number(column):
 def test_labels_that_cannot_be_meant_are_warned_of(column, caplog, cells, schema, warning):
     column(cells, schema)
     assert warning in caplog.text if warning else not caplog.text
+
+
+@pytest.mark.parametrize(("label", "schema"), [("12.5", NUMBER), ("04/03/2026", DATE)])
+def test_a_json_label_in_another_spelling_is_warned_of(reader, save, caplog, label, schema):
+    path = save("labels.jsonl", dumps({"text": "words", "gold": {"x": label}}))
+    constraint = Constraint.from_schema({"properties": {"x": schema}})
+    assert golds_of(read_labelled(path, reader), constraint, None) == [{"x": label}]
+    assert f'Row 1, field "x": "{label}" is not of' in caplog.text
