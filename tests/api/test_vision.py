@@ -63,7 +63,8 @@ def test_a_model_that_cannot_see_gets_the_text_and_word_of_what_is_missing(blind
     mixed = Document("Cover", pages=("Cover", *UNREAD.pages))
     assert "plums" in blind.render(Task(), PHOTO)
     assert [note.message for note in blind.run(Task(word()), mixed).notes] == [
-        "Page 2 was not read. OCR is off."
+        "Page 2 was not read. OCR is off.",
+        "Not found in the text: /word.",
     ]
     error = blind.run(Task(word()), UNREAD).error
     assert (error.kind, error.message[:11]) == ("unreadable", "OCR is off.")
@@ -82,7 +83,7 @@ def test_images_that_do_not_fit_give_way_to_their_text_under_split(seer):
     long = Document("plums", pages=(noise(1, (640, 640)),))
     assert seer.run(Task(word()), long).error.kind == "too-long"
     record = seer.run(Task(word(), split=True), long)
-    assert (record.error, kinds(record)) == (None, ["split"])
+    assert (record.error, kinds(record)) == (None, ["split", "ungrounded"])
 
 
 def test_calibration_scores_each_image_for_itself(seer):

@@ -80,7 +80,7 @@ class Assistant:
 
     def answer(self, session: Session, request: Request, source: SourceIndex) -> Work[Generation]:
         """Generate one answer as a whole, and mend what the grammar garbled in it."""
-        task, is_local = self._task, session.engine.controls_decoding
+        task, is_local = session.task, session.engine.controls_decoding
         request = held_request(request, request.constraint, source, everywhere=task.verbatim)
         holds_lists = self._helps and is_local and request.sampling.beams == 1
         if holds_lists and request.constraint and task.constraint:

@@ -130,7 +130,7 @@ class SpecialistAssistant(Assistant):
     ) -> Work[Generation]:
         assert self._task.constraint
         constraint = specialist_constraint(self._task.constraint, copied)
-        request = held_request(request, constraint, source, everywhere=self._task.verbatim)
+        request = held_request(request, constraint, source, everywhere=session.task.verbatim)
         return (yield from generate(session, request, source.text))
 
     def _without_nulls(self, text: str) -> str:

@@ -87,7 +87,7 @@ def page_prompt_builder(session: Session, document: Document) -> PagePromptBuild
             )
         if task.verbatim:
             session.note(NoteKind.VERBATIM, f"There was no text to hold the values to. {why}")
-            task = replace(task, verbatim=False)
+            task = session.task = replace(task, verbatim=False)
     return PagePromptBuilder(task, document.pages)
 
 
