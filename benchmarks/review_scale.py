@@ -116,9 +116,10 @@ def measure_page(page: Page, watch: Stopwatch, address: str) -> None:
 
     watch.step("  opening the page", open_page)
     watch.step("  the next document", next_document, REPEATS)
+    watch.step("  a search, until its document is open", search, REPEATS)
+    # Edits come last, as the table is written after them, which is timed on its own.
     page.get_by_label("Vendor", exact=True).focus()
     watch.step("  a keystroke, until it is stored", keystroke, REPEATS)
-    watch.step("  a search, until its document is open", search, REPEATS)
 
 
 def main() -> int:

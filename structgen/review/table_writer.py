@@ -10,6 +10,8 @@ from structgen.errors import StructgenError
 
 _QUIET_SECONDS = 2.0
 _RETRY_SECONDS = 5.0
+# A long table takes seconds to write, and the page's requests share the processor with that.
+_REST_FOR_EACH_SECOND = 10
 
 
 class TableWriter:
@@ -23,6 +25,7 @@ class TableWriter:
         self.warning: str | None = None
         self._store = store
         self._due: float | None = None
+        self._rests_until = 0.0
         self._is_closed = False
         self._condition = threading.Condition()
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -44,12 +47,16 @@ class TableWriter:
 
     def _run(self) -> None:
         while self._wait_until_due():
+            began = time.thread_time()
             self._write()
+            rest = _REST_FOR_EACH_SECOND * (time.thread_time() - began)
+            self._rests_until = time.monotonic() + rest
 
     def _wait_until_due(self) -> bool:
         with self._condition:
             while not self._is_closed:
-                left = None if self._due is None else self._due - time.monotonic()
+                due = self._due and max(self._due, self._rests_until)
+                left = None if due is None else due - time.monotonic()
                 if left is not None and left <= 0:
                     self._due = None
                     return True
