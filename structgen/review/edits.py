@@ -8,7 +8,7 @@ draft, so that a value that is not valid yet, or a line that is struck out, is t
 from collections.abc import Collection
 
 from structgen.batch.store.corrections import ReviewStatus
-from structgen.batch.store.differences import ABSENT, is_same, is_within, value_at
+from structgen.batch.store.differences import ABSENT, is_same, is_within, overlap, value_at
 from structgen.batch.store.results import StoredResult
 from structgen.batch.store.reviews import Reviews
 from structgen.errors import UsageError
@@ -68,7 +68,7 @@ def review_of(result: StoredResult, start: Json) -> Json:
         was = ABSENT if result.answer.error else value_at(start, steps)
         if result.review.corrections and is_given:
             node["edited"] = not is_same(value_at(value, steps), was)
-            node["checked"] = not any(_overlap(at, each) for each in result.unchecked)
+            node["checked"] = not any(overlap(at, each) for each in result.unchecked)
     if isinstance(start, dict) and isinstance(value, dict) and root:
         struck = {"removed": True, "edited": True}
         root["parts"] += [
@@ -170,7 +170,3 @@ def _draft(result: StoredResult) -> dict[str, Json]:
 def _basis(result: StoredResult) -> str:
     answer = result.answer
     return fingerprint([answer.value, answer.rejected, answer.partial, result.config.task])
-
-
-def _overlap(one: str, other: str) -> bool:
-    return is_within(one, other) or is_within(other, one)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from structgen.batch.store.corrections import Corrector
+from structgen.batch.store.differences import overlap
 from structgen.batch.store.run_config import RunConfig
 from structgen.errors import UsageError
 from structgen.extraction.requirements import Requirement, unmet
@@ -73,7 +74,13 @@ class EditChecker:
             for problem in self._corrector.problems(edited.value)
         }
         problems |= dict.fromkeys(edited.gaps, _NOT_FILLED)
-        return EditVerdict(problems, [] if problems else self.failed_checks(edited.value, text))
+        # A check says nothing until the fields that it names are valid.
+        checks = [
+            check
+            for check in self.failed_checks(edited.value, text)
+            if not any(overlap(named, at) for named in check["at"] for at in problems)
+        ]
+        return EditVerdict(problems, checks)
 
     def failed_checks(self, value: Json, text: str) -> list[dict[str, Json]]:
         return [

@@ -128,6 +128,8 @@ def test_a_failed_requirement_stands_beside_its_fields_until_they_are_mended(eit
         said,
         "",
     ]
+    either.field("Currency").fill("eur")
+    assert either.settled().said_of("Total").text_content() == said
     either.field("Total").fill("60")
     expect(either.said_of("Items")).to_be_empty()
 

@@ -78,3 +78,7 @@ def as_object(value: Json) -> dict[str, Json]:
 def is_within(inner: str, outer: str) -> bool:
     """Whether one JSON Pointer is the other, or leads into its value."""
     return f"{inner}/".startswith(f"{outer}/")
+
+
+def overlap(one: str, other: str) -> bool:
+    return is_within(one, other) or is_within(other, one)

@@ -268,7 +268,7 @@ class Fields {
   #row(place) {
     const { node, form, at, name, label, isStruck, isCell } = place;
     const id = `findings-${this.#places.size}`;
-    const struck = () => !node.parts && element("s", {}, plain(node));
+    const struck = () => !node.parts && element("s", { class: node.type }, plain(node));
     const shown = isStruck ? struck() : controlsFor(place, this.#edits);
     place.entry = element("span", { class: "entry" }, shown);
     place.findings = element("div", { class: "findings", id });
