@@ -3,7 +3,6 @@
 import hashlib
 import os
 import pickle
-import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,6 +20,8 @@ from structgen.models.folders import own_cache
 
 _CHUNK_BYTES = 32 << 20
 _SAMPLE_BYTES = 1 << 20
+# Known by name, since `site` lists none that comes from PYTHONPATH or a .pth file.
+_PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 
 FilePiece = tuple[int, bytes]
 """A piece of a model: the index of the file that it continues, and the bytes."""
@@ -176,9 +177,11 @@ def _dumps_with_code(task: Task) -> bytes:
 
 def _users_modules() -> Iterator[ModuleType]:
     """Yield the loaded modules that are not installed, which a node cannot be expected to have."""
-    libraries = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
+    standard = sysconfig.get_path("stdlib")
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         is_ours = name.partition(".")[0] == "structgen"
-        if file and not is_ours and not file.startswith(tuple(libraries)):
+        if not file or is_ours or file.startswith(standard):
+            continue
+        if _PACKAGE_FOLDERS.isdisjoint(Path(file).parts):
             yield module

@@ -3,6 +3,7 @@
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 import pytest
 
@@ -64,6 +65,16 @@ class Held(pydantic.BaseModel):
     task = Task(Constraint.from_model(import_class("held-class.py:Held", folder)))
     with pytest.raises(UsageError, match="cannot be sent"):
         pack(task)
+
+
+def test_a_class_that_is_installed_in_any_environment_travels_by_name(folder, monkeypatch):
+    pytest.importorskip("ray", reason="install the ray extra")
+    source = "import pydantic\nclass Part(pydantic.BaseModel):\n    def weigh(self): pass\n"
+    put(folder, {"site-packages/installed_parts.py": source})
+    monkeypatch.syspath_prepend(folder / "site-packages")
+    packed = pack(Task(Constraint.from_model(import_module("installed_parts").Part)))
+    assert b"installed_parts" in packed.task
+    assert b"weigh" not in packed.task
 
 
 def receive(sender):
