@@ -29,6 +29,7 @@ _NOT_IN_ITS_ROW, _NOT_NEAR_ITS_ROW = 2.5, 5.0  # Nats.
 # The rest of a line, and the lines below it that have figures and no words.
 _REST_OF_A_ROW = re.compile(r".*(?:\n(?![^\W\d_]{2}|.*[^\W\d_]{3}).*){0,6}")
 _LINES_BELOW = re.compile(r".*(?:\n.*){0,8}")
+_SPACE_BEFORE_A_NUMBER = re.compile(r" +\d*")
 _START_OF_A_NUMBER = re.compile(r"(-?[\d.]+)(.?)", re.DOTALL)
 
 _Item = dict[JsonPath, Json]
@@ -55,6 +56,33 @@ class ListHolder:
         self._figures_after: tuple[str, tuple[set[str], set[str]] | None] = ("", None)
 
     def cost(self, text: str, piece: str) -> float:
+        """Charge for a token that takes an item's value away from its place in the item's row."""
+        return self._cost_of_a_number(text, piece) + self._cost_of_a_long_name(text, piece)
+
+    def _cost_of_a_long_name(self, text: str, piece: str) -> float:
+        """Charge for a text that runs on into the number which a later field of its item needs."""
+        if not (_SPACE_BEFORE_A_NUMBER.fullmatch(piece) and "[" in text):
+            return 0.0
+        *_, last = None, *value_spans(text)
+        if not (last and last.is_open_string and self._precedes_a_number(last.path)):
+            return 0.0
+
+        def stands_before_the_last_number(name: Span) -> bool:
+            row = _numbers(self._source, name, _REST_OF_A_ROW)
+            return bool(row) and self._source.text[name[1] : _last(row).span[0]].isspace()
+
+        places = self._source.occurrences(text[last.start + 1 :])
+        return _NOT_IN_ITS_ROW * bool(places and all(map(stands_before_the_last_number, places)))
+
+    def _precedes_a_number(self, path: JsonPath) -> bool:
+        """Tell whether a field is in a list item that has a required number still to come."""
+        holder = self._expected.within(path[:-1])
+        if not (item_of(path) and path[-1] in holder.keys):
+            return False
+        later = holder.keys[holder.keys.index(str(path[-1])) + 1 :]
+        return any(key in holder.required and holder.at(key).types <= _NUMERIC for key in later)
+
+    def _cost_of_a_number(self, text: str, piece: str) -> float:
         """Charge for a number in an item that the lines of the item's name do not have."""
         before = text.rstrip("0123456789.- ")
         found = _START_OF_A_NUMBER.match((text[len(before) :] + piece).lstrip())
@@ -97,13 +125,7 @@ class ListHolder:
         if not (row := _numbers(self._source, name, _REST_OF_A_ROW)):
             return None
         # The last number of a row is kept for a field that is still to come and cannot do without.
-        holder = self._expected.within(last.path[:-1])
-        later = (
-            holder.keys[holder.keys.index(key) + 1 :]
-            if (key := last.path[-1]) in holder.keys
-            else []
-        )
-        if any(k in holder.required and holder.at(k).types <= _NUMERIC for k in later):
+        if self._precedes_a_number(last.path):
             row = [number for number in row if number.span[1] < _last(row).span[1]]
         near = _numbers(self._source, name, _LINES_BELOW)
         return {f for each in row for f in _forms(each)}, {f for each in near for f in _forms(each)}

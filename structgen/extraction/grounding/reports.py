@@ -8,16 +8,15 @@ from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.engine.protocol import DecodeStep
 from structgen.errors import option
 from structgen.extraction.decoding.generation import Generation
-from structgen.extraction.grounding.alignment import Placement, align
+from structgen.extraction.grounding.alignment import align
 from structgen.extraction.grounding.source_index import SourceIndex
+from structgen.extraction.grounding.support import support
 from structgen.records import FieldReport, Note, NoteKind
-from structgen.text.exact_json import Json
+from structgen.text.exact_json import Json, pointer
 from structgen.text.json_spans import value_spans
 from structgen.text.json_values import JsonPath, leaves
 
 _DIGITS = 4
-_UNGROUNDED = 0.1  # What is left of the confidence in a value that the document does not hold.
-_WEAKLY_GROUNDED = 0.3
 _MOST_NAMED = 8
 
 
@@ -28,19 +27,17 @@ def json_fields(
     spans = list(value_spans(generation.text))
     values = {span.path: span.value(generation.text) for span in spans}
     placements = align(values.items(), source)
-    reports, ungrounded = {}, []
+    # A picture with no text may hold anything.
+    held = values.items() if source.text.strip() else ()
+    copyable = {path: value for path, value in held if is_copyable(value, expected.within(path))}
+    weights = support(copyable, placements, source)
+    ungrounded = [pointer(path) for path in copyable if path not in placements]
+    reports = {}
     for span in spans:
-        placement, value = placements.get(span.path), values[span.path]
-        place, weight = placement and placement.span, 1.0
-        # A picture with no text may hold anything.
-        if source.text.strip() and is_copyable(value, expected.within(span.path)):
-            weight = _support(value, placement, source)
-            ungrounded += [span.pointer] * (placement is None)
-        steps = generation.steps_of(span)
-        confidence = _confidence(steps, weight)
+        steps, placement = generation.steps_of(span), placements.get(span.path)
         reports[span.pointer] = FieldReport(
-            confidence,
-            place,
+            _confidence(steps, weights.get(span.path, 1)),
+            placement.span if placement else None,
             _was_overruled(steps),
             _ordered(generation.probabilities.get(span.pointer, {})) or None,
         )
@@ -88,17 +85,6 @@ def named(pointers: Sequence[str]) -> str:
     """List the first few pointers for a note, and count the rest."""
     names = ", ".join(at or "the answer" for at in pointers[:_MOST_NAMED])
     return f"{names} and {more} more" if (more := len(pointers[_MOST_NAMED:])) else names
-
-
-def _support(value: Json, placement: Placement | None, source: SourceIndex) -> float:
-    """Return the share of its confidence that a value keeps for how the document holds it."""
-    if placement is None:
-        return _UNGROUNDED
-    written = source.written_at(placement.span)
-    # Of the two readings of `1.250`, three decimal places are the rarer.
-    is_rarer = isinstance(value, Decimal) and written is not None and len(written.readings) > 1
-    is_rarer = is_rarer and value.as_tuple().exponent == -3
-    return 1 if placement.is_own and not is_rarer else _WEAKLY_GROUNDED
 
 
 def _ambiguities(reports: Mapping[str, FieldReport], source: SourceIndex) -> Iterator[Note]:

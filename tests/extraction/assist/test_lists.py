@@ -99,3 +99,16 @@ def test_an_items_number_is_drawn_to_its_own_row():
     assert holder.cost(f'{start} null, "amount":', " 3") == 0
     assert [holder.cost(f"{start} 1", piece) for piece in (".", ",")] == [0, 5]
     assert holder.cost('{"items": [{"name": "Coffee", "each":', " 9") == 0
+
+
+def test_a_name_is_kept_from_the_number_that_its_item_still_needs():
+    source = SourceIndex("Room 12 38.00\nBreakfast 18\nCombo 2\n9.50\nDue 407.50", None)
+    constraint = Constraint.from_schema(BILL)
+    holder = ListHolder(None, constraint, constraint.expected, source)
+
+    def cost_of_going_on(name):
+        return holder.cost(f'{{"items": [{{"name": "{name}', " ")
+
+    assert [*map(cost_of_going_on, ("Breakfast", "Room 12"))] == [2.5, 2.5]
+    assert [*map(cost_of_going_on, ("Room", "Combo", "Late checkout"))] == [0, 0, 0]
+    assert holder.cost('{"items": [{"name": "Breakfast', '",') == 0
