@@ -187,12 +187,12 @@ class FieldByField:
     def _assembled(
         self, known: ScoredValue, candidates: list[Candidate], odds: Mapping[str, float]
     ) -> ScoredValue:
-        """Add the candidates that are likelier there than not, each with that chance in its own."""
+        """Add the candidates that are kept, with the chance of each in its confidence."""
         members, steps, guesses = dict(known.value), dict(known.steps), []
         for each in candidates:
             chance = presence.logistic(odds.get(each.key, math.inf))
             step = steps.get((each.key,), DecodeStep(0, 0, each.logprob))
-            if chance <= 0.5:
+            if not presence.is_kept(each, chance, self.source):
                 guesses.append(pointer([each.key]))
                 steps[each.key,] = DecodeStep(0, 0, math.log(1 - chance))
                 continue

@@ -169,7 +169,7 @@ class DocumentBias:
         return _MISCOPY * (2 if is_slip else 1)
 
     def _shortened(self, text: str) -> str:
-        """With the values that earlier calls have passed cut out, so that none is read again."""
+        """Return the answer without the values that earlier calls passed, to read none twice."""
         if not text.startswith(self._passed):
             self._passed = self._stand_in = ""
         short = self._stand_in + text[len(self._passed) :]
@@ -186,7 +186,7 @@ class DocumentBias:
         return _folded(self._document)
 
     def _least_cost(self, field: _Field, value: str, *, is_whole: bool) -> float | None:
-        """Of the document's runs that the value is, or may yet become. None if there are none."""
+        """Return the least cost of the runs that the value is or may become, if there are any."""
         spans = _spans(self._document, value, whole=False)
         costs = (
             cost
@@ -225,7 +225,7 @@ class SpanPrior:
                 self._followers[before][after] += 1
 
     def costs_from(self, text: str, start: int) -> Iterator[tuple[int, float]]:
-        """For each end that a value starting here could have, how unlike the examples it is."""
+        """Yield each end that a value starting here could have, and its cost under the prior."""
         cost = self._befores.surprise(_neighbour(text, start - 1))
         cost += self._cues.surprise(_cue(text, start))
         cost += _PER_DISTANCE * _outside(start / len(text), self._depths)
@@ -244,7 +244,7 @@ class SpanPrior:
 
 class _Counts(Counter[str]):
     def surprise(self, seen: str) -> float:
-        """In nats, beyond that of the commonest."""
+        """Return the surprisal of a symbol in nats, less that of the commonest."""
         return math.log((max(self.values(), default=0) + 0.5) / (self[seen] + 0.5))
 
 
@@ -260,7 +260,7 @@ def _neighbour(text: str, at: int) -> str:
 
 
 def _cue(text: str, start: int) -> str:
-    """The word before, as `total` is before `Total: 12.50`."""
+    """Return the word before a place, as `total` is before the number in `Total: 12.50`."""
     found = _LAST_WORD.search(text, max(0, start - _CUE_REACH), start)
     return found[1].casefold() if found else ""
 
@@ -274,7 +274,7 @@ def _symbol(piece: str) -> str:
 
 
 def _field(place: ValueSpan) -> _Field:
-    """A list's items are all one field."""
+    """Return a value's field: its path, with all the items of a list counted as one."""
     return tuple(0 if isinstance(step, int) else step for step in place.path)
 
 
@@ -293,7 +293,7 @@ def _folded(text: str) -> str:
 
 
 def _spans(text: str, value: str, *, whole: bool) -> list[Span]:
-    """Where it stands from the start of a word, whatever its case and whitespace."""
+    """Find a value in a text from the start of a word, whatever its case and whitespace."""
     if not (words := value.split()):
         return []
     body = r"\s+".join(map(re.escape, words)) + (r"\s" if value[-1].isspace() else "")

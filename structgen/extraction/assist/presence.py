@@ -36,6 +36,7 @@ _MOST_OF_THE_TEXT, _NOT_IN_THE_TEXT, _IN_ITS_OWN_WORDS = -2.0, -2.0, 1.0
 _SAME_AS_ANOTHER, _AROUND_ANOTHER, _INSIDE_ANOTHER = -3.0, -4.0, -1.0
 _LIKELIER_FOR_ANOTHER = -1.1
 
+_LEAST_CHANCE, _LEAST_CHANCE_IF_SPELLED = 1 / 2, 1 / 3
 _LEAST_LOGPROB = -6.0
 _MOST = 0.6  # Of the text's length.
 _DOCUMENT_GAIN = 20.0  # Nats. Less can come of a name or two that a made-up text borrows.
@@ -85,6 +86,14 @@ def decide(
         if any(not _conflict(span, taken) for span in source.occurrences(each.value)):
             odds[each.key] += _SPELLED
     return odds
+
+
+def is_kept(candidate: Candidate, chance: float, source: SourceIndex) -> bool:
+    """Tell whether a candidate goes in the answer, given the chance that the document gives it.
+
+    A value that the document spells is checked at a glance, while nobody sees one that is missed.
+    """
+    return chance > (_LEAST_CHANCE_IF_SPELLED if source.span(candidate.value) else _LEAST_CHANCE)
 
 
 def option_chances(prefixes: Sequence[str], scores: Scores, baseline: Scores) -> list[float]:

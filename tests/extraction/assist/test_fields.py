@@ -4,6 +4,8 @@ import pytest
 
 from structgen import Constraint, Model, StructgenError, Task
 from structgen.extraction.assist.plan import FieldPlan
+from structgen.extraction.assist.presence import Candidate, is_kept
+from structgen.extraction.grounding.source_index import SourceIndex
 from tests.support.engines import ScriptedEngine
 
 TEXT = {"type": "string"}
@@ -109,3 +111,10 @@ def test_fields_that_depend_on_each_other_are_written_as_one_object():
     fields = {**schema(a=TEXT, b=TEXT), "dependentRequired": {"a": ["b"]}}
     record, requests = run(fields, "x y", '{"a": "x", "b": "y"}')
     assert (record.value, len(requests)) == ({"a": "x", "b": "y"}, 1)
+
+
+def test_a_close_call_is_kept_and_doubtful_only_if_the_text_spells_it():
+    source = SourceIndex("Oslo, perhaps.", None)
+    spelled, unspelled = Candidate("city", "Oslo", -1), Candidate("mood", "negative", -1)
+    assert [is_kept(spelled, chance, source) for chance in (0.3, 0.4, 0.6)] == [False, True, True]
+    assert [is_kept(unspelled, chance, source) for chance in (0.4, 0.6)] == [False, True]
