@@ -1,6 +1,6 @@
 """The built-in demonstration: a few answers under a schema that has nothing to do with the task.
 
-It shows a model that has been given no examples that a value is a short run of the text, that a
+It shows a model that has been given no examples that a value is a run of the text, that a
 field may have none, and that a list ends before the figures that sum it up.
 """
 
@@ -43,8 +43,8 @@ FLAT = Demonstration(
     },
     (
         Example(
-            "The box that we shipped to Lyon was crushed on one side.",
-            {"destination": "Lyon", "condition": "damaged"},
+            "The box that we shipped to 12 Quai Perrache, Lyon was crushed on one side.",
+            {"destination": "12 Quai Perrache, Lyon", "condition": "damaged"},
         ),
         Example("Thanks, I will look into it next week.", {}),
         Example(

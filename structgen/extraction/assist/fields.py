@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from string import punctuation
 
 from structgen.constraints.constraint import Constraint
 from structgen.engine.protocol import DecodeStep, FinishReason, Prompt, Request
@@ -104,7 +105,13 @@ class FieldByField:
     def _is_made_up(self, required: ScoredValue) -> Work[bool]:
         """Tell whether the model would have written its required texts as readily with no text."""
         values = copyable_values(required.value, self.plan.constraint.expected)
-        texts = {path: value for path, value in values.items() if isinstance(value, str)}
+        # A model with nothing to say may echo the request, and that is no invention.
+        asked = SourceIndex(self.baseline.prompt.messages[-1].content, None)
+        texts = {
+            path: value
+            for path, value in values.items()
+            if isinstance(value, str) and not asked.occurrences(value.strip(punctuation))
+        }
         if not texts or any(map(self.source.occurrences, values.values())):
             return False
         top = {str(path[0]): texts[path] for path in texts if len(path) == 1}

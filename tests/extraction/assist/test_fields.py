@@ -68,6 +68,12 @@ def test_made_up_data_stays():
     assert record.value == {"name": "Jo", "city": "Rome"}
 
 
+def test_an_echo_of_the_request_does_not_pass_for_made_up_data():
+    fields = schema(["fault"], fault={**TEXT, "description": "what is wrong"}, order=TEXT)
+    record, _ = run(fields, "Please cancel.", '{"fault": "What is wrong?"}', ' "12345"')
+    assert record.value == {"fault": "What is wrong?"}
+
+
 def test_a_doubted_option_is_kept_and_doubtful():
     scores = shunning_null("mood", 1.5) | {'{"mood": "negative': -17.7}
     record, _ = run(schema(mood=MOOD), "I hate it", scores=scores)
