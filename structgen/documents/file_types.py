@@ -1,5 +1,6 @@
 """Opening a file and detecting its type, from its content or, failing that, from its name."""
 
+import os
 import re
 import stat
 import zipfile
@@ -207,3 +208,10 @@ def open_file(path: Path) -> BinaryIO:
         return path.open("rb")
     except OSError as error:
         raise cannot_open("The file", path, error) from None
+
+
+def read_file(path: Path) -> bytes:
+    """Return a file's bytes. Raise InputError if it cannot be opened or is over the limit."""
+    with open_file(path) as file:
+        limits.check_size(os.fstat(file.fileno()).st_size, limits.FILE_MB, "The file")
+        return file.read()

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from structgen.documents.document import Document
-from structgen.documents.reader import DocumentReader, SourceResolver
+from structgen.documents.reader import DocumentReader
+from structgen.documents.sources import SourceResolver
 from structgen.documents.tables.columns import Columns, MissingColumnError, Row, find_name, nested
 from structgen.documents.tables.reading import table_in
 from structgen.documents.tables.rows import cell_text

@@ -1,9 +1,7 @@
-"""The document reader, and the way from a record's `source` back to its document."""
+"""The document reader, which turns a file into its documents."""
 
 import io
-import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -11,7 +9,7 @@ from typing import BinaryIO, Self
 from structgen.documents import limits
 from structgen.documents.boxes import WordBoxes
 from structgen.documents.document import Document, KeepImages, PageImage, failed, unread_page
-from structgen.documents.file_types import FileType, detect_file_type, open_file, suffix_of
+from structgen.documents.file_types import FileType, detect_file_type, read_file, suffix_of
 from structgen.documents.formats.dispatch import parse_isolated, parts_of
 from structgen.documents.formats.parts import Attachment, Page, ReadOptions
 from structgen.documents.formats.plain import plain_page
@@ -23,9 +21,8 @@ from structgen.records import Failure, Note, NoteKind
 from structgen.text.decoding import check_encoding, tidy, well_formed
 
 _PAGE_BORDER = "\n\f\n"
-_LEAST_FILE_BYTES = (
-    10_000  # What a tiny file counts as, so that nested archives cannot hold millions.
-)
+# A tiny file counts as this much, so that nested archives cannot hold millions of them.
+_LEAST_FILE_BYTES = 10_000
 
 
 class DocumentReader:
@@ -49,7 +46,7 @@ class DocumentReader:
     def read(self, path: Path, source: str) -> list[Document]:
         """Return the file's own document, then those of the files inside it."""
         try:
-            data = _content(path)
+            data = read_file(path)
         except (InputError, OSError) as error:
             return [failed(source, error)]
         return self._read(data, source, path.name)
@@ -144,12 +141,6 @@ class DocumentReader:
         return list(parse_isolated(self._process, kind, parts_of, *arguments))
 
 
-def _content(path: Path) -> bytes:
-    with open_file(path) as file:
-        limits.check_size(os.fstat(file.fileno()).st_size, limits.FILE_MB, "The file")
-        return file.read()
-
-
 def _document_of(pages: Sequence[Page], source: str) -> Document:
     text = _clean(_PAGE_BORDER.join(page.text for page in pages))
     unread = [(number, page.unread) for number, page in enumerate(pages, 1) if page.unread]
@@ -193,71 +184,3 @@ def _collection(members: Sequence[Document], source: str) -> Document:
 
 def _clean(text: str) -> str:
     return tidy(well_formed(text)).rstrip()
-
-
-_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".jsonl", ".json")
-_MOST_LISTED = 10
-
-
-class SourceResolver:
-    """Finds the document that a source names: a file, `mail.eml!a.pdf` or `tickets.csv#12`.
-
-    Sources are relative to `folder`. Each file is read once, however many parts are asked for.
-    `columns` make a row's text. Without them it is all the cells, or the line of a text file.
-    """
-
-    def __init__(self, reader: DocumentReader, folder: Path, columns: Sequence[str] = ()) -> None:
-        self._reader = reader
-        self._folder = folder
-        self._columns = columns
-        self._parts: dict[tuple[str, bool], dict[str, Document]] = {}
-
-    def find(self, source: str) -> Document:
-        """Return the document; it has a `failure` if it is not there."""
-        name = self._file_of(source)
-        by_row = source[len(name) :].startswith("#")
-        parts = self._parts_of(name, by_row)
-        if source in parts:
-            return parts[source]
-        if (whole := parts.get(name)) and whole.failure:
-            return Document("", source, failure=whole.failure)
-        if by_row:
-            return failed(source, InputError("The file has no such row, or the row is empty."))
-        listed = ", ".join(self.attachments(name)[:_MOST_LISTED]) or "none"
-        return failed(source, InputError("There is no such attachment.", hint=f"It has {listed}."))
-
-    def attachments(self, source: str) -> list[str]:
-        """Return the sources of the documents inside this one."""
-        name = self._file_of(source)
-        if source[len(name) :].startswith("#"):
-            return []
-        return [inner for inner in self._parts_of(name, False) if inner.startswith(f"{source}!")]
-
-    def original(self, source: str) -> bytes:
-        """Return the bytes of the file or attachment that a source names, or raise InputError."""
-        name = self._file_of(source)
-        data, inner = _content(self._folder / name), source[len(name) :]
-        return self._reader.attached(data, name, inner[1:]) if inner.startswith("!") else data
-
-    def _file_of(self, source: str) -> str:
-        """Return the part of a source that names its file.
-
-        A file's own name may hold "#" and "!", so the longest that exists is the one.
-        """
-        ends = [len(source), *reversed([mark.start() for mark in re.finditer("[#!]", source)])]
-        names = (source[:end] for end in ends)
-        # Unlike Path.is_file, this bears a name that is too long to be a file's.
-        return next((name for name in names if os.path.isfile(self._folder / name)), source)  # noqa: PTH113
-
-    def _parts_of(self, name: str, by_row: bool) -> dict[str, Document]:
-        if (name, by_row) not in self._parts:
-            self._parts[name, by_row] = {part.source: part for part in self._read(name, by_row)}
-        return self._parts[name, by_row]
-
-    def _read(self, name: str, by_row: bool) -> Iterable[Document]:
-        path = self._folder / name
-        if not by_row:
-            return self._reader.read(path, name)
-        if self._columns or suffix_of(name) in _TABLE_SUFFIXES:
-            return self._reader.rows(path, name, self._columns)
-        return self._reader.lines(path, name)

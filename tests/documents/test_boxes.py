@@ -3,7 +3,7 @@ import io
 import pytest
 from PIL import Image, ImageOps
 
-from structgen.documents.reader import SourceResolver
+from structgen.documents.sources import SourceResolver
 from structgen.errors import InputError
 from structgen.records import FieldReport, Record
 from structgen.text.exact_json import dumps, loads

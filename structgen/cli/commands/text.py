@@ -45,7 +45,7 @@ def text(
 
 
 def _read(reader: "DocumentReader", file: str, columns: list[str]) -> tuple["Document", list[str]]:
-    from structgen.documents.reader import SourceResolver
+    from structgen.documents.sources import SourceResolver
 
     if file == "-":
         document, *attached = reader.read_bytes(sys.stdin.buffer.read(), "stdin")

@@ -4,12 +4,12 @@ import io
 import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
 from structgen.documents import limits
 from structgen.documents.file_types import WORD_BODY
 from structgen.documents.formats import markup
+from structgen.documents.formats.docx.fields import OpenFields, last_choice
 from structgen.documents.formats.docx.styles import Numbering, Styles, attribute, integer, is_on
 from structgen.documents.formats.equations import omml_text
 from structgen.documents.formats.field_codes import field_text
@@ -40,15 +40,6 @@ def docx_page(data: bytes, embedded: Embedded) -> Page:
     return _WordReader(Package(io.BytesIO(data)), embedded).read()
 
 
-@dataclass
-class _OpenField:
-    """A field whose end is still to come. `choice` is the entry that a drop-down has chosen."""
-
-    code: str = ""
-    choice: str = ""
-    has_result: bool = False
-
-
 class _WordReader:
     def __init__(self, package: Package, embedded: Embedded) -> None:
         self._package, self._embedded = package, embedded
@@ -58,7 +49,7 @@ class _WordReader:
         self._included: list[Page] = []
         self._note_numbers: dict[str, dict[str | None, str]] = {"footnote": {}, "endnote": {}}
         self._on_paper: set[Element] = set()
-        self._fields: list[_OpenField] = []
+        self._fields = OpenFields(self._skipped)
         self._part = self._note_number = ""
 
     def read(self) -> Page:
@@ -145,8 +136,7 @@ class _WordReader:
             elif name == "del":
                 yield from self._runs(element, style, look._replace(struck=True))
             elif name in ("t", "delText"):
-                for field in self._fields:
-                    field.has_result |= bool((element.text or "").strip())
+                self._fields.add_result(element.text or "")
                 yield look._replace(text=symbol_text(element.text or "", font))
             elif name in ("oMath", "oMathPara"):
                 yield look._replace(text=markup.set_off(omml_text(element)))
@@ -194,11 +184,11 @@ class _WordReader:
             case "sym" | "symEx":
                 return _symbol(element)
             case "fldChar" | "instrText":
-                return self._follow_field(element)
+                return self._fields.follow(element)
             case "fldSimple" if element.find(".//{*}t") is None:
                 return field_text(attribute(element, "instr") or "", self._skipped)
             case "sdt" if element.find("{*}sdtContent//{*}r") is None:
-                return _last_choice(element)
+                return last_choice(element)
             case "textpath":  # WordArt, such as a watermark.
                 return markup.set_off(element.get("string", ""))
             case "shape" if _is_large_old_picture(element):
@@ -211,18 +201,6 @@ class _WordReader:
                 return ""
             case name:
                 return _CHARACTERS.get(name)
-
-    def _follow_field(self, mark: Element) -> str:
-        """Take in a field's start, code or end. One that saved no result is written at its end."""
-        step = attribute(mark, "fldCharType")
-        if step == "begin":
-            self._fields.append(_OpenField(choice=_choice(mark.find(".//{*}ddList"))))
-            return _ticked(mark.find(".//{*}checkBox"))
-        if self._fields and step is None:
-            self._fields[-1].code += mark.text or ""
-        elif self._fields and step == "end" and not (field := self._fields.pop()).has_result:
-            return field.choice or field_text(field.code, self._skipped) or ""
-        return ""
 
     def _drawing(self, drawing: Element) -> str:
         """Read a picture as large as a scanned page. Smaller ones and charts are left out."""
@@ -275,31 +253,6 @@ def _script(run: Element, properties: dict[str, Element]) -> Script:
 def _symbol(element: Element) -> str:
     code, font = attribute(element, "char") or "", attribute(element, "font") or ""
     return symbol_at(int(code, 16), font) if re.fullmatch("[0-9A-Fa-f]{1,5}", code) else "\ufffd"
-
-
-def _ticked(box: Element | None) -> str:
-    """Write a form field's check box, if it has one."""
-    if box is None:
-        return ""
-    ticks = [*box.findall("{*}checked"), *box.findall("{*}default")]
-    return markup.checkbox(bool(ticks) and is_on(ticks[0]))
-
-
-def _choice(menu: Element | None) -> str:
-    """Return the chosen entry of a form field's drop-down, if it has one."""
-    if menu is None:
-        return ""
-    chosen = integer(menu.find("{*}result"), integer(menu.find("{*}default"), 0))
-    return "".join(attribute(entry) or "" for entry in menu.findall("{*}listEntry")[chosen:][:1])
-
-
-def _last_choice(control: Element) -> str | None:
-    """Return the chosen entry of a content control that was saved with no text."""
-    for menu in control.iterfind("{*}sdtPr/*"):
-        for entry in menu.iterfind("{*}listItem"):
-            if (value := attribute(entry, "value")) == attribute(menu, "lastValue"):
-                return attribute(entry, "displayText") or value
-    return None
 
 
 def _is_large_old_picture(shape: Element) -> bool:
