@@ -44,7 +44,9 @@ _ARCHIVE = re.compile(
 OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _RTF = re.compile(rb"(\xef\xbb\xbf)?\s*\{\\rtf")
 _EXCEL_XML = re.compile(
-    r"(?:\s|<\?[^>]*>|<!--.*?-->)*+<(\w+:)?Workbook\s[^>]*office:spreadsheet", re.DOTALL
+    r"(?:\s|<\?[^>]*>|<!--.*?-->)*+<(\w+:)?Workbook"
+    r"(\s[^>]*office:spreadsheet|>\s*<(\w+:)?Worksheet\b)",
+    re.DOTALL,
 )
 _PAGE_START = re.compile(
     r"(?:\s|<\?xml[^>]*>|<!--.*?-->)*+<(!doctype\s+html|html|head|body|meta)[\s>]", re.I | re.DOTALL
@@ -139,7 +141,7 @@ def _zipped_type(file: BinaryIO) -> FileType:
     try:
         with zipfile.ZipFile(file) as archive:
             sizes = {part.filename: part.file_size for part in archive.infolist()}
-            media_type = archive.open("mimetype").read(100) if "mimetype" in sizes else b""
+            media_type = _media_type(archive)
             manifest = "META-INF/manifest.xml"
             is_locked = manifest in sizes and b"encryption-data" in archive.open(manifest).read(
                 1 << 20
@@ -167,6 +169,16 @@ def _zipped_type(file: BinaryIO) -> FileType:
     text = sum(size for name, size in sizes.items() if name.endswith(".xml"))
     limits.check_size(text, limits.UNPACKED_WORD_TEXT_MB, "Unpacked, the document's text")
     return kind
+
+
+def _media_type(archive: zipfile.ZipFile) -> bytes:
+    """Return the type that an OpenDocument file or an e-book declares, or that its body shows."""
+    names = archive.namelist()
+    if "mimetype" in names:
+        return archive.open("mimetype").read(100)
+    head = archive.open("content.xml").read(1 << 20) if "content.xml" in names else b""
+    body = re.search(rb"<office:body>\s*<office:(\w+)", head)
+    return b"opendocument." + body[1] if body else b""
 
 
 def _old_office_type(data: bytes) -> FileType:

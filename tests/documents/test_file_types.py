@@ -6,7 +6,7 @@ import docx
 import pytest
 
 from structgen.documents.reader import DocumentReader
-from tests.support.documents import mail, pdf, placed, word_document, workbook
+from tests.support.documents import mail, pdf, placed, word_document, workbook, zipped
 
 SENTENCE = "Jürgen Müller owes 15 €"
 BINARY_KINDS = {
@@ -190,3 +190,12 @@ def test_one_alternative_is_read_and_a_logo_is_no_attachment(reader, plain, expe
 def test_a_mail_that_breaks_the_rules_is_still_read(read):
     raw = "From: Jürgen <@@>\nDate: soon\nContent-Type: text/plain; charset=x-odd\n\nGrüße"
     assert read("a.eml", raw.encode("cp1252")).text == "From: Jürgen <@@>\nDate: soon\n\nGrüße"
+
+
+def test_a_file_that_a_script_wrote_without_its_usual_marks_is_still_known(read):
+    body = "<office:body><office:text><office:p>Deposit</office:p></office:text></office:body>"
+    content = f'<office:document-content xmlns:office="o">{body}</office:document-content>'
+    assert read("a.odt", zipped({"content.xml": content})).text == "Deposit"
+    row = "<Row><Cell><Data>a</Data></Cell><Cell><Data>3</Data></Cell></Row>"
+    book = f"<Workbook><Worksheet><Table>{row}</Table></Worksheet></Workbook>"
+    assert read("a.xls", book).text == "a | 3"

@@ -73,7 +73,8 @@ def parts_of(
 
 def _included(options: ReadOptions, data: bytes, name: str) -> Page:
     """Read a file that is part of another's text, such as a web page or a scan in a DOCX."""
-    kind = detect_file_type(io.BytesIO(data), name, options.encoding)
+    is_unnamed = suffix_of(name) in ("", ".dat", ".bin")  # With tags in it, it is a web page.
+    kind = detect_file_type(io.BytesIO(data), name + ".html" * is_unnamed, options.encoding)
     parts: list[Page | Attachment]
     if kind is FileType.TEXT:
         parts = [plain_page(data, suffix_of(name), options.encoding, None)]

@@ -84,7 +84,9 @@ def _unwrapped(part: Message) -> Message:
     if _is_container(part):
         part.set_payload([_unwrapped(child) for child in _children(part)])
     elif name == "smime.p7m" or (kind.endswith("pkcs7-mime") and not _is_signed_file(name)):
-        return _unwrapped(parse_mail(_signed_content(_content(part))))
+        signed = _signed_content(_content(part))
+        has_headers = re.search(rb"(?im)^content-", signed)  # A bare text may begin "Note: ".
+        return _unwrapped(parse_mail(signed if has_headers else b"\n" + signed))
     return part
 
 

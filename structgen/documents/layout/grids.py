@@ -18,11 +18,12 @@ from structgen.documents.layout.words import (
 )
 
 _FEWEST_COLUMNS = 3
-_WIDEST_ROW_GAP = 3.5  # In heights of the text, as are the next four.
+_WIDEST_ROW_GAP = 3.5  # In heights of the text, as are the next five.
 _HEADER_LINE_GAP = 0.6
 _GAP_AFTER_A_TABLE = 1.5
 _WRAPPED = 0.95
 _STAGGERED = -0.2
+_EXACTLY = 0.03
 _MOST_LINES_BETWEEN_ROWS = 8
 _ROWS_JUDGED = 12
 _CURRENCIES = frozenset([*"$€£¥₹₽₩₪(", "-$", "($", "US$", "A$", "C$", "R$"])
@@ -149,27 +150,27 @@ def with_headings_apart(lines: Sequence[Line]) -> list[Line]:
 
 
 def with_numbers_apart(lines: Sequence[Line]) -> list[Line]:
-    """Part a number set right from the text set left in the next column, as spreadsheets print.
+    """Part a number from the text of a neighbouring column that comes within a space of it.
 
-    Such text starts exactly where its heading does.
+    The second of the two then starts exactly where its heading does.
     """
-    result = []
+    result: list[Line] = []
     starts: list[float] = []
     for line in lines:
         if len(line) >= _FEWEST_COLUMNS and not any(phrase.is_number for phrase in line):
-            starts = [phrase.left for phrase in line[1:]]
-        elif starts and len(line) > 1:
-            line = [part for phrase in line for part in _cut_after_numbers(phrase, starts)]
+            starts = [cell.left for cell in _cells(line)[1:]]
+        elif starts and max(len(line), len(result[-1])) > 1:
+            line = [part for phrase in line for part in _cut_at_numbers(phrase, starts)]
         result.append(line)
     return result
 
 
-def _cut_after_numbers(phrase: Phrase, starts: Sequence[float]) -> list[Phrase]:
+def _cut_at_numbers(phrase: Phrase, starts: Sequence[float]) -> list[Phrase]:
     words = phrase.words
-    for index in range(1, len(words)):
-        word, is_after_number = words[index], words[index - 1].text[-1].isdigit()
-        if is_after_number and any(abs(word.left - at) < 0.05 * word.height for at in starts):
-            return [Phrase(words[:index]), *_cut_after_numbers(Phrase(words[index:]), starts)]
+    for index, (before, word) in enumerate(pairwise(words), 1):
+        is_at_number = before.text[-1].isdigit() or word.text[0].isdigit()
+        if is_at_number and any(abs(word.left - at) < _EXACTLY * word.height for at in starts):
+            return [Phrase(words[:index]), *_cut_at_numbers(Phrase(words[index:]), starts)]
     return [phrase]
 
 
@@ -211,14 +212,22 @@ def _columns(rows: Sequence[Line]) -> list[Column]:
         is_total = len(row) == 2 and row[0].left > cells[0][0].right and len(cells[0]) > 2
         _widen(columns, row[1:] if is_total else row)
     columns.sort(key=lambda column: column.left)
-    merged = [columns[0]]
+    merged, has_stub = [columns[0]], _has_stub(columns, cells[0])
     for index, column in enumerate(columns[1:], 1):
         before = merged[-1]
-        if _are_one_column(before, column, cells, is_first=index == 1):
-            merged[-1] = Column(before.left, column.right)
+        if _are_one_column(before, column, cells, is_first=index == 1 and has_stub):
+            merged[-1] = Column(before.left, max(before.right, column.right))
         else:
             merged.append(column)
     return merged
+
+
+def _has_stub(columns: Sequence[Column], header: Line) -> bool:
+    """Tell whether the first column has no heading, rather than one centred to the right of it."""
+    first, heading = columns[0], header[0]
+    later = (column.left for column in columns if column.left > heading.right)
+    cell_end = heading.right + heading.left - first.left
+    return first.overlap(heading) <= 0 and cell_end > next(later, 0) + heading.height
 
 
 def _are_one_column(left: Column, right: Column, rows: Sequence[Line], *, is_first: bool) -> bool:
@@ -268,7 +277,9 @@ def _continues(rows: Sequence[Line], carried: Sequence[Column]) -> bool:
     """Tell whether rows with no header of their own fit the columns of the page before."""
     if not carried or not rows:
         return False
-    if len(rows[0]) >= len(carried) and not any(phrase.is_number for phrase in rows[0]):
+    first, *rest = ([phrase.is_number for phrase in row] for row in rows[:_ROWS_JUDGED])
+    may_be_header = len(first) >= (_FEWEST_COLUMNS if any(map(any, rest)) else len(carried))
+    if may_be_header and not any(first):
         return False
     fits = [_fit(row, carried) for row in rows]
     return fits[0] and sum(fits) >= 0.75 * len(fits)

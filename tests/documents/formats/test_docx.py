@@ -172,6 +172,7 @@ def test_a_row_that_starts_further_in_keeps_its_columns(read):
     ("name", "content"),
     [
         ("chunk.html", "<p>The boiler failed.</p>"),
+        ("chunk.dat", "<p>The boiler failed.</p>"),
         ("chunk.txt", "The boiler failed."),
         ("chunk.mht", "MIME-Version: 1.0\nContent-Type: text/html\n\n<p>The boiler failed.</p>"),
         ("chunk.docx", word_document(paragraph(run("The boiler failed.")))),

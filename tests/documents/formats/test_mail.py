@@ -201,3 +201,8 @@ def test_a_plain_part_that_holds_the_same_html_is_passed_over(read):
 def test_a_space_after_the_transfer_encoding_does_not_leave_the_body_encoded(read):
     text = "Subject: Bill\nContent-Transfer-Encoding: BASE64 \n\nUGFpZCAxOC40MA==\n"
     assert read("a.eml", text).text == "Subject: Bill\n\nPaid 18.40"
+
+
+def test_a_signed_text_with_no_headers_keeps_its_first_line(read):
+    raw = b"Subject: Bill\n" + sealed_part(signed(b"Note: it comes to 96.00.\n"))
+    assert body_of(read("m.eml", raw)) == "Note: it comes to 96.00."

@@ -52,10 +52,23 @@ def test_a_number_is_parted_from_the_text_that_starts_under_the_next_heading(rea
     )
 
 
+def test_values_set_left_are_under_their_centred_headings(read):
+    head = table([["Item", "Debit", "Credit"]], lefts=(130, 280, 430))
+    rows = table([["Rent", "120.00"], ["Sale", "", "450.00"]], lefts=(72, 222, 372), y=684)
+    text = read("a.pdf", pdf(head + rows)).text
+    assert text == "Item | Debit | Credit\nRent | 120.00\nSale | | 450.00"
+
+
 def test_a_table_that_runs_on_without_its_header_keeps_its_columns(read):
     more = [["09 May", "Orme Ltd", "", "18.20"], ["11 May", "Pike Ltd", "", "7.00"]]
     text = read("a.pdf", pdf(table(STATEMENT), table(more))).text
     assert text.endswith("\f\n09 May | Orme Ltd | | 18.20\n11 May | Pike Ltd | | 7.00")
+
+
+def test_a_narrower_table_on_the_next_page_has_columns_of_its_own(read):
+    rows = [["Details", "Fee", "Tax"], ["Post", "2.00", "0.40"]]
+    text = read("a.pdf", pdf(table(STATEMENT), table(rows, lefts=(160, 300, 400)))).text
+    assert text.endswith("\f\nDetails | Fee | Tax\nPost | 2.00 | 0.40")
 
 
 def test_a_table_with_no_heading_over_its_labels_keeps_its_columns(read):

@@ -30,6 +30,7 @@ _HYPHEN = re.compile("[\x02\xad\ufffe]")
 _DIGITS = re.compile("[0-9]+")
 _SCRIPT_HEIGHTS = 0.3, 0.5  # Of a small digit's ink, in font sizes.
 _SIGN_REACH, _ACCENT_REACH = 4, 150  # In characters.
+_KERNING = 0.1  # In font sizes.
 _MOST_TILT = 8  # In degrees. The text over a scan follows the tilt of its paper.
 
 
@@ -141,8 +142,10 @@ class PageCharacters:
         )
 
     def are_consecutive(self, one: TextRun, other: TextRun) -> bool:
-        """Tell whether PDFium took the two runs for one word, but for an accent between them."""
+        """Tell whether two runs that touch are one word, with at most an accent between them."""
         between = self.text[one.end : other.start]
+        if between == "\r\n":  # PDFium sometimes sees a new line where letters are only kerned.
+            return other.left - one.right < _KERNING * one.style.size
         return not between or (_ABSORBED in between and not self.has_space_between(one, other))
 
     def style_at(self, index: int) -> Style:

@@ -57,6 +57,13 @@ def test_an_accent_drawn_by_itself_joins_its_letter(read, drawn, text):
     assert read("a.pdf", pdf(line(drawn))).text == text
 
 
+def test_a_word_that_is_drawn_in_two_parts_stays_whole(read):
+    # As Chromium writes a kerned word, which PDFium takes for two lines.
+    page = ".75 0 0 -.75 27 764 cm BT /F 13 Tf 1 0 0 -1 609 49 Tm (Credit) Tj ET "
+    page += "BT /F 13 Tf 1 0 0 -1 13 73 Tm (Spar) Tj 27.2 0 Td (e) Tj ET"
+    assert read("a.pdf", pdf(page)).text.split() == ["Credit", "Spare"]
+
+
 LINES = [f"Fee {number} 12.00" for number in range(8)]
 
 
