@@ -10,21 +10,18 @@ from pathlib import Path
 import gguf
 import llama_cpp
 
+from structgen.engine.llama.runtime import native
+
 _STOP = 256
 _PRINTABLE = range(0x20, 0x7F)
 _CLOSERS = (_STOP, *b'"]})')
 _UNUSUAL = "\t\n\x1f\x7fßЖ語🙂"
 
 
-@llama_cpp.llama_log_callback
-def _discard_log(level, text, user_data):
-    pass
-
-
 @functools.cache
 def _byte_vocabulary():
-    llama_cpp.llama_log_set(_discard_log, None)
-    with tempfile.TemporaryDirectory() as folder:
+    # A process has one log callback, and the engine's must stay: it reads GPU failures there.
+    with native.call(), tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "vocabulary.gguf"
         _write_vocabulary(path)
         settings = llama_cpp.llama_model_default_params()
