@@ -59,6 +59,12 @@ def test_values_set_left_are_under_their_centred_headings(read):
     assert text == "Item | Debit | Credit\nRent | 120.00\nSale | | 450.00"
 
 
+def test_cells_that_are_a_space_apart_are_parted_where_no_space_was_typed(read):
+    rows = [["Details", "Fee", "Tax"], ["Post office", "20.00", "4.00"], ["Bus", "2.00", "0.40"]]
+    page = table(rows[:1], (72, 130, 200)) + table(rows[1:], (72, 126.5, 200), y=684)
+    assert read("a.pdf", pdf(page)).text == "\n".join(map(" | ".join, rows))
+
+
 def test_a_table_that_runs_on_without_its_header_keeps_its_columns(read):
     more = [["09 May", "Orme Ltd", "", "18.20"], ["11 May", "Pike Ltd", "", "7.00"]]
     text = read("a.pdf", pdf(table(STATEMENT), table(more))).text

@@ -18,7 +18,7 @@ _BAND = 4  # In points.
 _SAME_PLACE = 0.2  # In font sizes, as are the rest.
 _TOUCHING = -0.3, 0.22
 _SPACE_BEFORE_A_NOTE = 0.6
-_ORDINARY_SPACE = 0.38
+_ORDINARY_SPACE, _UNTYPED_SPACE = 0.38, 0.25
 _RAISED, _LOWERED = (0.17, 0.7), (-0.55, -0.08)
 _OFF_THE_LINE = 0.4
 _SMALLER = 0.9
@@ -79,6 +79,18 @@ def _repeated_characters(runs: set[TextRun], characters: PageCharacters) -> set[
 
 
 def words_of(runs: Sequence[TextRun], characters: PageCharacters) -> Iterator[LayerWord]:
+    """Yield the page's words, each with the widest gap after it that is only a space.
+
+    Where a font's spaces are typed, as they are not by TeX, a gap with none may part two cells.
+    """
+    with_spaces = {run.style.font for run in runs if run.space}
+    for each in _joined(runs, characters):
+        if not (last := each.runs[-1]).space and last.style.font in with_spaces:
+            each.word.space = _UNTYPED_SPACE * each.word.height
+        yield each
+
+
+def _joined(runs: Sequence[TextRun], characters: PageCharacters) -> Iterator[LayerWord]:
     """Join the runs that touch. A raised or lowered one joins the word that it belongs to."""
     parts: list[tuple[TextRun, Script]] = []
     host = None
