@@ -1,5 +1,6 @@
 """Constraints of every kind, as values."""
 
+import gc
 import pickle
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from decimal import Decimal
 import pytest
 
 from structgen import Constraint, ConstraintError
+from structgen.compiler.gbnf.tree import RuleBuilder
 from structgen.errors import InvalidAnswerError, naming_flags
 from structgen.text.exact_json import dumps
 from tests.support.schemas import INTEGER, NUMBER, STRING, assert_admits, record
@@ -153,3 +155,13 @@ def test_an_error_names_the_argument_in_python_and_the_flag_in_a_command():
         Constraint.from_tools([TOOL], format="xml")
     with naming_flags(), pytest.raises(ConstraintError, match=r"^--tool-format takes"):
         Constraint.from_tools([TOOL], format="xml")
+
+
+def test_a_constraint_that_is_dropped_leaves_no_rules_behind():
+    def builders():
+        gc.collect()
+        return sum(isinstance(each, RuleBuilder) for each in gc.get_objects())
+
+    before = builders()
+    Constraint.from_schema({"type": "string", "pattern": "^a[bc]+$", "maxLength": 9})
+    assert builders() <= before

@@ -6,7 +6,6 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
-from weakref import WeakKeyDictionary
 
 from structgen.compiler.automata import algebra, expressions
 from structgen.compiler.automata.algebra import minimise
@@ -19,7 +18,6 @@ from structgen.compiler.gbnf.tree import NEVER, Chars, Expr, Literal, RuleBuilde
 from structgen.text.charset import ANY, CharSet
 
 _FEW_WORDS = 8
-_written: WeakKeyDictionary[RuleBuilder, dict[tuple[Language, Spell], Expr]] = WeakKeyDictionary()
 
 _Comparison = tuple[str, str]
 """The unread parts of the lower and upper bounds; each is empty once the text differs from it."""
@@ -116,10 +114,9 @@ class Language(ABC):
 
         The rules are quick for llama.cpp to follow, and have no dead ends.
         """
-        written = _written.setdefault(builder, {})
-        if (self, spell) not in written:
-            written[self, spell] = self.write(LanguageWriter(builder, name, spell))
-        return written[self, spell]
+        if (self, spell) not in builder.written:
+            builder.written[self, spell] = self.write(LanguageWriter(builder, name, spell))
+        return builder.written[self, spell]
 
     @property
     def expr(self) -> Expr | None:

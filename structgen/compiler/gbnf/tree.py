@@ -145,10 +145,14 @@ def origin(name: str) -> str:
 
 
 class RuleBuilder:
-    """Collects rules under names that are readable, unique and legal in GBNF."""
+    """Collects rules under names that are readable, unique and legal in GBNF.
+
+    `written` has the expression for each thing whose rules it holds, so that none is written twice.
+    """
 
     def __init__(self, rules: Grammar | None = None) -> None:
         self.rules: dict[str, Expr] = {ROOT: NEVER, **(rules or {})}
+        self.written: dict[object, Expr] = {}
         self._last_suffix: dict[str, int] = {}
 
     def reserve(self, hint: str) -> Ref:
