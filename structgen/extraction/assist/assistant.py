@@ -9,7 +9,12 @@ from structgen.engine.protocol import Prompt, Request
 from structgen.errors import UsageError, option
 from structgen.extraction.assist import postprocessing
 from structgen.extraction.assist.fields import Baseline, FieldByField
-from structgen.extraction.assist.lists import ListHolder, without_strays, without_totals
+from structgen.extraction.assist.list_pruning import (
+    without_strays,
+    without_summary_rows,
+    without_totals,
+)
+from structgen.extraction.assist.lists import ListHolder
 from structgen.extraction.assist.logit_bias import BiasRules, DocumentBias, find_date_keys
 from structgen.extraction.assist.nulls import added_nulls, every_key_schema
 from structgen.extraction.assist.plan import FieldPlan
@@ -118,6 +123,8 @@ class Assistant:
         answer = yield from questions.answer(write_object)
         is_blank = answer is not None and all(value is None for value in answer.value.values())
         if answer and not (is_bare and is_blank):
+            if self._helps:  # Only now are the optional fields known.
+                answer = without_summary_rows(session, answer, self.plan.constraint.expected)
             return answer.generation()
         session.notes = known
         plain = PromptBuilder(self._task, demonstrates=False).asking(document)
@@ -137,6 +144,7 @@ class Assistant:
         answer = answer.without(added_nulls(answer.value, constraint.expected))
         if not self._helps:
             return answer
+        answer = without_summary_rows(session, answer, constraint.expected)
         answer = without_totals(session, answer, constraint.expected, source)
         return without_strays(session, answer, constraint.expected, source)
 

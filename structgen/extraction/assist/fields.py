@@ -68,8 +68,13 @@ class FieldByField:
             option = self.plan.options[key][best]
             candidates.append(Candidate(key, option, math.log(found[best]), is_option=True))
         values = copyable_values(required.value, self.plan.constraint.expected)
+        shown = [example.gold for example in self.session.task.examples]
         odds = presence.decide(
-            [each for each in candidates if each.key in self.plan.optional],
+            [
+                replace(each, prior=presence.prior(each.key, shown))
+                for each in candidates
+                if each.key in self.plan.optional
+            ],
             scores,
             baseline,
             self.source,
@@ -152,7 +157,8 @@ class FieldByField:
         return ScoredValue(values, steps)
 
     def _candidates(self, written: ScoredValue) -> Work[list[Candidate]]:
-        given = {key: value for key, value in written.value.items() if value is not None}
+        nothing = (None,) if self.source.occurrences("null") else (None, "null")
+        given = {key: value for key, value in written.value.items() if value not in nothing}
         lacking = {key: v for key, v in given.items() if not self.source.occurrences(v)}
         gains = yield from self._document_gains(lacking, written)
         root = self.plan.constraint.expected

@@ -5,20 +5,27 @@ this acts only on items that are copied from the document.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from decimal import Decimal
+from collections.abc import Iterator, Sequence
 
 from structgen.compiler.gbnf.match import mismatch
 from structgen.compiler.jsonschema.expectations import Expectation
 from structgen.constraints.constraint import Constraint
-from structgen.extraction.decoding.generation import ScoredValue
-from structgen.extraction.grounding.alignment import Placement, align, item_of
-from structgen.extraction.grounding.reports import copyable_values, is_copyable, named
+from structgen.extraction.assist.item_rows import (
+    REST_OF_A_ROW,
+    Item,
+    Placements,
+    aligned,
+    last_number,
+    name_of,
+    note_ending,
+    numbers_in,
+    row_amounts,
+    sums_up,
+)
+from structgen.extraction.grounding.alignment import item_of
+from structgen.extraction.grounding.reports import is_copyable
 from structgen.extraction.grounding.source_index import SourceIndex, Span
 from structgen.extraction.session import Session
-from structgen.records import NoteKind
-from structgen.text.exact_json import Json, pointer
 from structgen.text.json_spans import ValueSpan, value_spans
 from structgen.text.json_values import JsonPath
 from structgen.text.numbers import WrittenNumber
@@ -26,15 +33,9 @@ from structgen.text.numbers import WrittenNumber
 _NUMERIC = {"number", "integer"}
 _FEWEST_BARE_NUMBERS = 3  # A list of fewer may be in the document by chance.
 _NOT_IN_ITS_ROW, _NOT_NEAR_ITS_ROW = 2.5, 5.0  # Nats.
-# The rest of a line, and the lines below it that have figures and no words.
-_REST_OF_A_ROW = re.compile(r".*(?:\n(?![^\W\d_]{2}|.*[^\W\d_]{3}).*){0,6}")
 _LINES_BELOW = re.compile(r".*(?:\n.*){0,8}")
 _SPACE_BEFORE_A_NUMBER = re.compile(r" +\d*")
 _START_OF_A_NUMBER = re.compile(r"(-?[\d.]+)(.?)", re.DOTALL)
-
-_Item = dict[JsonPath, Json]
-"""The values of one list item that a document could hold, by path."""
-_Placements = Mapping[JsonPath, Placement]
 
 
 class ListHolder:
@@ -68,8 +69,8 @@ class ListHolder:
             return 0.0
 
         def stands_before_the_last_number(name: Span) -> bool:
-            row = _numbers(self._source, name, _REST_OF_A_ROW)
-            return bool(row) and self._source.text[name[1] : _last(row).span[0]].isspace()
+            row = numbers_in(self._source, name, REST_OF_A_ROW)
+            return bool(row) and self._source.text[name[1] : last_number(row).span[0]].isspace()
 
         places = self._source.occurrences(text[last.start + 1 :])
         return _NOT_IN_ITS_ROW * bool(places and all(map(stands_before_the_last_number, places)))
@@ -119,15 +120,15 @@ class ListHolder:
             return None
         items = _by_item(spans)
         listed = [self._values(items[each], text) for each in items if each[:-1] == item[:-1]]
-        name = item in items and _name_of(listed[-1], _aligned(listed, self._source))
+        name = item in items and name_of(listed[-1], aligned(listed, self._source))
         if not name:
             return None
-        if not (row := _numbers(self._source, name, _REST_OF_A_ROW)):
+        if not (row := numbers_in(self._source, name, REST_OF_A_ROW)):
             return None
         # The last number of a row is kept for a field that is still to come and cannot do without.
         if self._precedes_a_number(last.path):
-            row = [number for number in row if number.span[1] < _last(row).span[1]]
-        near = _numbers(self._source, name, _LINES_BELOW)
+            row = [number for number in row if number.span[1] < last_number(row).span[1]]
+        near = numbers_in(self._source, name, _LINES_BELOW)
         return {f for each in row for f in _forms(each)}, {f for each in near for f in _forms(each)}
 
     def _ended(self, text: str) -> str | None:
@@ -144,99 +145,36 @@ class ListHolder:
             ending = text[: _end_of(earlier[-1], items[earlier[-1]][-1], text)] + "]"
             found = mismatch(self._constraint.rules, ending)
             if found is None or found.offset == len(ending):
-                _note_ending(self._session, path, reason)
+                note_ending(self._session, path, reason)
                 return ending
         return None
 
-    def _why_too_many(self, path: JsonPath, items: Sequence[_Item]) -> str | None:
-        placements = _aligned(items, self._source)
+    def _why_too_many(self, path: JsonPath, items: Sequence[Item]) -> str | None:
+        placements = aligned(items, self._source)
         if _is_spent(items, placements, self._source):
             return "the document has no text left for the next one that the model wrote"
         holder = self._expected.within(path[:-2]) if len(path) > 1 else None
         has_figures = holder and any(holder.at(k).types & _NUMERIC for k in holder.keys)
-        amounts = _amounts(items, placements, self._source)
+        amounts = row_amounts(items, placements, self._source)
         # One amount that equals another is no sign of a total, until the total itself is known.
-        if has_figures and len(amounts) == len(items) > 2 and _sums_up(amounts, self._source):
+        if has_figures and len(amounts) == len(items) > 2 and sums_up(amounts, self._source):
             return "the next row adds up those before it"
         return None
 
-    def _values(self, spans: Sequence[ValueSpan], text: str) -> _Item:
+    def _values(self, spans: Sequence[ValueSpan], text: str) -> Item:
         values = ((span.path, span.value(text)) for span in spans)
         within = self._expected.within
         return {path: value for path, value in values if is_copyable(value, within(path))}
 
 
-def without_totals(
-    session: Session, answer: ScoredValue, expected: Expectation, source: SourceIndex
-) -> ScoredValue:
-    """End a list at a row that is a total, where it takes the list past the figures beside it."""
-    members = answer.value.items() if isinstance(answer.value, dict) else ()
-    totals = [
-        Decimal(value) if len(number.readings) == 1 else _amount(number)
-        for _, value in members
-        if type(value) in (int, Decimal) and (span := source.span(value))
-        if isinstance(number := source.written_at(span), WrittenNumber)
-    ]
-    for key, listed in members if totals else ():
-        if not isinstance(listed, list):
-            continue
-        items = [copyable_values(each, expected, (key, at)) for at, each in enumerate(listed)]
-        amounts = _amounts(items, _aligned(items, source), source)
-        least = max([1, *expected.at(key).stated("minItems")])
-        for count in range(least, len(amounts)):
-            before, row = sum(amounts[:count]), amounts[count]
-            is_total = row == max(totals) or _sums_up(amounts[: count + 1], source)
-            if is_total and before <= max(totals) < before + row:
-                _note_ending(session, (key, count), "the next row is a total")
-                answer = answer.without({(key, at) for at in range(count, len(listed))})
-                break
-    return answer
-
-
-def without_strays(
-    session: Session, answer: ScoredValue, expected: Expectation, source: SourceIndex
-) -> ScoredValue:
-    """Empty each optional number of an item that has no place of its own in the item's lines."""
-
-    def can_be_empty(path: JsonPath) -> bool:
-        is_optional = path[-1] not in expected.within(path[:-1]).required
-        return isinstance(path[-1], str) and (is_optional or "null" in expected.within(path).types)
-
-    values = {at: v for at, v in copyable_values(answer.value, expected).items() if item_of(at)}
-    # A number that two fields share goes to the one that needs it.
-    placements = align(sorted(values.items(), key=lambda pair: can_be_empty(pair[0])), source)
-    items: defaultdict[JsonPath, _Item] = defaultdict(dict)
-    for path, value in values.items():
-        items[item_of(path)][path] = value
-    strays = []
-    for item in items.values():
-        if not (name := _name_of(item, placements)):
-            continue
-        numbers = [path for path in item if not isinstance(item[path], str)]
-        own = {
-            at: placements[at].span for at in numbers if at in placements and placements[at].is_own
-        }
-        # Where the row has what the item needs, the lines below it belong to something else.
-        row = {number.span for number in _numbers(source, name, _REST_OF_A_ROW)}
-        if any(span in row and not can_be_empty(at) for at, span in own.items()):
-            own = {at: span for at, span in own.items() if span[0] <= max(row)[1]}
-        strays += [path for path in numbers if can_be_empty(path) and path not in own]
-    if strays:
-        pointers = [pointer(path) for path in strays]
-        message = f"Left empty, since the item's own lines do not give them: {named(pointers)}."
-        session.note(NoteKind.GUESS, message, *pointers)
-    nulled = {path for path in strays if path[-1] in expected.within(path[:-1]).required}
-    return answer.without(set(strays) - nulled, nulled)
-
-
-def _is_spent(items: Sequence[_Item], placements: _Placements, source: SourceIndex) -> bool:
+def _is_spent(items: Sequence[Item], placements: Placements, source: SourceIndex) -> bool:
     """Tell whether the last of a list's items adds nothing that the document holds."""
 
-    def has_own_text(item: _Item) -> bool:
+    def has_own_text(item: Item) -> bool:
         placed = [placements[path] for path in item if path in placements]
         if not placed:
             return False
-        start, end = _name_of(item, placements) or placed[0].span
+        start, end = name_of(item, placements) or placed[0].span
         return any(
             is_own and "\n" not in source.text[min(end, span[1]) : max(start, span[0])]
             for span, is_own in placed
@@ -255,55 +193,11 @@ def _is_spent(items: Sequence[_Item], placements: _Placements, source: SourceInd
     return is_repeat or is_row or all(path in placements for path in last)
 
 
-def _amounts(items: Sequence[_Item], placements: _Placements, source: SourceIndex) -> list[Decimal]:
-    """Return the last number of each item's row in the document, for as long as there is one."""
-    amounts = []
-    for item in items:
-        figures = [placements[at].span for at in item if at in placements]
-        place = _name_of(item, placements) or max(figures, default=None)
-        has_number = any(not isinstance(value, str) for value in item.values())
-        if not (place and has_number and (row := _numbers(source, place, _REST_OF_A_ROW))):
-            break
-        amounts.append(_amount(_last(row)))
-    return amounts
-
-
-def _last(numbers: Sequence[WrittenNumber]) -> WrittenNumber:
-    return max(numbers, key=lambda each: (each.span[1], -each.span[0]))
-
-
-def _sums_up(amounts: Sequence[Decimal], source: SourceIndex) -> bool:
-    """Tell whether the last amount is the sum of the others, and is not itself added to them."""
-    return 0 < amounts[-1] == sum(amounts[:-1]) and not source.occurrences(2 * amounts[-1])
-
-
-def _amount(number: WrittenNumber) -> Decimal:
-    """Read `1.250` and `1,250` alike, so that amounts add up whichever mark they have."""
-    return max(map(Decimal, number.readings), key=abs)
-
-
-def _numbers(source: SourceIndex, name: Span, lines: re.Pattern[str]) -> list[WrittenNumber]:
-    """Return the numbers from the start of a name's line to the end of the lines that match."""
-    start, found = source.text.rfind("\n", 0, name[0]) + 1, lines.match(source.text, name[1])
-    assert found
-    return [each for each in source.numbers if start <= each.span[0] < found.end()]
-
-
 def _forms(number: WrittenNumber) -> Iterator[str]:
     """Yield the ways in which JSON may have a number: `4.50` is also `4.5`."""
     yield from number.readings
     if len(number.readings) == 1 and "." in (reading := number.readings[0]):
         yield from (reading.rstrip("0").rstrip("."), reading.rstrip("0") + "0")
-
-
-def _name_of(item: _Item, placements: _Placements) -> Span | None:
-    """Return the place of an item's longest text."""
-    texts = [placements[at].span for at in item if at in placements and isinstance(item[at], str)]
-    return max(texts, key=lambda span: span[1] - span[0], default=None)
-
-
-def _aligned(items: Sequence[_Item], source: SourceIndex) -> _Placements:
-    return align((pair for item in items for pair in item.items()), source)
 
 
 def _by_item(spans: Sequence[ValueSpan]) -> dict[JsonPath, list[ValueSpan]]:
@@ -325,9 +219,3 @@ def _end_of(item: JsonPath, last: ValueSpan, text: str) -> int | None:
             return None
         end = len(text) - len(rest) + 1
     return end
-
-
-def _note_ending(session: Session, first_dropped: JsonPath, reason: str) -> None:
-    at = pointer(first_dropped[:-1])
-    message = f"{at or 'The list'} was ended after item {first_dropped[-1]}: {reason}."
-    session.note(NoteKind.LIST_END, message, at)

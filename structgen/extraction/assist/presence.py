@@ -37,6 +37,7 @@ _SAME_AS_ANOTHER, _AROUND_ANOTHER, _INSIDE_ANOTHER = -3.0, -4.0, -1.0
 _LIKELIER_FOR_ANOTHER = -1.1
 
 _LEAST_CHANCE, _LEAST_CHANCE_IF_SPELLED = 1 / 2, 1 / 3
+_GAIN_AFTER_EXAMPLES = 0.7  # Beside examples, no text is a stranger thing, and any text gains more.
 _LEAST_LOGPROB = -6.0
 _MOST = 0.6  # Of the text's length.
 _DOCUMENT_GAIN = 20.0  # Nats. Less can come of a name or two that a made-up text borrows.
@@ -49,7 +50,8 @@ class Candidate:
     """The value that a field has if the document gives it, with the model's `logprob` for that.
 
     `document_gain` is how much likelier the document makes a value that it does not spell.
-    `is_reworded` says that the schema does not expect the document to spell it.
+    `is_reworded` says that the schema does not expect the document to spell it. `prior` is the
+    field's log-odds among the user's examples, if there are any.
     """
 
     key: str
@@ -58,6 +60,7 @@ class Candidate:
     is_option: bool = False
     document_gain: float = 0.0
     is_reworded: bool = False
+    prior: float | None = None
 
 
 def decide(
@@ -81,11 +84,17 @@ def decide(
             odds[each.key] += _conflict(place, taken)
             taken += [place] * (odds[each.key] > 0)
     for each in (each for each in candidates if each.is_option):
-        odds[each.key] = _weighed(_OF_AN_OPTION, each.key, each.logprob, scores, baseline)
+        odds[each.key] = _weighed(_OF_AN_OPTION, each, each.logprob, scores, baseline)
         odds[each.key] += _NAMED_FIRST * math.exp(scores[opening(each.key)])
         if any(not _conflict(span, taken) for span in source.occurrences(each.value)):
             odds[each.key] += _SPELLED
     return odds
+
+
+def prior(key: str, answers: Sequence[Json]) -> float | None:
+    """Return the log-odds that a field has a value, going by the examples' answers."""
+    given = sum(isinstance(answer, dict) and answer.get(key) is not None for answer in answers)
+    return math.log((given + 0.5) / (len(answers) - given + 0.5)) if answers else None
 
 
 def is_kept(candidate: Candidate, chance: float, source: SourceIndex) -> bool:
@@ -130,8 +139,8 @@ def _value_odds(
     place = source.span(candidate.value)
     # A summary is long, and any long text is unlikely.
     if candidate.is_reworded or (not place and _is_in_its_own_words(candidate, source)):
-        return _weighed(_OF_A_VALUE, candidate.key, 0, scores, baseline) + _IN_ITS_OWN_WORDS
-    odds = _weighed(_OF_A_VALUE, candidate.key, candidate.logprob, scores, baseline)
+        return _weighed(_OF_A_VALUE, candidate, 0, scores, baseline) + _IN_ITS_OWN_WORDS
+    odds = _weighed(_OF_A_VALUE, candidate, candidate.logprob, scores, baseline)
     if not place:
         return odds + _NOT_IN_THE_TEXT
     if any(source.span(o.value) == place and o.logprob > candidate.logprob for o in others):
@@ -148,17 +157,15 @@ def _is_in_its_own_words(candidate: Candidate, source: SourceIndex) -> bool:
 
 
 def _weighed(
-    weights: _Weights, key: str, logprob: float, scores: Scores, baseline: Scores
+    weights: _Weights, candidate: Candidate, logprob: float, scores: Scores, baseline: Scores
 ) -> float:
-    key_gain, value_gain = gains(key, scores, baseline)
+    key_gain, value_gain = gains(candidate.key, scores, baseline)
     # Where a document gives many fields, they cannot all be named first.
     key_gain = min(max(key_gain, -3), 4)
-    return (
-        weights.constant
-        + weights.key_gain * key_gain
-        + weights.value_gain * value_gain
-        + weights.logprob * max(logprob, _LEAST_LOGPROB)
-    )
+    evidence = weights.key_gain * key_gain + weights.value_gain * value_gain
+    if candidate.prior is not None:
+        evidence = candidate.prior + _GAIN_AFTER_EXAMPLES * evidence
+    return weights.constant + evidence + weights.logprob * max(logprob, _LEAST_LOGPROB)
 
 
 def _conflict(span: Span, taken: Iterable[Span]) -> float:

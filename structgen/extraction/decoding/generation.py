@@ -1,5 +1,6 @@
 """Generation: getting one whole text from the model, which is not yet checked."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -31,6 +32,7 @@ from structgen.text.json_spans import ValueSpan, value_spans
 from structgen.text.json_values import JsonPath, pruned
 
 _MOST_LOOPS_BROKEN = 8
+_CLOSES = re.compile(r"\s*[]}\n]")
 # What a piece of text scores when it is ours and not the model's. It sorts the field first.
 _MENDED_LOGPROB = -5.0
 
@@ -65,8 +67,14 @@ class Generation:
         return self.steps[first : bisect_left(self.steps, end, key=attrgetter("start"))]
 
     def steps_of(self, span: ValueSpan) -> tuple[DecodeStep, ...]:
-        """Return the steps that wrote a value. After a number, one more says that it is over."""
-        return self.steps_over(span.start, span.end + self.text[span.end - 1].isdigit())
+        """Return the steps that wrote a value. After a number, one more says that it is over.
+
+        That one is left out if the model only wanted to end the number with another bracket.
+        """
+        steps = self.steps_over(span.start, span.end + self.text[span.end - 1].isdigit())
+        if steps and steps[-1].start >= span.end and _CLOSES.match(steps[-1].preferred or ""):
+            return steps[:-1]
+        return steps
 
     def turned_to(self, text: str) -> "Generation":
         """Return a generation of `text` that keeps these steps as far as the two texts agree."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from structgen import Constraint, Model, StructgenError, Task
+from structgen import Constraint, Example, Model, StructgenError, Task
 from structgen.extraction.assist.plan import FieldPlan
 from structgen.extraction.assist.presence import Candidate, is_kept
 from structgen.extraction.grounding.source_index import SourceIndex
@@ -55,6 +55,21 @@ def test_a_run_of_text_goes_to_one_field_unless_the_model_is_sure_of_both():
     assert run(fields, text, ' "Oslo"', ' "Oslo"', scores=scores)[0].value == {"home": "Oslo"}
     scores = shunning_null("home", 7) | shunning_null("work", 6)
     assert len(run(fields, text, ' "Oslo"', ' "Oslo"', scores=scores)[0].value) == 2
+
+
+def test_a_field_that_the_examples_always_give_needs_less_evidence_than_one_that_they_never_do():
+    examples = [
+        Example(f"Ann is from {city}.", {"home": city}) for city in ("Rome", "Bern", "Riga")
+    ]
+    fields, text = schema(home=TEXT, work=TEXT), "Bo left Oslo for Lund, and has not come back."
+    assert len(run(fields, text, ' "Oslo"', ' "Lund"')[0].value) == 2
+    record, _ = run(fields, text, ' "Oslo"', ' "Lund"', examples=examples)
+    assert record.value == {"home": "Oslo"}
+
+
+def test_null_in_quotes_is_no_value():
+    record, _ = run(schema(order=TEXT), "Cancel it.", ' "null"', scores=shunning_null("order", 9))
+    assert (record.value, record.notes) == ({}, ())
 
 
 def test_a_summary_stays_though_the_text_does_not_spell_it():

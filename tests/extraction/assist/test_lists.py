@@ -59,6 +59,21 @@ def test_a_row_that_adds_up_the_others_is_no_item(document, rows, count, total):
     assert bill(document, rows, total)[0] == rows[:count]
 
 
+def test_the_row_of_a_field_beside_the_list_is_no_item_though_the_sums_are_wrong():
+    document = "Table 9\nTee 3\nKuchen 4\nSumme: 7\nBar 20"
+    rows = [("Table", 9), ("Tee", 3), ("Kuchen", 4), ("Summe:", 7), ("Bar", 20)]
+    items = [{"name": name, "each": None, "amount": amount} for name, amount in rows]
+    fields = {"items": BILL["properties"]["items"], "summe": NUMBER}
+    task = Task({"type": "object", "properties": fields, "required": list(fields)})
+
+    def names(total):
+        record = Model(ScriptedEngine(dumps({"items": items, "summe": total}))).run(task, document)
+        return [item["name"] for item in record.value["items"]]
+
+    assert names(7) == ["Table", "Tee", "Kuchen"]
+    assert len(names(4)) == 5
+
+
 def test_without_help_a_list_is_the_models_own():
     rows = [("Tea", 3)] * 3
     assert bill("Tea 3\nPaid 3", rows, 3, assist=False)[0] == rows
