@@ -86,6 +86,8 @@ class Scheduler:
         self._size = ContextSize(0, 0, 0, 0)  # Of the context that was last asked for.
         self._waiting: deque[SequenceGroup] = deque()
         self.running: list[SequenceGroup] = []
+        # After an overflow no group joins until one leaves, or the same pass could fail for ever.
+        self._is_full = False
         self._parallel = settings.parallel
         self.planner = self._new_planner()
 
@@ -94,12 +96,15 @@ class Scheduler:
         return not self._size.unified
 
     def add(self, group: SequenceGroup, *, first: bool) -> None:
+        if not self._reuses:  # Each group then needs cells of its own for the prefix.
+            group.prompt = replace(group.prompt, shared=0)
         self.planner.record_request(group)
         (self._waiting.appendleft if first else self._waiting.append)(group)
 
     def remove(self, group: SequenceGroup) -> None:
         """Drop a group. Its slots keep their tokens for one step, for a follow-up to reuse."""
         (self.running if group in self.running else self._waiting).remove(group)
+        self._is_full = False
 
     def step(self) -> list[SequenceGroup]:
         """Run one forward pass, and return the groups whose decoders have advanced."""
@@ -118,12 +123,13 @@ class Scheduler:
     def close(self) -> None:
         while self.running:
             self._preempt_newest()
+        self._is_full = False
         if self._slots:
             self._slots.context.close()
             self._slots = None
 
     def _admit(self) -> None:
-        if not self._waiting:
+        if self._is_full or not self._waiting:
             return
         if not self._has_outgrown_context():
             slots = self._slots
@@ -191,7 +197,7 @@ class Scheduler:
         others = (slot for slot in range(context.size.slots) if slot not in free)
         sources = [*free, *others] if self._reuses else []
         whole = LogitsQuery(group.queries[0].tokens if group.queries else group.prompt.tokens)
-        if self._reuses and slots.best_source(whole, sources)[0] < group.prompt.shared:
+        if slots.best_source(whole, sources)[0] < group.prompt.shared:
             holder = free[0] if self.is_lockstep else _PREFIX_SLOT
             self._read_prefix(group.prompt.tokens[: group.prompt.shared], context, holder)
         _, best = slots.best_source(whole, sources)
@@ -292,6 +298,7 @@ class Scheduler:
         elif len(self.running) > 1:
             self.planner.record_overflow()
             self._preempt_newest()
+            self._is_full = True
         else:
             size = self._slots.context.size
             self._reopen(replace(size, cells=size.cells * 3 // 2))

@@ -9,6 +9,7 @@ import pytest
 from structgen import Constraint
 from structgen.engine.llama.decoding.decoder import PromptLookup
 from structgen.engine.llama.runtime.context import LlamaContext
+from structgen.engine.llama.scheduling.planning import ContextPlanner
 from structgen.engine.llama.scheduling.prefix_cache import PrefixCache
 from structgen.engine.llama.scheduling.scheduler import Scheduler
 from structgen.engine.protocol import FinishReason, Message, Request, Sampling
@@ -69,10 +70,8 @@ def test_without_the_cache_order_makes_no_difference(hybrid):
     assert [answer.steps for answer in forwards] == [answer.steps for answer in backwards[::-1]]
 
 
-def test_a_full_cache_requeues_and_loses_nothing(any_cache, monkeypatch):
+def test_a_full_cache_requeues_and_loses_nothing(any_cache, overflows):
     asked = requests(6, Constraint.from_regex("[ab]{330}"), max_tokens=340)
-    overflows, make_room = [], Scheduler._make_room
-    monkeypatch.setattr(Scheduler, "_make_room", lambda s: overflows.append(1) or make_room(s))
     with open_engine(any_cache) as engine:
         found = answers(engine, asked)
     assert overflows
@@ -80,6 +79,41 @@ def test_a_full_cache_requeues_and_loses_nothing(any_cache, monkeypatch):
         (FinishReason.COMPLETE, 330)
     }
     assert_same(found[-2:], plainly(any_cache, asked[-2:]))
+
+
+@pytest.fixture
+def overflows(monkeypatch):
+    """Counts the passes that found the cache full, and fails the test if they never end."""
+    found, make_room = [], Scheduler._make_room
+
+    def counting(scheduler):
+        found.append(len(scheduler.running))
+        assert len(found) < 100
+        make_room(scheduler)
+
+    monkeypatch.setattr(Scheduler, "_make_room", counting)
+    return found
+
+
+def wide_requests():
+    """Beams make the cache a unified one, and the prefix is most of each prompt."""
+    sampling = Sampling(beams=2, max_tokens=16)
+    return [Request(asking(f"{number}.", SHARED * 2), CODE, sampling) for number in range(5)]
+
+
+def test_without_the_cache_each_copy_of_the_prefix_is_planned_for(cuttable, overflows):
+    with open_engine(cuttable, cache=False) as engine:
+        found = answers(engine, wide_requests())
+    assert {answer.finish_reason for answer in found} == {FinishReason.COMPLETE}
+    assert not overflows
+
+
+def test_an_estimate_that_stays_too_low_still_ends_in_answers(cuttable, overflows, monkeypatch):
+    monkeypatch.setattr(ContextPlanner, "own_cells", lambda planner, group: 1)
+    with open_engine(cuttable, cache=False) as engine:
+        found = answers(engine, wide_requests())
+    assert {answer.finish_reason for answer in found} == {FinishReason.COMPLETE}
+    assert overflows
 
 
 def test_a_larger_document_gets_a_larger_context(hybrid):
