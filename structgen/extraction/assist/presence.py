@@ -50,8 +50,8 @@ class Candidate:
     """The value that a field has if the document gives it, with the model's `logprob` for that.
 
     `document_gain` is how much likelier the document makes a value that it does not spell.
-    `is_reworded` says that the schema does not expect the document to spell it. `prior` is the
-    field's log-odds among the user's examples, if there are any.
+    `is_reworded` says that the schema does not expect the document to spell it, and `is_formed`
+    that it gives a format or a pattern. `prior` is the field's log-odds among the user's examples.
     """
 
     key: str
@@ -60,6 +60,7 @@ class Candidate:
     is_option: bool = False
     document_gain: float = 0.0
     is_reworded: bool = False
+    is_formed: bool = False
     prior: float | None = None
 
 
@@ -140,9 +141,15 @@ def _value_odds(
     # A summary is long, and any long text is unlikely.
     if candidate.is_reworded or (not place and _is_in_its_own_words(candidate, source)):
         return _weighed(_OF_A_VALUE, candidate, 0, scores, baseline) + _IN_ITS_OWN_WORDS
-    odds = _weighed(_OF_A_VALUE, candidate, candidate.logprob, scores, baseline)
+    # Few runs of a text fit a form, as few spell an option. The form may overrule the model's own
+    # spelling of a date, and may have it write `USD` for `$`.
+    if candidate.is_formed and place:
+        odds = _weighed(_OF_A_VALUE, candidate, 0, scores, baseline) + _SPELLED
+    else:
+        odds = _weighed(_OF_A_VALUE, candidate, candidate.logprob, scores, baseline)
     if not place:
-        return odds + _NOT_IN_THE_TEXT
+        is_code = candidate.is_formed and str(candidate.value).isalpha()
+        return odds + _NOT_IN_THE_TEXT * (not is_code)
     if any(source.span(o.value) == place and o.logprob > candidate.logprob for o in others):
         odds += _LIKELIER_FOR_ANOTHER
     return odds + _MOST_OF_THE_TEXT * (place[1] - place[0] > _MOST * len(source.text))

@@ -72,6 +72,21 @@ def test_null_in_quotes_is_no_value():
     assert (record.value, record.notes) == ({}, ())
 
 
+def test_an_optional_date_stays_though_its_format_overruled_the_model():
+    fields = schema(day={**TEXT, "format": "date"})
+    record, _ = run(fields, "Issued on 07 Dec 2026, with thanks.", ' "07⟨ Dec⟩26-02-20"')
+    assert record.value == {"day": "2026-12-07"}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "written", "stays"), [("[A-Z]{3}", "USD", True), (r"\d{3}", "123", False)]
+)
+def test_a_code_may_stand_for_a_sign_but_figures_must_be_in_the_text(pattern, written, stays):
+    fields, scores = schema(code={**TEXT, "pattern": f"^{pattern}$"}), shunning_null("code", 1.5)
+    record, _ = run(fields, "That comes to $4.", f' "{written}"', scores=scores)
+    assert record.value == ({"code": written} if stays else {})
+
+
 def test_a_summary_stays_though_the_text_does_not_spell_it():
     record, _ = run(schema(summary=TEXT), "Lamp kaputt!", ' "The lamp does not work"')
     assert record.value == {"summary": "The lamp does not work"}
