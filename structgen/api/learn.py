@@ -66,9 +66,7 @@ def learn(
     """
     _require_packages()
     ui, path, name = ui or Interaction(), Path(output), fspath(base)
-    settings = EngineSettings(
-        gpu_layers=None if gpu else 0, ctx_size=ctx_size, threads=threads, cache=False
-    )
+    settings = EngineSettings(gpu_layers=None if gpu else 0, ctx_size=ctx_size, threads=threads)
     with workspace(path) as folder:
         with DocumentReader(ocr, encoding=encoding) as reader:
             labels = _read(labelled, reader, constraint, locale, unchecked)

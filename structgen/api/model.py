@@ -231,15 +231,16 @@ class Model:
         yield from driver.as_completed(self._engine, list(works) if is_at_hand else works)
 
     def draw(
-        self, task: Task, document: Document | None, count: int, callbacks: Callbacks | None = None
+        self, task: Task, document: Source, count: int, callbacks: Callbacks | None = None
     ) -> Iterator[Record]:
         """Yield several answers for one document, under successive seeds."""
         task = self._prepared(task, has_documents=document is not None)
-        task, _ = calibration.with_calibration(task, [document], self.calibrate)
+        found = _as_document(task, document)
+        task, _ = calibration.with_calibration(task, [found], self.calibrate)
         first = task.sampling.seed
         seeds = [None if first is None else first + number for number in range(count)]
         tasks = (replace(task, sampling=replace(task.sampling, seed=seed)) for seed in seeds)
-        works = [Extractor(each, self._engine, callbacks).extract(document) for each in tasks]
+        works = [Extractor(each, self._engine, callbacks).extract(found) for each in tasks]
         return driver.in_order(driver.as_completed(self._engine, works))
 
     def calibrate(self, task: Task, sample: Iterable[Source]) -> Task:
