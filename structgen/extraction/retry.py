@@ -127,7 +127,9 @@ def _fields(
 ) -> dict[str, FieldReport]:
     if task.constraint is None or not task.constraint.is_json:
         return reports.text_field(generation, source)
-    fields, notes = reports.json_fields(generation, source, task.constraint.expected)
+    fields, notes = reports.json_fields(
+        generation, source, task.constraint.expected, is_calls=bool(task.constraint.tools)
+    )
     # A reply to the user is not meant to be in the text, and calls are delivered at other pointers.
     if task.constraint.tools:
         notes = [replace(note, fields=()) for note in notes if note.fields != ("/reply",)]

@@ -10,7 +10,7 @@ from structgen.errors import option
 from structgen.extraction.decoding.generation import Generation
 from structgen.extraction.grounding.alignment import align
 from structgen.extraction.grounding.source_index import SourceIndex
-from structgen.extraction.grounding.support import support
+from structgen.extraction.grounding.support import own_support, shared_support
 from structgen.records import FieldReport, Note, NoteKind
 from structgen.text.exact_json import Json, pointer
 from structgen.text.json_spans import value_spans
@@ -21,16 +21,19 @@ _MOST_NAMED = 8
 
 
 def json_fields(
-    generation: Generation, source: SourceIndex, expected: Expectation
+    generation: Generation, source: SourceIndex, expected: Expectation, *, is_calls: bool = False
 ) -> tuple[dict[str, FieldReport], list[Note]]:
-    """Report on each value of a JSON answer, and note those that are ungrounded or ambiguous."""
+    """Report on each value of a JSON answer, and note those that are ungrounded or ambiguous.
+
+    A list of tool calls is no table in the document, so its arguments share no doubt.
+    """
     spans = list(value_spans(generation.text))
     values = {span.path: span.value(generation.text) for span in spans}
     placements = align(values.items(), source)
     # A picture with no text may hold anything.
     held = values.items() if source.text.strip() else ()
     copyable = {path: value for path, value in held if is_copyable(value, expected.within(path))}
-    weights = support(copyable, placements, source)
+    weights = (own_support if is_calls else shared_support)(copyable, placements, source)
     ungrounded = [pointer(path) for path in copyable if path not in placements]
     reports = {}
     for span in spans:

@@ -13,10 +13,17 @@ from structgen.text.json_values import JsonPath
 _UNGROUNDED, _WEAKLY_GROUNDED = 0.1, 0.3
 
 
-def support(
+def own_support(
     values: Mapping[JsonPath, Json], placements: Mapping[JsonPath, Placement], source: SourceIndex
 ) -> dict[JsonPath, float]:
-    """Return the support of each value that the document is expected to hold.
+    """Return the support of each value that the document is expected to hold, taken alone."""
+    return {path: _support_of(values[path], placements.get(path), source) for path in values}
+
+
+def shared_support(
+    values: Mapping[JsonPath, Json], placements: Mapping[JsonPath, Placement], source: SourceIndex
+) -> dict[JsonPath, float]:
+    """Return the support of each such value, where lists follow the document's rows.
 
     A model that has lost its place in a list copies fluently from the wrong lines, so its own
     probabilities say little. A value there shares the doubt of its item, and of those before it.
@@ -25,7 +32,7 @@ def support(
     for (start, end), is_own in (placements[path] for path in values if path in placements):
         if not is_own:
             contested[start:end] = b"\1" * (end - start)
-    own = {path: _own_support(values[path], placements.get(path), source) for path in values}
+    own = own_support(values, placements, source)
     items: defaultdict[JsonPath, list[JsonPath]] = defaultdict(list)
     for path in filter(item_of, values):
         items[item_of(path)].append(path)
@@ -41,7 +48,7 @@ def support(
     return shared
 
 
-def _own_support(value: Json, placement: Placement | None, source: SourceIndex) -> float:
+def _support_of(value: Json, placement: Placement | None, source: SourceIndex) -> float:
     if placement is None:
         return _UNGROUNDED
     written = source.written_at(placement.span)

@@ -2,7 +2,7 @@ import pytest
 
 from structgen.extraction.grounding.alignment import align
 from structgen.extraction.grounding.source_index import SourceIndex
-from structgen.extraction.grounding.support import support
+from structgen.extraction.grounding.support import shared_support
 from structgen.text.json_values import leaves
 
 BILL = "Tea 3\nBun 4\nJam 5\nDue 12"
@@ -10,7 +10,7 @@ BILL = "Tea 3\nBun 4\nJam 5\nDue 12"
 
 def support_of(value, text=BILL):
     source, values = SourceIndex(text, None), dict(leaves(value))
-    return list(support(values, align(values.items(), source), source).values())
+    return list(shared_support(values, align(values.items(), source), source).values())
 
 
 def test_a_list_that_follows_the_document_loses_nothing():
