@@ -83,7 +83,7 @@ def decide(
         if places := source.occurrences(each.value):
             place = max(places, key=lambda span: _conflict(span, taken))
             odds[each.key] += _conflict(place, taken)
-            taken += [place] * (odds[each.key] > 0)
+            taken += [place] * is_kept(each, logistic(odds[each.key]), source)
     for each in (each for each in candidates if each.is_option):
         odds[each.key] = _weighed(_OF_AN_OPTION, each, each.logprob, scores, baseline)
         odds[each.key] += _NAMED_FIRST * math.exp(scores[opening(each.key)])

@@ -4,7 +4,7 @@ import pytest
 
 from structgen import Constraint, Example, Model, StructgenError, Task
 from structgen.extraction.assist.plan import FieldPlan
-from structgen.extraction.assist.presence import Candidate, is_kept
+from structgen.extraction.assist.presence import Candidate, decide, is_kept, logistic
 from structgen.extraction.grounding.source_index import SourceIndex
 from tests.support.engines import ScriptedEngine
 
@@ -154,3 +154,12 @@ def test_a_close_call_is_kept_and_doubtful_only_if_the_text_spells_it():
     spelled, unspelled = Candidate("city", "Oslo", -1), Candidate("mood", "negative", -1)
     assert [is_kept(spelled, chance, source) for chance in (0.3, 0.4, 0.6)] == [False, True, True]
     assert [is_kept(unspelled, chance, source) for chance in (0.4, 0.6)] == [False, True]
+
+
+def test_a_close_call_that_is_kept_has_its_run_of_text_to_itself():
+    source = SourceIndex("Oslo, perhaps, or somewhere else.", None)
+    both = [Candidate(key, "Oslo", -0.5) for key in ("home", "work")]
+    scores = {f'{{"{each.key}":{end}': -1.0 - len(end) for each in both for end in ("", " null")}
+    odds = decide(both, scores, scores, source, [])
+    assert max(odds.values()) < 0
+    assert [is_kept(each, logistic(odds[each.key]), source) for each in both] == [True, False]
