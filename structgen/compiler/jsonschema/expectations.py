@@ -73,6 +73,11 @@ class Expectation:
         """Whether the schema `false` stands at the place."""
         return any(schema in (False, {"not": True}, {"not": {}}) for schema, _ in self._roots)
 
+    @property
+    def has_form(self) -> bool:
+        """Whether a `format` or a `pattern` says how the value is spelled."""
+        return bool(self.stated("format") or self.stated("pattern"))
+
     def stated(self, keyword: str) -> list[Json]:
         """Return a keyword's value in each subschema that has it."""
         return [schema[keyword] for schema, _ in self._located if keyword in schema]

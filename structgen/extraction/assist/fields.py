@@ -169,7 +169,7 @@ class FieldByField:
                 written.steps[key,].logprob or 0,
                 document_gain=gains.get(key, 0),
                 is_reworded=False in root.at(key).stated("x-verbatim"),
-                is_formed=bool(root.at(key).stated("format") or root.at(key).stated("pattern")),
+                is_formed=root.at(key).has_form,
             )
             for key, value in given.items()
         ]

@@ -84,7 +84,7 @@ class BiasRules:
 
     def _is_copied(self, field: _Field) -> bool:
         expected = self._expected.within(field)
-        is_formed = expected.choices or expected.stated("format") or expected.stated("pattern")
+        is_formed = expected.choices or expected.has_form
         return not (is_formed or field in self._reworded or False in expected.stated("x-verbatim"))
 
 

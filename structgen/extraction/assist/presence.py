@@ -37,7 +37,8 @@ _SAME_AS_ANOTHER, _AROUND_ANOTHER, _INSIDE_ANOTHER = -3.0, -4.0, -1.0
 _LIKELIER_FOR_ANOTHER = -1.1
 
 _LEAST_CHANCE, _LEAST_CHANCE_IF_SPELLED = 1 / 2, 1 / 3
-_GAIN_AFTER_EXAMPLES = 0.7  # Beside examples, no text is a stranger thing, and any text gains more.
+# After examples, an empty document is so unusual that any real one seems to favour every field.
+_GAIN_AFTER_EXAMPLES = 0.7
 _LEAST_LOGPROB = -6.0
 _MOST = 0.6  # Of the text's length.
 _DOCUMENT_GAIN = 20.0  # Nats. Less can come of a name or two that a made-up text borrows.
