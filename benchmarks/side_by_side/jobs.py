@@ -103,11 +103,11 @@ def _prepared_elsewhere(
 
 def _prepared(job: Job, labelled: Path, most: int | None, scratch: Path, bulk: bool) -> Job:
     """Convert the job's model, so that no trial includes that, and render its prompts."""
-    from structgen.engine.llama.runtime.processor import bf16_budget, is_built_with
+    from structgen.engine.llama.runtime.processor import bf16_budget, prefers_bf16_cache
 
     found = resolve(job.model_name, offline=False, bf16_bytes=bf16_budget(None) if bulk else 0)
     job = replace(job, title=f"{job.title} on {found.name}", model=found.path.absolute())
-    cache_type = "bf16" if is_built_with("avx512_bf16") else "f16"
+    cache_type = "bf16" if prefers_bf16_cache() else "f16"
     return replace(job, rows=_rows(job, labelled, most, scratch), cache_type=cache_type)
 
 

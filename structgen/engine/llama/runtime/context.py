@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from structgen.documents.document import PageImage
 from structgen.engine.llama.runtime import native
 from structgen.engine.llama.runtime.native import lib
-from structgen.engine.llama.runtime.processor import is_built_with
+from structgen.engine.llama.runtime.processor import prefers_bf16_cache
 from structgen.engine.llama.runtime.weights import Weights
 from structgen.errors import ModelError
 
@@ -120,7 +120,7 @@ class LlamaContext:
         parameters.kv_unified = size.unified
         if size.layout is not CacheLayout.FLASH:
             parameters.flash_attn_type = lib.LLAMA_FLASH_ATTN_TYPE_DISABLED
-            if is_built_with("avx512_bf16"):
+            if prefers_bf16_cache():
                 parameters.type_k = parameters.type_v = _BF16
         parameters.no_perf = True
         parameters.op_offload = parameters.offload_kqv = weights.gpu_layers > 0

@@ -40,6 +40,15 @@ def unused_instructions(cpuinfo: Path = Path("/proc/cpuinfo")) -> list[str]:
     ]
 
 
+def prefers_bf16_cache() -> bool:
+    """Return whether plain attention is faster over a cache in BF16 than over one in F16.
+
+    ggml multiplies F16 keys by the queries one dot product at a time, and BF16 keys as whole
+    matrices. It has that kernel for AVX2 and above.
+    """
+    return bool(is_built_with("avx2"))
+
+
 def bf16_budget(gpu_layers: int | None) -> int:
     """Return the most bytes that BF16 weights may take in bulk work, or 0 where Q8_0 is faster.
 
