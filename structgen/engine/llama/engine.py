@@ -98,12 +98,13 @@ class LlamaEngine:
         if token_limit < min(request.sampling.max_tokens, _MIN_ANSWER_TOKENS):
             self._finished[ticket] = Completion("", FinishReason.TOO_LONG, len(prompt.tokens))
             return ticket
-        group = SequenceGroup(ticket, prompt, self._decoder(request, prompt.tokens, token_limit))
-        if finish_reason := group.decoder.best.finish_reason:
+        decoder = self._decoder(request, prompt.tokens, token_limit)
+        group = SequenceGroup(ticket, prompt, decoder, follow_up)
+        if finish_reason := decoder.best.finish_reason:
             self._finished[ticket] = _completion(group, finish_reason)
         else:
             self._groups[ticket] = group, request
-            self._scheduler.add(group, first=follow_up)
+            self._scheduler.add(group)
         return ticket
 
     def poll(self) -> list[tuple[int, Completion]]:

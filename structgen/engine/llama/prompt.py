@@ -48,6 +48,7 @@ class PromptEncoder:
         self._vocabulary = vocabulary
         self._template = template
         self._escaped = lru_cache(64)(self._escape)
+        self._encoded = lru_cache(32)(self._encode_text)  # A document is asked about several times.
         self._prefix_tokens = lru_cache(4)(self._tokenize)
 
     def render(self, prompt: Prompt) -> str:
@@ -58,7 +59,7 @@ class PromptEncoder:
 
     def encode(self, prompt: Prompt) -> EncodedPrompt:
         lead, *texts = self._marked_text(prompt).split(_IMAGE)
-        encoded = self._encode_text(lead)
+        encoded = self._encoded(lead)
         return self._with_images(encoded, prompt.images, texts) if prompt.images else encoded
 
     def _with_images(
@@ -71,7 +72,7 @@ class PromptEncoder:
                 "The model's chat template drops or repeats the document.",
                 hint=f"Use {option('raw')} to leave the template out.",
             )
-        tokens, chunks = lead.tokens, {}
+        tokens, chunks = list(lead.tokens), {}
         for image, text in zip(images, texts, strict=True):
             for item in self._lay_out(image):
                 if isinstance(item, ImageChunk):

@@ -31,6 +31,7 @@ class SequenceGroup:
     ticket: int
     prompt: EncodedPrompt
     decoder: Decoder
+    is_follow_up: bool = False
     started: float | None = None
     queries: list[LogitsQuery] = field(default_factory=list)
     slots: list[int] = field(default_factory=list)

@@ -1,5 +1,6 @@
 """Chooses the layout and the size of a context, and how many requests it takes at once."""
 
+from collections import deque
 from collections.abc import Sequence
 
 from structgen.engine.llama.decoding.decoder import MAX_QUERY_OUTPUTS
@@ -11,6 +12,7 @@ _MAX_SLOTS = 128
 _INITIAL_OUTPUT_ESTIMATE = 64
 _MAX_OUTPUT_RESERVED = 4096
 _MIN_CACHE_BYTES = 256 << 20
+_RECENT_REQUESTS = 32
 
 _LONGEST_PLAIN_PROMPT = 4096  # Under plain attention, a pass's scores grow with the prompt.
 _SEPARATE_SLOTS = 16  # More would gain under a tenth.
@@ -41,16 +43,14 @@ class ContextPlanner:
         self._usual_output = float(_INITIAL_OUTPUT_ESTIMATE)
         self._may_attend_plainly = is_cpu_only and info.cuttable
         self._separate_slots = parallel or _SEPARATE_SLOTS
-        self._wide_share: float | None = None
+        self._are_wide: deque[bool] = deque(maxlen=_RECENT_REQUESTS)
         self.parallel = parallel or (64 if on_gpu else 24)
         # What reading the weights costs a CPU, in tokens. A quantized token costs twice as much.
         self.weights_cost = 8.0 if info.weight_bytes > 1.5 * info.parameters else 3.0
 
     def record_request(self, group: SequenceGroup) -> None:
-        """Track the share of recent requests that follow several sequences at once."""
-        is_wide = float(group.decoder.width > 1)
-        earlier = is_wide if self._wide_share is None else self._wide_share
-        self._wide_share = earlier + (is_wide - earlier) / 16
+        """Note whether a request follows several sequences at once."""
+        self._are_wide.append(group.decoder.width > 1)
 
     def record_output(self, tokens: int) -> None:
         self._usual_output += (tokens - self._usual_output) / 8
@@ -97,7 +97,8 @@ class ContextPlanner:
             return self._unified_size(groups, groups, CacheLayout.FLASH)
         # The odd retry by beams is not worth another layout, but beams and branches as a rule are:
         # separate slots must be copied whole.
-        if (self._wide_share or 0) < 0.25 and (size := self._separate_size(groups)):
+        are_narrow = 4 * sum(self._are_wide) < len(self._are_wide)
+        if are_narrow and (size := self._separate_size(groups)):
             return size
         return self._unified_size(groups, groups[:_COMPACT_GROUPS], CacheLayout.COMPACT)
 

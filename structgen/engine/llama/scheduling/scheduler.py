@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import islice
 from operator import itemgetter
 
-from structgen.engine.llama.decoding.decoder import LogitsQuery
+from structgen.engine.llama.decoding.decoder import Decoder, LogitsQuery
 from structgen.engine.llama.prompt import common_length
 from structgen.engine.llama.runtime.context import (
     BatchEntry,
@@ -39,6 +39,10 @@ class Slots:
     def __init__(self, context: LlamaContext, *, cuttable: bool) -> None:
         self.context = context
         self._cuttable = cuttable
+
+    def queries_of(self, decoder: Decoder) -> list[LogitsQuery]:
+        """Return a decoder's next queries. A cuttable cache needs none that only holds tokens."""
+        return [query for query in decoder.queries() if query.outputs or not self._cuttable]
 
     def best_source(self, query: LogitsQuery, among: Iterable[int]) -> tuple[int, int]:
         """Return how many of the query's tokens the best of these slots holds, and that slot.
@@ -95,11 +99,11 @@ class Scheduler:
     def is_lockstep(self) -> bool:
         return not self._size.unified
 
-    def add(self, group: SequenceGroup, *, first: bool) -> None:
+    def add(self, group: SequenceGroup) -> None:
         if not self._reuses:  # Each group then needs cells of its own for the prefix.
             group.prompt = replace(group.prompt, shared=0)
         self.planner.record_request(group)
-        (self._waiting.appendleft if first else self._waiting.append)(group)
+        (self._waiting.appendleft if group.is_follow_up else self._waiting.append)(group)
 
     def remove(self, group: SequenceGroup) -> None:
         """Drop a group. Its slots keep their tokens for one step, for a follow-up to reuse."""
@@ -181,9 +185,10 @@ class Scheduler:
 
     def _has_room_for(self, group: SequenceGroup, context: LlamaContext) -> bool:
         # A group that this pass could not read waits, and may then find more of itself cached.
+        # A follow-up would find less, since idle slots are emptied.
         backlog = sum(unread(c, context) for other in self.running for c in other.cursors)
         return (
-            backlog < context.size.batch
+            (backlog < context.size.batch or group.is_follow_up)
             and not any(self._chunks_ahead(context))
             and group.decoder.width <= len(self._idle_slots(context))
             and self.planner.fits(group, context.size)
@@ -196,26 +201,27 @@ class Scheduler:
         # A slot that is free comes first, since it needs no copying.
         others = (slot for slot in range(context.size.slots) if slot not in free)
         sources = [*free, *others] if self._reuses else []
-        whole = LogitsQuery(group.queries[0].tokens if group.queries else group.prompt.tokens)
-        if slots.best_source(whole, sources)[0] < group.prompt.shared:
+        group.queries = group.queries or slots.queries_of(group.decoder)
+        # Several queries would each read what they have in common, so one first reads it for all.
+        first = group.queries[0] if len(group.queries) == 1 else _stem(group.queries)
+        if slots.best_source(first, sources)[0] < group.prompt.shared:
             holder = free[0] if self.is_lockstep else _PREFIX_SLOT
             self._read_prefix(group.prompt.tokens[: group.prompt.shared], context, holder)
-        _, best = slots.best_source(whole, sources)
+        _, best = slots.best_source(first, sources)
         free.sort(
             key=lambda slot: (slot != best, not self.is_lockstep and bool(context.cached[slot]))
         )
         group.slots = free[: group.decoder.width]
         group.started = group.started or time.monotonic()
-        group.queries = group.queries or group.decoder.queries()
-        # After a preemption, several queries would each read the whole prompt; one reads for all.
-        first = group.queries if len(group.queries) == 1 else [LogitsQuery(group.prompt.tokens, 0)]
-        group.cursors = slots.place(first, group.slots, sources)
+        group.cursors = slots.place([first], group.slots, sources)
         self.running.append(self._waiting.popleft())
 
     def _read_prefix(self, tokens: list[int], context: LlamaContext, slot: int) -> None:
         """Fill a slot with the shared prefix, from the disk cache if that has the state."""
         cache = PrefixCache(f"{self._runtime.identity} {context.state_format}")
         context.truncate(slot, 0)
+        if self.is_lockstep and len(self._waiting) == 1 and not cache.wants(tokens):
+            return  # Nothing waits for a copy, so it can share a pass with the rest of its prompt.
         state = cache.load(tokens) if cache.wants(tokens) else None
         if state is not None and context.restore(slot, tokens, state):
             return
@@ -235,7 +241,7 @@ class Scheduler:
         context = slots.context
         for group in self.running:
             if not group.cursors:
-                group.queries = group.queries or group.decoder.queries()
+                group.queries = group.queries or slots.queries_of(group.decoder)
                 group.cursors = slots.place(group.queries, group.slots, group.slots)
         if batch := self._next_batch(context):
             for cursor, logits in zip(batch, context.decode(list(batch.values())), strict=True):
@@ -328,3 +334,13 @@ class Scheduler:
             self._slots.context.truncate(slot, 0)
         group.slots, group.cursors = [], []
         self._waiting.appendleft(group)
+
+
+def _stem(queries: Sequence[LogitsQuery]) -> LogitsQuery:
+    """Return a query that reads the tokens which all of these start with and want no logits for."""
+    tokens = queries[0].tokens
+    length = min(
+        min(common_length(tokens, query.tokens), len(query.tokens) - query.outputs)
+        for query in queries
+    )
+    return LogitsQuery(tokens[:length], 0)

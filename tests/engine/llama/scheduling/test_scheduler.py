@@ -8,7 +8,8 @@ import pytest
 
 from structgen import Constraint
 from structgen.engine.llama.decoding.decoder import PromptLookup
-from structgen.engine.llama.runtime.context import LlamaContext
+from structgen.engine.llama.runtime.context import CacheLayout, LlamaContext
+from structgen.engine.llama.runtime.loader import Runtime
 from structgen.engine.llama.scheduling.planning import ContextPlanner
 from structgen.engine.llama.scheduling.prefix_cache import PrefixCache
 from structgen.engine.llama.scheduling.scheduler import Scheduler
@@ -208,3 +209,44 @@ def test_the_disk_cache_is_keyed_by_model_and_drops_the_oldest():
     assert sum(cache.load([token]) is not None for token in (1, 2)) == 1
     assert cache.load([3]).tolist() == state.tolist()
     assert PrefixCache("another").load([3]) is None
+
+
+def test_branches_read_what_they_share_once(cuttable, tokens_read):
+    stem = "s" * 60
+    request = Request(asking("document"), Constraint.from_regex(f"{stem}[xyz][ab]{{3}}"))
+    with open_engine(cuttable) as engine:
+        (found,) = answers(engine, [replace(request, branches=tuple(stem + end for end in "xyz"))])
+    assert sum(map(sum, tokens_read)) < found.prompt_tokens + 2 * len(stem)
+    alone = plainly(cuttable, [replace(request, prefill=stem + end) for end in "xyz"])
+    assert_same(found.branches, alone)
+
+
+def test_a_follow_up_keeps_its_document_while_a_long_one_is_being_read(cuttable, tokens_read):
+    short, long = (
+        Request(asking(text), Constraint.from_regex("[ab]"), keeps_prompt=True)
+        for text in ("s" * 100, "l" * 800)
+    )
+    with open_engine(cuttable) as engine:
+        first, _ = engine.submit(short), engine.submit(long)
+        finished = {}
+        while first not in finished:
+            finished.update(engine.poll())
+        engine.submit(replace(short, constraint=CODE), follow_up=True)
+        while len(finished) < 3:
+            finished.update(engine.poll())
+    prompts = sorted({answer.prompt_tokens for answer in finished.values()})
+    assert sum(map(sum, tokens_read)) < sum(prompts) + prompts[0] / 2
+
+
+def test_one_wide_question_does_not_keep_a_batch_from_separate_caches(cuttable, monkeypatch):
+    layouts, open_context = [], Runtime.open_context
+
+    def noting(runtime, size):
+        layouts.append(size.layout)
+        return open_context(runtime, size)
+
+    monkeypatch.setattr(Runtime, "open_context", noting)
+    with open_engine(cuttable) as engine:
+        answers(engine, wide_requests()[:1])
+        answers(engine, requests(6))
+    assert layouts == [CacheLayout.COMPACT, CacheLayout.SEPARATE]
