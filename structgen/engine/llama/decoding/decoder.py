@@ -1,9 +1,10 @@
 """The interface between a decoder and the scheduler, and the usual token-by-token decoder."""
 
 from array import array
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from itertools import islice
+from typing import NamedTuple, Protocol
 
 from structgen.engine.llama.decoding.hypothesis import Hypothesis
 from structgen.engine.llama.decoding.sampler import TokenSampler
@@ -12,13 +13,21 @@ from structgen.engine.protocol import FinishReason
 
 MAX_QUERY_OUTPUTS = 8
 
-
 _LONGEST_MATCH = 6
 _HIT_RATE_DECAY = 0.98
 _REMEMBERED_TOKENS = 1024
+_MATCHES_COMPARED = 3
 
-GuessKind = tuple[bool, int]
-"""Whether a guess comes from an earlier answer, and the length of the match that it follows."""
+
+class GuessKind(NamedTuple):
+    """What a guess rests on: a match of `length` tokens, in an earlier answer or in the sequence.
+
+    A match `is_contested` if it went on in different ways, as it does where a value starts.
+    """
+
+    is_answer: bool
+    length: int
+    is_contested: bool
 
 
 @dataclass(frozen=True)
@@ -73,17 +82,13 @@ class PromptLookup:
 
     It looks in the sequence itself, where values are copied from, and in recent answers, which have
     the same keys and layout. A token is drafted while its chance of being right is above `price`.
-    The chances are learned from earlier drafts, by the source and the length of the match.
+    The chances are learned from earlier drafts, for each kind of guess.
     """
 
     def __init__(self) -> None:
         self.price = 1.0
         self._answers: list[int] = []
-        self._hit_rates = {
-            (is_answer, length): length / (length + 1)
-            for is_answer in (False, True)
-            for length in range(_LONGEST_MATCH + 1)
-        }
+        self._hit_rates: dict[GuessKind, float] = {}
 
     def remember(self, answer: list[int]) -> None:
         """Keep a finished answer to draft from."""
@@ -95,13 +100,15 @@ class PromptLookup:
             return draft
         most = min(MAX_QUERY_OUTPUTS - 1, hypothesis.token_limit - len(hypothesis.tokens))
         trial, known = hypothesis.fork(), len(hypothesis.tokens)
-        while len(draft.tokens) < most and trial.finish_reason is None:
+        while len(draft.tokens) < most:
             guess = self._guess(tokens + draft.tokens, trial)
-            if guess is None or (chance := chance * self._hit_rates[guess[0]]) <= self.price:
+            if guess is None or (chance := chance * self._hit_rate(guess[0])) <= self.price:
                 break
             trial.append(guess[1])
             if trial.finish_reason is None:
                 trial.append_forced()
+            if trial.finish_reason:  # No logits are needed after the last choice.
+                break
             added = trial.tokens[known + len(draft.tokens) : known + most]
             draft.tokens.extend(added)
             draft.chances.extend([chance] * len(added))
@@ -112,19 +119,24 @@ class PromptLookup:
         """Update the hit rates from the tokens that were really taken after a draft."""
         for guess, kind, token in zip(draft.tokens, draft.kinds, taken, strict=False):
             if kind:
-                rate = self._hit_rates[kind]
-                self._hit_rates[kind] += (1 - _HIT_RATE_DECAY) * ((guess == token) - rate)
+                rate = self._hit_rate(kind)
+                self._hit_rates[kind] = rate + (1 - _HIT_RATE_DECAY) * ((guess == token) - rate)
             if guess != token:
                 break
+
+    def _hit_rate(self, kind: GuessKind) -> float:
+        at_first = 1 / _MATCHES_COMPARED if kind.is_contested else kind.length / (kind.length + 1)
+        return self._hit_rates.get(kind, at_first)
 
     def _guess(self, tokens: list[int], trial: Hypothesis) -> tuple[GuessKind, int] | None:
         """Return the likelier of the two sources' next tokens that the grammar allows."""
         guesses = []
         for is_answer, source in ((False, tokens), (True, self._answers)):
-            length, token = _after_longest_match(tokens, source)
-            if length and token < FIRST_PLACEHOLDER and trial.allows(token):
-                guesses.append(((is_answer, length), token))
-        return max(guesses, key=lambda guess: self._hit_rates[guess[0]], default=None)
+            length, following = _after_longest_match(tokens, source)
+            if following and following[0] < FIRST_PLACEHOLDER and trial.allows(following[0]):
+                kind = GuessKind(is_answer, length, len(set(following)) > 1)
+                guesses.append((kind, following[0]))
+        return max(guesses, key=lambda guess: self._hit_rate(guess[0]), default=None)
 
 
 class TokenDecoder:
@@ -171,14 +183,22 @@ class TokenDecoder:
             hypothesis.append_forced()
 
 
-def _after_longest_match(tokens: list[int], source: list[int]) -> tuple[int, int]:
-    """Find the longest suffix of `tokens` in `source`. Return its length and the token after it."""
+def _after_longest_match(tokens: list[int], source: list[int]) -> tuple[int, list[int]]:
+    """Find the longest suffix of `tokens` in `source`.
+
+    Return its length, and the token after each of its last few occurrences, the latest first.
+    """
     # As bytes, four to a token, they can be searched at the speed of C.
     text, ending = array("I", source).tobytes(), array("I", tokens[-_LONGEST_MATCH:]).tobytes()
-    for length in range(len(ending) // 4, 0, -1):
+
+    def following(length: int) -> Iterator[int]:
         suffix, limit = ending[-4 * length :], len(text) - 4
         while (found := text.rfind(suffix, 0, limit)) >= 0:
             if found % 4 == 0:
-                return length, source[found // 4 + length]
+                yield source[found // 4 + length]
             limit = found + len(suffix) - 1
-    return 0, 0
+
+    for length in range(len(ending) // 4, 0, -1):
+        if found := list(islice(following(length), _MATCHES_COMPARED)):
+            return length, found
+    return 0, []
