@@ -28,6 +28,7 @@ class JsonConstraint(Constraint):
 
     kind = "schema"
     is_json = True
+    _one_line = False
 
     @cached_property
     def identity(self) -> Json:
@@ -71,7 +72,9 @@ class JsonConstraint(Constraint):
     def _compiler(self) -> SchemaCompiler:
         from structgen.compiler.jsonschema.compiler import SchemaCompiler
 
-        return SchemaCompiler(self.schema, self.base, faithful=self.faithful)
+        return SchemaCompiler(
+            self.schema, self.base, faithful=self.faithful, one_line=self._one_line
+        )
 
     def _compile(self) -> CompiledGrammar:
         rules, verdicts = self._compiler.compiled
@@ -132,6 +135,12 @@ class SchemaConstraint(JsonConstraint):
 
     def _identity_beyond_schema(self) -> list[Json]:
         return [self.class_check.identity()] if self.class_check else []
+
+
+class OneLineConstraint(SchemaConstraint):
+    """A schema's answer in one layout, so that the text between its values needs no logits."""
+
+    _one_line = True
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,10 +49,13 @@ class CompiledSchema(NamedTuple):
 class SchemaCompiler:
     """Compiles one schema, and keeps its shapes so that restricting it to a document is cheap."""
 
-    def __init__(self, schema: Json, base: Path | None, *, faithful: bool) -> None:
+    def __init__(
+        self, schema: Json, base: Path | None, *, faithful: bool, one_line: bool = False
+    ) -> None:
         limits.check_size(schema)
         self.warnings = tuple(check_schema(schema))
         self._faithful = faithful
+        self._one_line = one_line
         self._documents = SchemaDocuments(schema, base)
         work = limits.WorkBudget()
         self._reader = SchemaReader(self._documents, work)
@@ -86,8 +89,12 @@ class SchemaCompiler:
         self, view: Callable[[Shape], Sequence[Case]], failure: Callable[[Solver], StructgenError]
     ) -> CompiledSchema:
         solver = Solver(self._analysis, view)
-        whole_fractions = self._documents.root.draft > 4
-        writer = GrammarWriter(solver, faithful=self._faithful, whole_fractions=whole_fractions)
+        writer = GrammarWriter(
+            solver,
+            faithful=self._faithful,
+            whole_fractions=self._documents.root.draft > 4,
+            one_line=self._one_line,
+        )
         try:
             if not solver.has_value(root := self._reader.root.shape):
                 raise failure(solver)

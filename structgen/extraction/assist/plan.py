@@ -1,12 +1,13 @@
 """The field plan: which fields of a schema are asked for separately, and under what grammar."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 from structgen.constraints.constraint import Constraint
-from structgen.constraints.schema import SchemaConstraint
+from structgen.constraints.schema import OneLineConstraint, SchemaConstraint
 from structgen.extraction.assist.nulls import every_key_schema, has_independent_keys, nullable
 from structgen.text.exact_json import Json, dumps
 from structgen.validation import Validator
@@ -15,6 +16,7 @@ _MOST_FIELDS = 32
 _MOST_OPTIONS = 24  # Of a field whose options are all scored, unless the task asks for ranking.
 _SCALARS = {"string", "number", "integer", "boolean", "null"}
 _NO_OPTIONS = ("no such option", 987654)
+_END_OF_A_WORD = re.compile(r"\w\b|.$")
 # A model ends a string by choosing between `",` and `"}`, so a grammar must allow both. This key,
 # which no answer keeps, is what may follow the last real one.
 SPARE_KEY = ""
@@ -24,13 +26,14 @@ SPARE_KEY = ""
 class FieldPlan:
     """Which top-level fields of a schema are asked for separately, and how.
 
-    `optional` may be left empty. The fields in `options` are chosen by scoring each option. The
-    fields that are in neither are written together, as one object.
+    `optional` may be left empty. The fields in `options` are chosen by scoring each option, to its
+    end if the plan `ranks`. The fields that are in neither are written together, as one object.
     """
 
     constraint: SchemaConstraint
     optional: tuple[str, ...]
     options: Mapping[str, Sequence[Json]]
+    ranks: bool
 
     @classmethod
     def of(cls, constraint: Constraint | None, *, decides: bool, ranks: bool) -> Self | None:
@@ -42,7 +45,7 @@ class FieldPlan:
         scalars = [key for key in scalars if root.at(key).types != {"null"}]
         emptiable = [k for k in scalars if k not in root.required or "null" in root.at(k).types]
         optional = emptiable if decides and len(emptiable) <= _MOST_FIELDS else []
-        plan = cls(constraint, tuple(optional), {})
+        plan = cls(constraint, tuple(optional), {}, ranks)
         options = {
             key: [*found, *[None] * (key in emptiable and key not in optional)]
             for key in (scalars if ranks else optional)
@@ -87,15 +90,20 @@ class FieldPlan:
         return tuple(dict.fromkeys([*presence, *options]))
 
     def option_prefixes(self, key: str) -> list[str]:
-        """Return a start for each option. Only one that begins another needs its end scored."""
+        """Return a start for each option: its words up to the first that no other has there.
+
+        A grammar would force the rest, and in a short document that can be most of the tokens.
+        """
         written = [dumps(option) for option in self.options[key]]
         starts = [text.removesuffix('"') if len(text) > 2 else text for text in written]
-        return [
-            f"{opening(key)} {text},"
-            if sum(other.startswith(start) for other in starts) > 1
-            else f"{opening(key)} {start}"
-            for text, start in zip(written, starts, strict=True)
-        ]
+
+        def distinct(text: str, start: str) -> str:
+            ends = [len(start)] if self.ranks else (m.end() for m in _END_OF_A_WORD.finditer(start))
+            cuts = (start[:end] for end in ends)
+            own = (cut for cut in cuts if sum(other.startswith(cut) for other in starts) == 1)
+            return next(own, f"{text},")
+
+        return [f"{opening(key)} {each}" for each in map(distinct, written, starts)]
 
     def _closed_options(self, key: str) -> list[Json]:
         """Return the field's values other than null, if they are a list of two or more."""
@@ -118,10 +126,8 @@ class FieldPlan:
 
     def _compiled(self, schema: Json) -> Constraint:
         properties = {**schema["properties"], SPARE_KEY: {"const": 0}}
-        return Constraint.from_schema(
-            {**schema, "properties": properties, "additionalProperties": False},
-            base=self.constraint.base,
-        )
+        closed = {**schema, "properties": properties, "additionalProperties": False}
+        return OneLineConstraint(closed, faithful=False, base=self.constraint.base)
 
 
 def opening(key: str, context: str = "") -> str:

@@ -3,6 +3,7 @@
 import pytest
 
 from structgen import Constraint, Example, Model, StructgenError, Task
+from structgen.compiler.gbnf.match import mismatch
 from structgen.extraction.assist.plan import FieldPlan
 from structgen.extraction.assist.presence import Candidate, decide, is_kept, logistic
 from structgen.extraction.grounding.source_index import SourceIndex
@@ -141,6 +142,28 @@ def test_only_closed_lists_of_options_are_scored_and_one_that_begins_another_to_
     assert plan.options == {"a": ["tea", "tea cake"], "c": [True, False]}
     assert (plan.free, plan.together) == (["b"], ["d"])
     assert plan.option_prefixes("a") == ['{"a": "tea",', '{"a": "tea cake']
+
+
+@pytest.mark.parametrize(
+    ("ranks", "ends"),
+    [
+        (False, ['"under', '"over £50",', '"over £500', '"C++', "12,", "120"]),
+        (True, ['"under £20', '"over £50",', '"over £500 a day', '"C++', "12,", "120"]),
+    ],
+)
+def test_an_option_is_scored_as_far_as_tells_it_apart_unless_it_is_ranked(ranks, ends):
+    options = ["under £20", "over £50", "over £500 a day", "C++", 12, 120, "C"]
+    constraint = Constraint.from_schema(schema(a={"enum": options}))
+    plan = FieldPlan.of(constraint, decides=True, ranks=ranks)
+    assert plan.option_prefixes("a")[:6] == [f'{{"a": {end}' for end in ends]
+
+
+def test_the_fields_that_are_written_together_have_one_layout():
+    fields = schema(["tags"], tags={"type": "array", "items": TEXT}, note=TEXT)
+    plan = FieldPlan.of(Constraint.from_schema(fields), decides=True, ranks=False)
+    rules = plan.together_constraint.rules
+    assert not any(mismatch(rules, text) for text in ('{"tags": ["a", "b"]}', '{"tags": []}'))
+    assert all(mismatch(rules, text) for text in ('{"tags":[]}', '{ "tags": []}', '{"tags": [ ]}'))
 
 
 def test_fields_that_depend_on_each_other_are_written_as_one_object():

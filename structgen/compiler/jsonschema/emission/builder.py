@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from structgen.compiler.gbnf.tables import TableBuilder
 from structgen.compiler.gbnf.tree import (
+    EMPTY,
     Expr,
     Literal,
     Ref,
@@ -29,16 +30,23 @@ _WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
 class JsonRuleBuilder(TableBuilder):
-    """Adds the rules for whitespace, which allow the compact, spaced and indented layouts."""
+    """Adds the rules for whitespace, which allow the compact, spaced and indented layouts.
 
-    def __init__(self, work: WorkBudget) -> None:
+    With `one_line` they allow only a space after each colon and comma.
+    """
+
+    def __init__(self, work: WorkBudget, *, one_line: bool) -> None:
         super().__init__()
         self.work = work
         self._by_body: dict[Expr, Ref] = {}
-        indent = repeat(chars(CharSet.of(" \t")), 0, MOST_INDENT)
-        self.ws = self.add("ws", optional(choice(Literal(" "), sequence(Literal("\n"), indent))))
-        self.colon = self.add("colon", sequence(Literal(":"), optional(Literal(" "))))
-        self.comma = sequence(Literal(","), self.ws)
+        self.ws: Expr = EMPTY
+        self.colon: Expr = Literal(": ")
+        self.comma: Expr = Literal(", ")
+        if not one_line:
+            line = sequence(Literal("\n"), repeat(chars(CharSet.of(" \t")), 0, MOST_INDENT))
+            self.ws = self.add("ws", optional(choice(Literal(" "), line)))
+            self.colon = self.add("colon", sequence(Literal(":"), optional(Literal(" "))))
+            self.comma = sequence(Literal(","), self.ws)
 
     def reserve(self, hint: str) -> Ref:
         self.work.spend(STEPS_FOR_A_RULE)

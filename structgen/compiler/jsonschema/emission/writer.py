@@ -42,10 +42,12 @@ _MOST_INLINE = 12
 class GrammarWriter:
     """Writes one grammar, for the values that `solver` sees."""
 
-    def __init__(self, solver: Solver, *, faithful: bool, whole_fractions: bool) -> None:
+    def __init__(
+        self, solver: Solver, *, faithful: bool, whole_fractions: bool, one_line: bool
+    ) -> None:
         self.deviations = Deviations()
         self.solver = solver
-        self._builder = JsonRuleBuilder(solver.analysis.algebra.work)
+        self._builder = JsonRuleBuilder(solver.analysis.algebra.work, one_line=one_line)
         self._scalars = ScalarWriter(
             self._builder, self.deviations, faithful=faithful, whole_fractions=whole_fractions
         )
