@@ -14,7 +14,6 @@ from structgen.documents.formats.dispatch import parse_isolated, parts_of
 from structgen.documents.formats.parts import Attachment, Page, ReadOptions
 from structgen.documents.formats.plain import plain_page
 from structgen.documents.formats.previews import page_preview, page_sizes
-from structgen.documents.tables import rows
 from structgen.errors import FailureKind, InputError
 from structgen.isolation import IsolatedProcess
 from structgen.records import Failure, Note, NoteKind
@@ -56,19 +55,27 @@ class DocumentReader:
 
     def rows(self, path: Path, source: str, columns: Sequence[str]) -> Iterator[Document]:
         """Yield a document for each row. MissingColumnError comes before the first, if at all."""
-        return rows.rows_in(path, source, columns, self.encoding)
+        from structgen.documents.tables.rows import rows_in
+
+        return rows_in(path, source, columns, self.encoding)
 
     def rows_of(self, stream: BinaryIO, source: str, columns: Sequence[str]) -> Iterator[Document]:
         """Yield a document for each row of a stream, as soon as the row has arrived."""
-        return rows.rows_of(stream, source, columns, self.encoding)
+        from structgen.documents.tables.rows import rows_of
+
+        return rows_of(stream, source, columns, self.encoding)
 
     def lines(self, path: Path, source: str) -> Iterator[Document]:
         """Yield a document for each line that is not blank."""
-        return rows.lines_in(path, source, self.encoding)
+        from structgen.documents.tables.rows import lines_in
+
+        return lines_in(path, source, self.encoding)
 
     def lines_of(self, stream: BinaryIO, source: str) -> Iterator[Document]:
         """Yield a document for each line of a stream, as soon as the line has arrived."""
-        return rows.lines_of(stream, source, self.encoding)
+        from structgen.documents.tables.rows import lines_of
+
+        return lines_of(stream, source, self.encoding)
 
     def attached(self, data: bytes, name: str, inner: str) -> bytes:
         """Return the bytes of the file `inner` inside this one, or raise InputError."""

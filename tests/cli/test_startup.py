@@ -60,4 +60,5 @@ def test_a_one_word_answer_imports_nothing_that_it_does_not_use(hybrid):
     assert not imported & {
         *("pydantic", "rich", "referencing", "jsonschema", "llama_cpp.llama", "numpy.ma"),
         *("importlib.metadata", "structgen.compiler.jsonschema.compiler", "structgen.batch"),
+        *("structgen.repair", "structgen.compiler.jsonschema.shapes", "structgen.documents.tables"),
     }

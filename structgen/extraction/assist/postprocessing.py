@@ -15,7 +15,6 @@ from structgen.extraction.decoding.generation import Generation
 from structgen.extraction.grounding.source_index import SourceIndex
 from structgen.extraction.session import Session, Work
 from structgen.records import NoteKind
-from structgen.repair import RepairError, repair
 from structgen.text import exact_json
 from structgen.text.json_spans import ValueSpan, value_spans
 from structgen.text.numbers import WrittenNumber
@@ -157,6 +156,8 @@ def repaired_for_server(session: Session, generation: Generation) -> Generation:
 
     A text that is valid, or beyond repair, is returned as it was.
     """
+    from structgen.repair import RepairError, repair
+
     constraint = session.task.constraint
     if constraint is None or constraint.admits(generation.text):
         return generation

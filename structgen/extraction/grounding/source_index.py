@@ -5,12 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
 from structgen.compiler.automata.substrings import is_boundary
-from structgen.compiler.jsonschema.verbatim import VerbatimSource
 from structgen.text.dates import WrittenDate, find_dates
 from structgen.text.exact_json import Json
 from structgen.text.numbers import WrittenNumber, find_numbers
+
+if TYPE_CHECKING:
+    from structgen.compiler.jsonschema.verbatim import VerbatimSource
 
 Span = tuple[int, int]
 Written = WrittenNumber | WrittenDate
@@ -38,11 +41,13 @@ class SourceIndex:
     def dates(self) -> list[WrittenDate]:
         return find_dates(self.text, self._locale)
 
-    def evidence(self, *, everywhere: bool, has_number_lists: bool = False) -> VerbatimSource:
+    def evidence(self, *, everywhere: bool, has_number_lists: bool = False) -> "VerbatimSource":
         """Return what verbatim fields may hold.
 
         `80,443` counts as two numbers as well where the schema or a CSV line suggests a list.
         """
+        from structgen.compiler.jsonschema.verbatim import VerbatimSource
+
         numbers = [*self.numbers]
         for number in self.numbers:
             if has_number_lists or any(_IN_A_CSV_LINE.match(self.text, at) for at in number.span):
