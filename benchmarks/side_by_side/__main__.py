@@ -16,6 +16,7 @@ from benchmarks.side_by_side.races import Races
 from benchmarks.side_by_side.results import Race
 from structgen.engine.machine import usable_cores
 from structgen.errors import StructgenError, UsageError
+from structgen.models.names import WeightType
 
 RACES = {
     "batch": Races.batch,
@@ -46,6 +47,7 @@ def _arguments() -> argparse.Namespace:
         default=["batch", "release", "single", "word"],
     )
     add("--contenders", nargs="+", choices=everyone, default=everyone, help="in the batch race")
+    add("--types", nargs="+", choices=[*WeightType], default=[], help="also in the release race")
     add("--rows", type=_positive, help="take only the first of each task")
     add("--growth-rows", type=_positive, default=20, help="the growth race's smaller batch")
     add("--repeats", type=_positive, default=3)
@@ -61,7 +63,9 @@ def _run(arguments: argparse.Namespace) -> Iterator[Race]:
             f"{arguments.tasks} has no tasks.", hint=f"Each is a folder with {LAYOUT}."
         )
     track = Track(arguments.peers.absolute(), arguments.threads, arguments.max_tokens)
-    races = Races(track, arguments.contenders, arguments.repeats, arguments.growth_rows)
+    races = Races(
+        track, arguments.contenders, arguments.repeats, arguments.growth_rows, arguments.types
+    )
     on_jobs = [RACES[name] for name in arguments.races if name in RACES]
     spellings = (arguments.jobs or names) if on_jobs else []
     with tempfile.TemporaryDirectory() as scratch:

@@ -27,6 +27,7 @@ class Races:
     contenders: Sequence[str]
     repeats: int
     growth_rows: int
+    weight_types: Sequence[str] = ()
 
     def batch(self, job: Job) -> Race:
         ours: list[Json] = []
@@ -41,11 +42,14 @@ class Races:
         return _race(f"batch of {len(job.rows)}: {job.title}", entrants, self.repeats)
 
     def release(self, job: Job) -> Race:
-        """Race an earlier release. Each chooses its own weights, prompt and settings."""
-        resolve(job.model_name, offline=False, weight_type="Q8_0")  # So that neither converts.
+        """Race an earlier release, each with its defaults, and our other `weight_types`."""
+        for weight_type in ("Q8_0", *self.weight_types):  # So that no trial converts.
+            resolve(job.model_name, offline=False, weight_type=weight_type)
+        runs = {name: (checkout, job.model_name) for name, checkout in self._checkouts.items()}
+        runs |= {each: (CHECKOUT, f"{job.model_name}:{each}") for each in self.weight_types}
         entrants = {
-            name: (job, partial(self.track.our_batch, checkout, job, ["--model", job.model_name]))
-            for name, checkout in self._checkouts.items()
+            name: (job, partial(self.track.our_batch, checkout, job, ["--model", model]))
+            for name, (checkout, model) in runs.items()
         }
         return _race(f"defaults, batch of {len(job.rows)}: {job.title}", entrants, self.repeats)
 
