@@ -18,6 +18,8 @@ from structgen.errors import ModelError
 FIRST_PLACEHOLDER = 1 << 31
 """The first id that stands for an image chunk: above any vocabulary, but still 32 bits."""
 
+CELL_STEP = 256
+"""llama.cpp rounds up to this a slot's own cells, and the cells that a pass attends over."""
 
 Logits = NDArray[np.float32]
 

@@ -97,10 +97,7 @@ def next_lockstep_batch(
 ) -> dict[SlotCursor, BatchEntry]:
     """Choose the tokens for the next forward pass over slots that have their own cells."""
     cursors = {c.slot: c for group in groups for c in group.cursors if not is_answered(c, context)}
-    backlogs = [
-        UnreadTokens(slot, unread(cursor, context) - len(cursor.query.drafts), cursor.query.drafts)
-        for slot, cursor in cursors.items()
-    ]
+    backlogs = [_backlog(cursor, context) for cursor in cursors.values()]
     if not backlogs:
         return {}
     slots, count = plan_pass(backlogs, context.size.batch, weights_cost)
@@ -115,6 +112,12 @@ def next_lockstep_batch(
 def prefill_size(count: int, batch: int) -> int:
     """Return how much of a long prompt to read now, so that the rest is at least a block."""
     return batch - _BLOCK if 0 < count - batch < _BLOCK < batch else min(count, batch)
+
+
+def _backlog(cursor: SlotCursor, context: LlamaContext) -> UnreadTokens:
+    drafts = cursor.query.drafts
+    tokens = UnreadTokens(cursor.slot, unread(cursor, context) - len(drafts), drafts)
+    return tokens.cut_at_step(len(context.cached[cursor.slot]))
 
 
 def _text_ahead(group: SequenceGroup, cursor: SlotCursor, context: LlamaContext) -> int:

@@ -6,12 +6,15 @@ number of tokens. Any other batch costs a reading of all the weights for each pi
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, groupby
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+from structgen.engine.llama.runtime.context import CELL_STEP
 
 # What each adds to a pass, in tokens, as fitted to timings of small models on x86.
 _ATTENTION_COST = 1.0  # A slot, beyond its tokens.
 _LOGITS_COST = 0.3
 _SHORTEST_DOCUMENT = 16
+_SHORTEST_CUT = 64  # Fewer tokens would save less attention than one more pass costs.
 
 
 class UnreadTokens(NamedTuple):
@@ -20,6 +23,13 @@ class UnreadTokens(NamedTuple):
     slot: int
     required: int
     drafts: Sequence[float] = ()
+
+    def cut_at_step(self, cached: int) -> Self:
+        """Return the tokens up to the next step of cells, which need not attend over one more."""
+        ahead = CELL_STEP - cached % CELL_STEP
+        if _SHORTEST_CUT <= ahead <= self.required - _SHORTEST_DOCUMENT:
+            return self._replace(required=ahead, drafts=())
+        return self
 
     @property
     def length(self) -> int:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from structgen.engine.llama.decoding.decoder import MAX_QUERY_OUTPUTS
-from structgen.engine.llama.runtime.context import CacheLayout, ContextSize
+from structgen.engine.llama.runtime.context import CELL_STEP, CacheLayout, ContextSize
 from structgen.engine.llama.runtime.weights import ModelInfo
 from structgen.engine.llama.scheduling.batching import SequenceGroup
 
@@ -17,7 +17,6 @@ _RECENT_REQUESTS = 32
 _LONGEST_PLAIN_PROMPT = 4096  # Under plain attention, a pass's scores grow with the prompt.
 _SEPARATE_SLOTS = 16  # More would gain under a tenth.
 _FEWEST_SEPARATE_SLOTS = 3
-_CELL_STEP = 256  # llama.cpp rounds each slot's own cells up to this.
 # In a compact cache every token attends over all the documents, so they are few and short.
 _COMPACT_GROUPS, _COMPACT_TOKENS = 6, 1024
 
@@ -128,7 +127,7 @@ class ContextPlanner:
         longest = max(
             self._slot_cells(group, max(64, len(group.decoder.best.tokens))) for group in groups
         )
-        cells = -(-longest // _CELL_STEP) * _CELL_STEP
+        cells = -(-longest // CELL_STEP) * CELL_STEP
         widths = [group.decoder.width for group in groups]
         wanted = min(sum(widths), self._separate_slots)
         slots = min(wanted, self._max_slots, self._max_cells // cells)

@@ -4,6 +4,7 @@ import pytest
 
 from structgen import Constraint, Sampling
 from structgen.engine.llama.runtime.context import (
+    CELL_STEP,
     BatchEntry,
     CacheLayout,
     ContextSize,
@@ -58,6 +59,26 @@ def test_every_pass_is_of_neighbours_with_as_many_tokens_each(cuttable, passes):
         assert not size.unified
         assert slots == list(range(slots[0], slots[0] + len(slots)))
         assert len({len(entry.tokens) + entry.padding for entry in entries}) == 1
+
+
+@pytest.mark.parametrize(
+    ("cached", "required", "kept"),
+    [(1122, 400, 158), (1280, 400, 256), (1122, 160, 160), (1250, 400, 400), (1279, 3, 3)],
+    ids=["cut", "at a step", "little left", "little ahead", "answer"],
+)
+def test_a_document_is_cut_at_a_step_of_cells_only_into_parts_worth_a_pass(cached, required, kept):
+    found = UnreadTokens(0, required, [0.9]).cut_at_step(cached)
+    assert found == (0, kept, [0.9] if kept == required else ())
+
+
+def test_the_passes_of_a_long_document_end_at_steps_of_cells(cuttable, passes):
+    letter = Constraint.from_regex("[ab]")
+    with open_engine(cuttable) as engine:
+        answers(engine, [Request(asking("x", "s" * 60), letter)] * 2)
+        passes.clear()
+        (found,) = answers(engine, [Request(asking("y" * 600, "s" * 60), letter)])
+    *_, last_but_one, last = (len(entry.tokens) for _, (entry,) in passes)
+    assert (last_but_one, last) == (CELL_STEP, found.prompt_tokens % CELL_STEP)
 
 
 def test_nothing_is_read_twice_when_the_slots_grow_or_multiply(cuttable, passes):
